@@ -1,0 +1,1 @@
+"""Judgements on plans, configurations and counters."""

@@ -1,0 +1,118 @@
+"""The `fabricc` command: its table of contents, and how a failure ends."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from fabric import __version__
+from fabric.errors import FabriccError
+
+# Panel, then command and where it lives: a function, or a Typer for a command with subcommands.
+COMMANDS = {
+    "Get started": {"demo": "demo:demo", "init": "init:init", "import": "adopt:adopt"},
+    "Plan, offline": {
+        "check": "check:check",
+        "explain": "explain:explain",
+        "compile": "compile:compile_",
+        "schema": "init:schema",
+    },
+    "Change the switches": {
+        "diff": "diff:diff",
+        "apply": "apply:apply",
+        "rollback": "rollback:rollback",
+        "history": "rollback:history",
+        "lab": "lab:app",
+    },
+    "Prove and diagnose, read-only": {
+        "verify": "verify:verify",
+        "watch": "watch:watch",
+        "collect": "collect:collect",
+        "discover": "discover:discover",
+        "parse": "parse:parse",
+    },
+    "Servers": {"nic": "nic:app", "link": "link:app", "speedup": "speedup:speedup"},
+    "Jobs": {
+        "ncd": "placement:ncd",
+        "topology": "placement:topology",
+        "place": "placement:place",
+        "pin": "pin:pin",
+        "job": "job:job",
+    },
+}
+INTERRUPTED = 130
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fabricc {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Compile one priority plan into a verified lossless fabric.
+
+    New here? `fabricc demo` does the whole job on emulated switches.
+    Then: `fabricc init`, edit inventory/plan.yaml, `fabricc check`, `fabricc apply`.
+    """
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """The application; with `only`, just that command, which starts sooner."""
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,  # they would print local variables, passwords among them
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for panel, commands in COMMANDS.items():
+        for name, location in commands.items():
+            if only not in (None, name):
+                continue
+            module, attribute = location.split(":")
+            try:
+                command = getattr(import_module(f"fabric.cli.{module}"), attribute)
+            except ModuleNotFoundError:
+                if only:
+                    raise
+                continue
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=panel, no_args_is_help=True)
+            else:
+                app.command(name, rich_help_panel=panel)(command)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit code."""
+    named = next((name for names in COMMANDS.values() for name in names if name in arguments[:1]), None)
+    try:
+        build_app(named)(list(arguments), prog_name="fabricc")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except FabriccError as error:
+        from fabric.cli.output import show_error
+
+        show_error(error, arguments)
+        return error.exit_code
+    return 0
+
+
+def main() -> NoReturn:
+    try:
+        code = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python would complain once more when it flushes stdout at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    sys.exit(code)

@@ -1,0 +1,1 @@
+"""The servers: NICs, link tests, distance, placement, pinning and jobs."""

@@ -1,0 +1,1 @@
+"""From a plan and a running state to ordered stages of commands."""

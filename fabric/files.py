@@ -1,0 +1,81 @@
+"""Reading files as people save them, and writing files whole or not at all."""
+
+import codecs
+import os
+import secrets
+from pathlib import Path
+
+from fabric.errors import InputError
+from fabric.findings import Source
+
+MIB = 1024 * 1024
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_bytes(path: Path, limit: int = 64 * MIB) -> bytes:
+    try:
+        with path.open("rb") as file:
+            # In pieces, since read(limit) would reserve `limit` bytes for every small file.
+            data = bytearray()
+            while len(data) <= limit and (piece := file.read(MIB // 4)):
+                data += piece
+    except OSError as error:
+        raise InputError(
+            f"cannot read `{path}`: {error.strerror}", "check the path and its permissions"
+        ) from None
+    if len(data) > limit:
+        raise InputError(
+            f"the file is larger than the limit of {limit / MIB:g} MiB",
+            "check that this is the right file",
+            Source(str(path)),
+        )
+    return bytes(data)
+
+
+def read_text(path: Path, limit: int = 64 * MIB) -> str:
+    """The file's text with plain newlines, from UTF-8, UTF-16, GBK or Windows-1252."""
+    data = read_bytes(path, limit)
+    for encoding in _likely_encodings(data):
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise InputError("the file is not text in a known encoding", "save it as UTF-8", Source(str(path)))
+
+
+def _likely_encodings(data: bytes) -> tuple[str, ...]:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return (encoding,)
+    head = data[:4096]
+    if head.count(0) > len(head) // 4:
+        return ("utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be",)
+    return ("utf-8-sig", "gb18030", "cp1252")
+
+
+def write_text(path: Path, text: str, mode: int = 0o666) -> None:
+    """Replace the file in one step, creating its folder. `mode` is narrowed by the umask."""
+    draft = path.parent / f".{path.name}.{secrets.token_hex(4)}"
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
+            path.write_text(text, encoding="utf-8")
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        try:
+            with os.fdopen(descriptor, "w", encoding="utf-8", newline="") as file:
+                file.write(text)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot write `{path}`: {error.strerror}", "check the path and its permissions"
+        ) from None

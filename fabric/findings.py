@@ -1,0 +1,102 @@
+"""What every check returns, and every report shows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "unknown", "warning", "info"]
+Status = Literal["pass", "fail", "unknown"]
+
+SEVERITIES: tuple[Severity, ...] = ("error", "unknown", "warning", "info")
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    UNKNOWN = 3
+
+
+class Place(NamedTuple):
+    host: str
+    port: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.host} {self.port}" if self.port else self.host
+
+
+class Source(NamedTuple):
+    """A line of a user's file; in a workbook, a row of a sheet."""
+
+    file: str
+    line: int | None = None
+    text: str = ""
+    sheet: str | None = None
+
+    def __str__(self) -> str:
+        file = f"{self.file}[{self.sheet}]" if self.sheet else self.file
+        return f"{file}:{self.line}" if self.line else file
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One cause, with all its places. `message` says what is wrong, `help` what to do."""
+
+    code: str
+    severity: Severity
+    message: str
+    help: str = ""
+    where: tuple[Place, ...] = ()
+    source: Source | None = None
+    evidence: tuple[str, ...] = ()  # the arithmetic or the device output behind the message
+
+
+class NotEvaluated(NamedTuple):
+    """A check that did not apply or lacked an optional input: neither a pass nor a failure."""
+
+    code: str
+    reason: str
+    where: tuple[Place, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    findings: tuple[Finding, ...] = ()
+    not_evaluated: tuple[NotEvaluated, ...] = ()
+    hosts: tuple[str, ...] = ()  # every host that was judged, healthy ones too
+
+    @classmethod
+    def of(cls, results: Iterable[Finding | NotEvaluated], hosts: Iterable[str] = ()) -> "Verdict":
+        """Merge results that differ only in their places, and put the worst first."""
+        findings: dict[Finding, tuple[dict[Place, None], dict[str, None]]] = {}
+        skipped: dict[tuple[str, str], dict[Place, None]] = {}
+        for result in results:
+            if isinstance(result, Finding):
+                places, evidence = findings.setdefault(replace(result, where=(), evidence=()), ({}, {}))
+                evidence.update(dict.fromkeys(result.evidence))
+            else:
+                places = skipped.setdefault((result.code, result.reason), {})
+            places.update(dict.fromkeys(result.where))
+        merged = (
+            replace(cause, where=tuple(places), evidence=tuple(evidence))
+            for cause, (places, evidence) in findings.items()
+        )
+        return cls(
+            tuple(sorted(merged, key=lambda finding: SEVERITIES.index(finding.severity))),
+            tuple(NotEvaluated(*cause, tuple(places)) for cause, places in skipped.items()),
+            tuple(dict.fromkeys(hosts)),
+        )
+
+    def __add__(self, other: "Verdict") -> "Verdict":
+        results: list[Finding | NotEvaluated] = [*self.findings, *other.findings]
+        return Verdict.of([*results, *self.not_evaluated, *other.not_evaluated], self.hosts + other.hosts)
+
+    @property
+    def status(self) -> Status:
+        severities = {finding.severity for finding in self.findings}
+        return "fail" if "error" in severities else "unknown" if "unknown" in severities else "pass"
+
+    @property
+    def exit_code(self) -> ExitCode:
+        return {"pass": ExitCode.OK, "fail": ExitCode.FAILED, "unknown": ExitCode.UNKNOWN}[self.status]

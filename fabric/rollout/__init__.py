@@ -1,0 +1,1 @@
+"""Everything that talks to a device: SSH, transactions, waves and the journal."""
