@@ -1,0 +1,106 @@
+"""Printing, asking and progress: results on stdout; the rest on stderr, and only on a terminal."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from fabric.errors import FabriccError, InputError
+from fabric.files import write_text
+from fabric.findings import Verdict
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from fabric.report.document import Report
+
+
+def console(stderr: bool = False) -> "Console":
+    """Markup is off, so that a name such as `[red]` stays text."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def emit(text: str, output: Path | None = None) -> None:
+    text = text if not text or text.endswith("\n") else text + "\n"
+    if output:
+        write_text(output, text)
+    else:
+        sys.stdout.write(text)
+
+
+def emit_json(document: Mapping[str, Any], output: Path | None = None) -> None:
+    emit(json.dumps({"version": 1, **document}, indent=2, ensure_ascii=False), output)
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def finish(report: "Report", format: str | None, output: Path | None) -> NoReturn:
+    """Show a report in the wanted format, and exit with its verdict."""
+    from fabric.report import formats, terminal
+
+    format = format or formats.for_path(output)
+    if format == "text" and not output:
+        console().print(terminal.styled(report), end="")
+    else:
+        emit(formats.render(report, format), output)
+    raise typer.Exit(report.verdict.exit_code)
+
+
+def show_findings(verdict: Verdict) -> None:
+    """Findings that accompany another result."""
+    from fabric.report import terminal
+
+    console(stderr=True).print(terminal.findings(verdict.findings), end="")
+
+
+def show_error(error: FabriccError, arguments: Sequence[str]) -> None:
+    """For people on stderr; a script that asked for JSON gets its document too."""
+    from fabric.report import json_report
+
+    verdict = Verdict.of(error.findings)
+    show_findings(verdict)
+    if "--format=json" in arguments or ("--format", "json") in zip(arguments, arguments[1:], strict=False):
+        emit_json(json_report.document(verdict))
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Return only if the user agrees."""
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise InputError("there is no terminal to ask for confirmation, so nothing was sent", "pass `--yes`")
+    if not typer.confirm(question, err=True):
+        raise FabriccError("not confirmed, so nothing was sent")
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
+    """A progress bar. Yields `advance(steps=1, status=None)`, which any thread may call."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[status]}", markup=False),
+    )
+    with Progress(
+        *columns, console=console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task(title, total=total, status="")
+
+        def advance(steps: int = 1, status: str | None = None) -> None:
+            bar.update(task, advance=steps)
+            if status is not None:
+                bar.update(task, status=status)
+
+        yield advance

@@ -1,0 +1,39 @@
+"""Findings as JSON."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from fabric.findings import Finding, Place, Verdict
+
+
+def document(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "version": 1,
+        "status": verdict.status,
+        "findings": [finding(each) for each in verdict.findings],
+        "not_evaluated": [
+            {"code": code, "reason": reason, "where": _places(where)}
+            for code, reason, where in verdict.not_evaluated
+        ],
+        "hosts": list(verdict.hosts),
+    }
+
+
+def finding(finding: Finding) -> dict[str, Any]:
+    source = finding.source
+    return {
+        "code": finding.code,
+        "severity": finding.severity,
+        "message": finding.message,
+        "help": finding.help,
+        "where": _places(finding.where),
+        "file": source and source.file,
+        "line": source and source.line,
+        "sheet": source and source.sheet,
+        "text": source and source.text,
+        "evidence": list(finding.evidence),
+    }
+
+
+def _places(places: Iterable[Place]) -> list[dict[str, str | None]]:
+    return [{"host": host, "port": port} for host, port in places]

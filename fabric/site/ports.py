@@ -1,0 +1,87 @@
+"""Physical port names: `<speed>GE<slot>/<card>/<index>[:<lane>]`."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from operator import attrgetter
+from typing import Self
+
+_NAME = re.compile(r"([0-9]{1,4})\s*GE\s*([0-9]{1,3})/([0-9]{1,3})/([0-9]{1,4})(?::([1-9]))?", re.IGNORECASE)
+
+
+class Port(str):
+    """A port as the switch prints it. It is that string, with its parts at hand, and it sorts by number."""
+
+    gbps: int  # of the type name; a breakout lane keeps its parent's name and is slower
+    slot: int
+    card: int
+    number: int
+    lane: int  # 0 unless the port is split
+    order: tuple[int, int, int, int, int]
+
+    def __new__(cls, text: str) -> Self:
+        match = _NAME.fullmatch(text.strip())
+        if not match:
+            raise ValueError(f"`{text}` is not a port name such as 100GE1/0/1")
+        gbps, slot, card, number, lane = (int(part or 0) for part in match.groups())
+        port = super().__new__(cls, f"{gbps}GE{slot}/{card}/{number}" + (f":{lane}" if lane else ""))
+        port.gbps, port.slot, port.card, port.number, port.lane = gbps, slot, card, number, lane
+        port.order = (slot, gbps, card, number, lane)
+        return port
+
+    def __lt__(self, other: str) -> bool:
+        return self.order < other.order if isinstance(other, Port) else str.__lt__(self, other)
+
+    def __gt__(self, other: str) -> bool:
+        return self.order > other.order if isinstance(other, Port) else str.__gt__(self, other)
+
+    @property
+    def parent(self) -> "Port":
+        """The port that a breakout lane was split from."""
+        return Port(self.partition(":")[0]) if self.lane else self
+
+
+@lru_cache(maxsize=16384)
+def parse_port(text: str) -> Port | None:
+    """The port for any spelling (`100ge 1/0/1`), or None for another kind of interface."""
+    try:
+        return Port(text)
+    except ValueError:
+        return None
+
+
+def sort_ports(ports: Iterable[Port]) -> tuple[Port, ...]:
+    return tuple(sorted(ports, key=attrgetter("order")))
+
+
+def port_runs(ports: Iterable[Port]) -> list[tuple[Port, Port]]:
+    """The first and last port of each run of neighbours. A breakout lane stands alone."""
+    runs: list[tuple[Port, Port]] = []
+    for port in sort_ports(ports):
+        if (
+            runs
+            and not port.lane
+            and runs[-1][1].order == (port.slot, port.gbps, port.card, port.number - 1, 0)
+        ):
+            runs[-1] = (runs[-1][0], port)
+        else:
+            runs.append((port, port))
+    return runs
+
+
+def ports_between(first: Port, last: Port) -> list[Port]:
+    """Both ends and all between, on one card or, for lanes, within one split port."""
+    if first.lane and first.parent == last.parent:
+        return [Port(f"{first.parent}:{lane}") for lane in range(first.lane, last.lane + 1)]
+    if first.lane or last.lane or first.order[:3] != last.order[:3]:
+        raise ValueError(f"`{first}` to `{last}` is not a range on one card")
+    prefix = first.rpartition("/")[0]
+    return [Port(f"{prefix}/{number}") for number in range(first.number, last.number + 1)]
+
+
+def port_ranges(names: Iterable[str]) -> list[str]:
+    """Names in their short form, `100GE1/0/1-6`; those that are no switch port follow unchanged."""
+    parsed = {name: parse_port(name) for name in names}
+    runs = port_runs(port for port in parsed.values() if port)
+    ranges = [str(first) if first == last else f"{first}-{last.number}" for first, last in runs]
+    return ranges + [name for name, port in parsed.items() if not port]

@@ -1,0 +1,166 @@
+"""A switch's QoS as one frozen value, with spelling removed.
+
+None stands for an absent line, which leaves the device's default in force.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fabric.site.dialects import DEFAULT_PRIORITY, DSCPS, FACTORY_NAME, QUEUES, Dialect
+from fabric.site.ports import Port
+from fabric.site.units import Size
+
+DEFAULT = "default"  # the name of the domain, drop profile and PFC profile that always exist
+PHBS = ("be", "af1", "af2", "af3", "af4", "ef", "cs6", "cs7")  # by queue
+DEFAULT_TRUST = "8021p outer"
+
+
+class Queue(NamedTuple):
+    scheduling: str = "pq"
+    weight: int = 1
+    xoff: Size | None = None
+    xon: Size | None = None  # a threshold on V300-A, the offset below xoff on V300-B
+    headroom: Size | None = None
+    guaranteed: Size | None = None
+    drop_profile: str | None = None
+    ecn: bool = False
+
+    def buffer(self, name: str, dialect: Dialect) -> Size | None:
+        """The xoff, xon, headroom or guaranteed size in force; None where the default is unknown."""
+        size: Size | None = getattr(self, name)
+        return size or dialect.queue_defaults.get(name)
+
+
+class PfcBinding(NamedTuple):
+    profile: str = DEFAULT
+    mode: str = "manual"
+
+
+class Interface(NamedTuple):
+    """A physical port or an Eth-Trunk."""
+
+    trust: str = DEFAULT_TRUST
+    domain: str = DEFAULT
+    pfc: PfcBinding | None = None
+    queues: tuple[Queue, ...] = (Queue(),) * len(QUEUES)
+    shutdown: bool = False
+    # Read, and never changed:
+    routed: bool = False
+    trunk: str | None = None
+    stacking: bool = False
+    max_frame: int | None = None  # `jumboframe enable N`
+    ip_mtu: int | None = None
+    foreign: tuple[str, ...] = ()  # QoS lines that fabricc does not understand
+
+
+class Lane(NamedTuple):
+    """Where a DSCP goes."""
+
+    queue: int
+    colour: str = "green"
+
+
+_DEFAULT_COLOURS = dict.fromkeys((12, 20, 28, 36), "yellow") | dict.fromkeys((14, 22, 30, 38), "red")
+DEFAULT_LANES = tuple(Lane(dscp // 8, _DEFAULT_COLOURS.get(dscp, "green")) for dscp in DSCPS)
+
+
+class Domain(NamedTuple):
+    lanes: tuple[Lane, ...] = DEFAULT_LANES  # by DSCP
+    foreign: tuple[str, ...] = ()
+
+
+class Curve(NamedTuple):
+    """Static ECN marking."""
+
+    low: Size
+    high: Size
+    probability: int
+
+    def __str__(self) -> str:
+        return f"{self.low} to {self.high}, {self.probability}%"
+
+
+class DropProfile(NamedTuple):
+    ecn: Curve | None = None
+    foreign: tuple[str, ...] = ()
+
+
+class Watchdog(NamedTuple):
+    """One PFC priority's deadlock settings."""
+
+    detect_ticks: int | None = None
+    recovery_ticks: int | None = None
+    turn_off: int | None = None
+    error_down: int | None = None
+
+
+class Timers(NamedTuple):
+    """The device-wide deadlock settings."""
+
+    interval_ms: int | None = None
+    detect_ms: int | None = None
+    recovery_ms: int | None = None
+
+
+DEFAULT_WATCHDOG = Watchdog(10, 10, 30, 30)
+DEFAULT_TIMERS = Timers(10, 100, 100)
+DEFAULT_PRIORITIES: Mapping[int, Watchdog] = {DEFAULT_PRIORITY: Watchdog()}
+
+
+class UplinkGroup(NamedTuple):
+    """PFC deadlock prevention."""
+
+    members: tuple[str, ...] = ()
+    adjustments: tuple[tuple[int, int, int], ...] = ()  # original DSCP, new priority, new DSCP
+
+
+@dataclass(frozen=True)
+class State:
+    sysname: str = FACTORY_NAME
+    interfaces: Mapping[str, Interface] = field(default_factory=dict)  # by `Port` or Eth-Trunk name
+    port_groups: Mapping[str, tuple[Port, ...]] = field(default_factory=dict)  # names in lower case
+    domains: Mapping[str, Domain] = field(default_factory=lambda: {DEFAULT: Domain()})
+    drop_profiles: Mapping[str, DropProfile] = field(default_factory=lambda: {DEFAULT: DropProfile()})
+    priorities: Mapping[int, Watchdog] = field(default_factory=lambda: DEFAULT_PRIORITIES)  # default profile
+    timers: Timers = field(default_factory=Timers)
+    dscp_mapping: Mapping[int, bool] = field(default_factory=dict)  # this and the next two by slot
+    headroom_pools: Mapping[int, Size] = field(default_factory=dict)
+    recovery: Mapping[int, str] = field(default_factory=dict)
+    low_latency: bool = False
+    dynamic_ecn_off: bool = False  # low latency turns dynamic ECN on, unless this is set
+    static_ecn: bool = False  # V300-A's global switch
+    ai_ecn: bool = False
+    ai_queues: Mapping[int, str] = field(default_factory=dict)  # the model; "" is the default one
+    # Read, and never changed:
+    named_priorities: Mapping[str, Mapping[int, Watchdog]] = field(default_factory=dict)
+    pfc_disabled: bool = False  # `dcb pfc global disable`
+    uplink_groups: Mapping[str, UplinkGroup] = field(default_factory=dict)
+    lane_speeds: Mapping[str, int] = field(default_factory=dict)  # Gb/s, by the port that was split
+
+    @property
+    def dynamic_ecn(self) -> bool:
+        return self.low_latency and not self.dynamic_ecn_off
+
+    @property
+    def pfc_ports(self) -> list[str]:
+        return [name for name, interface in self.interfaces.items() if interface.pfc]
+
+    def lossless(self, interface: Interface) -> Mapping[int, Watchdog]:
+        """The priorities that PFC protects on a port."""
+        if not interface.pfc or self.pfc_disabled:
+            return {}
+        if interface.pfc.profile == DEFAULT:
+            return self.priorities
+        return self.named_priorities.get(interface.pfc.profile, DEFAULT_PRIORITIES)
+
+    def classifier(self, interface: Interface) -> Interface:
+        """The interface whose trust and domain apply to a port: its trunk, or itself."""
+        return self.interfaces.get(interface.trunk, Interface()) if interface.trunk else interface
+
+    def lanes(self, interface: Interface) -> tuple[Lane, ...] | None:
+        """Where each DSCP that enters a port goes; None if the port does not look at DSCP."""
+        classifier = self.classifier(interface)
+        if classifier.domain == "none" or not (classifier.routed or classifier.trust == "dscp"):
+            return None
+        return self.domains.get(classifier.domain, Domain()).lanes
