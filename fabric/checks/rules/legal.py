@@ -1,0 +1,80 @@
+"""Everything in an inventory that a switch would refuse, or that cannot exist."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+from fabric.checks.rules import legal_cabling, legal_classes, legal_ecn, legal_pfc, legal_switch
+from fabric.checks.rules.problem import Problem, within
+from fabric.findings import Finding, Place
+from fabric.site.dialects import V200, Dialect
+from fabric.site.model import Site, Switch
+from fabric.site.overrides import Applied
+
+_Judge = Callable[[Applied, Applied, Dialect], tuple[Problem, ...]]
+
+
+def problems(site: Site) -> Iterator[Finding]:
+    yield from _site_problems(site)
+    yield from legal_cabling.problems(site)
+    judge_switch, judge_ports = cache(_switch_problems), cache(_port_problems)
+    for switch in site.switches.values():
+        whole = site.policies.of_switch(switch)
+        shared = judge_switch(whole, switch.dialect)
+        yield from (problem.finding(whole, [Place(switch.name)]) for problem in shared)
+        yield from _on_ports(site, switch, whole, judge_ports)
+
+
+def _site_problems(site: Site) -> Iterator[Finding]:
+    plan = site.plan
+    found = [
+        *within(("mtu", "roce"), plan.mtu.roce, range(256, 4097)),
+        *within(("mtu", "frame"), plan.mtu.frame, range(64, 65536)),
+        *within(("topology", "planes"), plan.topology.planes, range(1, 65536)),
+    ]
+    if not site.switches:  # servers take the classes too; V200 is the dialect with the fewest limits
+        found += legal_classes.problems(plan, V200)
+    yield from (problem.finding(Applied(plan, (), site.plan_lines), ()) for problem in found)
+
+
+def _on_ports(site: Site, switch: Switch, whole: Applied, judge: _Judge) -> Iterator[Finding]:
+    groups = site.policies.of_ports(switch) or {whole: ()}
+    for applied, ports in groups.items():
+        for problem in judge(whole, applied, switch.dialect):
+            some = len(groups) > 1
+            yield problem.finding(applied, [Place(switch.name, port) for port in (ports if some else [None])])
+    for applied, problem in legal_ecn.profile_problems(groups, switch.dialect):
+        yield problem.finding(applied, [Place(switch.name)])
+    for applied, trunk in legal_switch.split_trunks(switch, groups):
+        yield Problem(
+            ("keep",) if "trust" in applied.policy.keep else ("trust",),
+            "the members of a trunk disagree on trust, which is set once, on the trunk",
+            "let the override match all members of the trunk or none",
+        ).finding(applied, [Place(switch.name, trunk)])
+
+
+def _switch_problems(applied: Applied, dialect: Dialect) -> tuple[Problem, ...]:
+    policy = applied.policy
+    return _distinct(
+        legal_classes.problems(policy, dialect),
+        legal_pfc.switch_problems(policy, dialect),
+        legal_ecn.switch_problems(policy, dialect),
+        legal_switch.name_problems(policy),
+    )
+
+
+def _port_problems(whole: Applied, applied: Applied, dialect: Dialect) -> tuple[Problem, ...]:
+    """Thresholds are judged only where they reach a port: overrides by speed may complete them."""
+    policy = applied.policy
+    found = _distinct(
+        legal_classes.problems(policy, dialect),
+        legal_switch.name_problems(policy),
+        legal_pfc.port_problems(policy, dialect),
+        legal_ecn.port_problems(policy, dialect),
+        legal_switch.override_problems(whole.policy, policy),
+    )
+    reported = _switch_problems(whole, dialect)
+    return tuple(problem for problem in found if problem not in reported)
+
+
+def _distinct(*groups: Iterable[Problem]) -> tuple[Problem, ...]:
+    return tuple(dict.fromkeys(problem for group in groups for problem in group))

@@ -1,0 +1,123 @@
+"""Cables and ports that cannot exist."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import lru_cache
+
+from fabric.checks.rules.words import listed, span
+from fabric.findings import Finding, Place, Source
+from fabric.site.catalogue import Model
+from fabric.site.model import Link, Site, Switch
+from fabric.site.ports import Port, port_ranges
+
+_MOST_SUGGESTIONS = 20  # each one is a search through all names
+
+
+def problems(site: Site) -> Iterator[Finding]:
+    yield from _unknown_hosts(site)
+    yield from _reused_ports(site)
+    yield from _bad_links(site)
+    for switch in site.switches.values():
+        yield from _bad_ports(site, switch)
+
+
+def _invalid(message: str, help: str, source: Source | None, *where: Place) -> Finding:
+    return Finding("cabling-invalid", "error", message, help, where, source)
+
+
+def _unknown_hosts(site: Site) -> Iterator[Finding]:
+    known = [*site.switches, *site.servers]
+    strangers = [host for host in site.cables if host not in site.switches and host not in site.servers]
+    for count, host in enumerate(strangers):
+        close = get_close_matches(host, known, 1) if count < _MOST_SUGGESTIONS else []
+        yield _invalid(
+            f"the cabling names `{host}`, which is not in the inventory",
+            f"did you mean `{close[0]}`? Otherwise add the host"
+            if close
+            else "add the host, or correct the row",
+            next(iter(site.cables[host].values())).source,
+            *(Place(host, port) for port in site.cables[host]),
+        )
+
+
+def _reused_ports(site: Site) -> Iterator[Finding]:
+    first: dict[Place, Link] = {}
+    for link in site.links:
+        if link.kind == "ub":  # an NPU has several
+            continue
+        for end in (link.a, link.b):
+            if (earlier := first.setdefault(end, link)) is not link:
+                row = f" ({earlier.source})" if earlier.source else ""
+                yield _invalid(
+                    f"{end} is cabled both to {earlier.other(end.host)}{row} and to {link.other(end.host)}",
+                    "a port takes one cable: correct one of the two rows",
+                    link.source,
+                    end,
+                )
+
+
+def _bad_links(site: Site) -> Iterator[Finding]:
+    switches = site.switches
+    for a, b, _, _, source in site.fabric_links:
+        if a.host == b.host:
+            yield _invalid(f"`{a.host}` is cabled to itself", "correct one end of the row", source, a, b)
+        elif (
+            a.host in switches
+            and b.host in switches
+            and isinstance(a.port, Port)
+            and isinstance(b.port, Port)
+        ):
+            here, there = switches[a.host].speed(a.port), switches[b.host].speed(b.port)
+            if here != there and here and there:
+                yield _invalid(
+                    f"{a} runs at {here} Gb/s, but its peer {b} at {there} Gb/s",
+                    "correct the row, or give the port's real speed in the host's `speeds`",
+                    source,
+                    a,
+                    b,
+                )
+
+
+def _bad_ports(site: Site, switch: Switch) -> Iterator[Finding]:
+    missing, split = _odd_ports(switch.model, switch.ports)
+    for source, ports in _by_source(site, switch, missing).items():
+        yield _invalid(
+            f"model {switch.model.name} has no port {listed(port_ranges(ports))}",
+            f"it has {_banks(switch.model)}; if that is wrong, describe the model under `models` in the plan",
+            source,
+            *(Place(switch.name, port) for port in ports),
+        )
+    for source, ports in _by_source(site, switch, split).items():
+        yield _invalid(
+            f"{listed(port_ranges(ports))} is used both whole and split into lanes",
+            "a split port exists only as its lanes: correct one of the two",
+            source,
+            *(Place(switch.name, port) for port in ports),
+        )
+
+
+def _by_source(site: Site, switch: Switch, ports: tuple[Port, ...]) -> dict[Source | None, list[Port]]:
+    """By the cabling row, or else the inventory entry, that names them."""
+    groups: dict[Source | None, list[Port]] = {}
+    for port in ports:
+        link = site.cables[switch.name].get(port)
+        groups.setdefault(link.source if link else switch.source, []).append(port)
+    return groups
+
+
+@lru_cache(maxsize=256)
+def _odd_ports(model: Model, ports: tuple[Port, ...]) -> tuple[tuple[Port, ...], tuple[Port, ...]]:
+    """The ports that the model lacks, and those that are used beside their own lanes."""
+    parents = {port.parent for port in ports if port.lane}
+    return (
+        tuple(port for port in ports if not model.has_port(port)),
+        tuple(port for port in ports if port in parents),
+    )
+
+
+def _banks(model: Model) -> str:
+    return listed(
+        f"{speed}GE1/{span(bank.cards) if len(bank.cards) > 1 else bank.cards[0]}/{span(bank.numbers)}"
+        for bank in model.banks
+        for speed in bank.types
+    )

@@ -1,0 +1,61 @@
+"""Waivers silence judgement calls. They cannot silence an impossibility, or evidence that is missing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+from fnmatch import fnmatchcase
+
+from fabric.findings import Finding, NotEvaluated, Verdict
+from fabric.site.model import Site
+from fabric.site.plan import Waiver
+
+# An error with one of these codes is something that a switch refuses, or that cannot exist.
+IMPOSSIBLE = frozenset(
+    {"dscp-conflict", "value-unsupported", "cabling-invalid", "deadlock-timers", "ecn-mode-conflict"}
+)
+
+
+def apply_waivers(site: Site, verdict: Verdict, today: date | None = None) -> Verdict:
+    """Move what the plan waives from the findings to `not_evaluated`, with the reason."""
+    if not site.plan.waivers:
+        return verdict
+    today = today or date.today()
+    results = [result for finding in verdict.findings for result in _waive(site, finding, today)]
+    return Verdict.of([*results, *verdict.not_evaluated], verdict.hosts)
+
+
+def can_waive(finding: Finding) -> bool:
+    return finding.severity != "unknown" and not (finding.severity == "error" and finding.code in IMPOSSIBLE)
+
+
+def _waive(site: Site, finding: Finding, today: date) -> Iterator[Finding | NotEvaluated]:
+    for index, waiver in enumerate(site.plan.waivers):
+        if waiver.code != finding.code or not can_waive(finding):
+            continue
+        covered = {host for host in {place.host for place in finding.where} if _covers(site, waiver, host)}
+        if waiver.hosts and not covered:
+            continue
+        if waiver.expires and waiver.expires < today:
+            yield Finding(
+                "waiver-expired",
+                "warning",
+                f"the waiver of `{waiver.code}` expired on {waiver.expires}",
+                "fix the cause, or give the waiver a later `expires`",
+                source=site.plan_lines.get(("waivers", index)),
+            )
+            continue
+        waived = tuple(place for place in finding.where if place.host in covered)
+        yield NotEvaluated(finding.code, f"waived: {waiver.reason}", waived)
+        if len(waived) == len(finding.where):
+            return
+        finding = replace(finding, where=tuple(place for place in finding.where if place.host not in covered))
+    yield finding
+
+
+def _covers(site: Site, waiver: Waiver, name: str) -> bool:
+    host = site.switches.get(name) or site.servers.get(name)
+    return not waiver.hosts or any(
+        fnmatchcase(known.lower(), pattern.lower())
+        for pattern in waiver.hosts
+        for known in (name, *(host.groups if host else ()))
+    )
