@@ -155,7 +155,7 @@ def _marking(path: KeyPath, marking: Marking, dialect: Dialect) -> Iterator[Prob
     if low.value > high.value:
         yield Problem(
             (*path, low.key),
-            f"the low ECN threshold ({low.key}: {low.written}) is above the high one ({high.key}: {high.written})",
+            f"`{low.key}: {low.written}` is above `{high.key}: {high.written}`",
             "swap them",
             "ecn-after-pfc",
         )

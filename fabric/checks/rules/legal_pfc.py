@@ -141,7 +141,7 @@ def _deadlock(deadlock: Deadlock, dialect: Dialect) -> Iterator[Problem]:
         detect, recovery = _nearest_times(deadlock)
         yield Problem(
             (*path, "recovery_ms" if deadlock_ticks(deadlock.detect_ms, 0) else "detect_ms"),
-            f"no interval gives {deadlock.detect_ms} ms of detection and {deadlock.recovery_ms} ms of recovery",
+            f"no interval gives {deadlock.detect_ms} ms to detect and {deadlock.recovery_ms} ms to recover",
             f"detection is {span(DETECT_TICKS)} and recovery {span(RECOVERY_TICKS)} ticks of one interval, "
             f"out of {listed(DEADLOCK_INTERVALS_MS)} ms; the nearest is "
             f"`detect_ms: {detect}, recovery_ms: {recovery}`",
