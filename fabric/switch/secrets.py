@@ -1,0 +1,53 @@
+"""Takes passwords, keys and community strings out of a switch's text."""
+
+import re
+
+REDACTED = "******"
+
+_ALGORITHM = r"(?:hmac-|aes-?)?(?:md5|sha[0-9a-z_-]*|sm[34][0-9a-z-]*|3?des[0-9]*|aes[0-9a-z-]*|cmac)"
+_KEYWORD = (
+    r"(?:[a-z0-9]+-){0,3}(?:password|passphrase|passwd|secret|cipher|key|token|psk)"
+    r"|key-string|simple|plain|securityname|ckn|cak|auth-code|md5-password|string-key|hex-key"
+    rf"|snmp-agent[ \t]+community|(?:[a-z]+-)?(?:authentication|privacy)(?:-mode)?[ \t]+{_ALGORITHM}"
+)
+_QUALIFIER = r"irreversible-cipher|cipher|simple|plain|read|write"
+# A secret may hold spaces and may be followed by another, so the rest of its line goes.
+_AFTER_KEYWORD = re.compile(
+    rf"((?<!\S)(?:{_KEYWORD})(?:[ \t]+(?:{_QUALIFIER})(?!\S))*+(?:[ \t]*[:=][ \t]*|[ \t]+))\S.*",
+    re.IGNORECASE,
+)
+_CIPHERTEXT = re.compile(r"(?:%[\^@$#+]%[#@$]|@%@%|\$[0-9][a-z]?\$).*")
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]+:)\S+(?=@)")
+_KEY_BLOCK = re.compile(
+    r"((?:public-key-code begin|-----BEGIN [A-Z0-9 ]{1,40}-----)[ \t\r]*\n)"
+    r"(?:(?![ \t]*(?:public-key-code end|-----END |#|return\b)).*\n?)+"
+)
+# Lines that only name things, some of which fabricc must read back: a profile may be called `simple`.
+_HARMLESS = re.compile(
+    r"[ \t]*(?:sysname|interface|diffserv|drop-profile|port-group|trust|qos|dcb|ssh (?:server|client) cipher"
+    r"|[0-9]+GE[0-9/:]+) "
+)
+_HINTS = (
+    *("pass", "secret", "cipher", "key", "token", "psk", "simple", "plain", "securityname", "ckn", "cak"),
+    *("auth", "community", "privacy", "%", "$", "://"),
+)
+
+
+def redact(text: str) -> str:
+    """The same lines, with every secret replaced. When in doubt, it hides too much."""
+    if "public-key-code" in text or "-----BEGIN" in text:
+        text = _KEY_BLOCK.sub(rf"\1  {REDACTED}\n", text)
+    lowered = text.lower()
+    hints = [hint for hint in _HINTS if hint in lowered]
+    if not hints:
+        return text
+    suspect = re.compile("|".join(map(re.escape, hints))).search
+    lines = zip(text.split("\n"), lowered.split("\n"), strict=True)
+    return "\n".join(_redact_line(line) if suspect(lower) else line for line, lower in lines)
+
+
+def _redact_line(line: str) -> str:
+    if _HARMLESS.match(line):
+        return line
+    line = _AFTER_KEYWORD.sub(rf"\1{REDACTED}", line)
+    return _URL_PASSWORD.sub(rf"\1{REDACTED}", _CIPHERTEXT.sub(REDACTED, line))

@@ -1,0 +1,36 @@
+"""Text as a terminal received it, reduced to what the switch meant to print."""
+
+import re
+
+_MORE = "---- More ----"
+# The switch erases its pager by moving left, printing spaces and moving left again. Loggers keep all of
+# that, drop only the escape character, or drop the moves and leave the 16 or 42 spaces.
+_LEFT = r"(?:\x1b|\^\[)?\[[0-9]{1,3}D"
+_PAGER = re.compile(
+    rf"^ *{_MORE} *\r*\n| {{0,2}}{_MORE}(?:{_LEFT} *{_LEFT}|\x08+ *\x08+|\r +\r| {{42}}| {{16}})?",
+    re.MULTILINE,
+)
+_WRAP = " \x1b[1D"  # what an echo gains at the right margin
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[@-Z\\-_])")
+_ERASED = re.compile(r"[^\x08\n]\x08")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]")
+_PRINTABLE = bytes(range(32, 127)) + b"\t\n"
+_ERROR = re.compile(r"^[ \t]*(Error(?:\[[0-9]+\])?:.*)", re.MULTILINE)
+
+
+def clean(text: str) -> str:
+    """Without pager debris, escapes and control characters, and with plain newlines."""
+    if _MORE in text:
+        text = _PAGER.sub("", text)
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if text.isascii() and not text.encode().translate(None, _PRINTABLE):
+        return text
+    text = _ESCAPE.sub("", text.replace(_WRAP, ""))
+    return _CONTROL.sub("", _ERASED.sub("", text))
+
+
+def error_in(text: str) -> str | None:
+    """The first `Error:` line of a reply."""
+    found = _ERROR.search(text) if "Error" in text else None
+    return found[1].strip() if found else None
