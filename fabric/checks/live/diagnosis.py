@@ -1,0 +1,57 @@
+"""What `verify` finds out beyond its findings, for reports and `watch`."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from fabric.findings import Place, Verdict
+
+StormKind = Literal["stuck-nic", "slow-receiver", "congested-port", "deadlock", "untraced"]
+
+
+class PortRates(NamedTuple):
+    """One lossless queue of a managed port. None is a value that was not measured.
+
+    Rates are a second. From one sample there are only the switch's own two pause rates.
+    """
+
+    host: str
+    port: str
+    queue: int
+    up: bool | None
+    received: int  # pause frames since the counters began; received ones stop this port
+    transmitted: int
+    deadlocks: int
+    recoveries: int
+    received_rate: float | None
+    transmitted_rate: float | None
+    packet_rate: float | None = None  # leaving through this queue
+    load: float | None = None  # the same traffic, as a part of line rate
+    drop_rate: float | None = None
+    mark_rate: float | None = None  # of the whole port
+
+
+class Hop(NamedTuple):
+    """A paused cable, in the direction of the data: `receiver` sends the pauses that stop `sender`."""
+
+    sender: Place
+    receiver: Place
+    rate: float
+
+
+class Storm(NamedTuple):
+    kind: StormKind
+    priority: int
+    origin: Place  # a switch port: towards the guilty server, congested, or on the cycle
+    server: Place | None  # the NIC on that port
+    rate: float
+    hops: tuple[Hop, ...]  # every paused cable that leads to the origin, the nearest first
+    depth: int  # the most switch-to-switch cables between a victim and the origin
+    servers: tuple[str, ...]  # those that it stalls
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    verdict: Verdict
+    ports: tuple[PortRates, ...] = ()
+    storms: tuple[Storm, ...] = ()  # the widest first
+    interval_s: float | None = None  # None: one sample
