@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from fabric.errors import InputError
-from fabric.findings import Place, Source
-from fabric.site.catalogue import Model
+from fabric.findings import Finding, Place, Source
+from fabric.site.catalogue import MODELS, Model
 from fabric.site.dialects import Dialect
-from fabric.site.overrides import KeyPath, Policies
+from fabric.site.overrides import Policies
 from fabric.site.plan import Plan
 from fabric.site.ports import Port
+from fabric.site.yamlfile import KeyPath
 
 LinkKind = Literal["data", "peer", "management", "ub"]
 
@@ -85,6 +86,8 @@ class Site:
     servers: Mapping[str, Server] = field(default_factory=dict)
     links: tuple[Link, ...] = ()  # of every kind, each cable once
     plan_lines: Mapping[KeyPath, Source] = field(default_factory=dict)  # by path: ("classes", "roce", "dscp")
+    notes: tuple[Finding, ...] = ()  # warnings and remarks from reading the files
+    models: Mapping[str, Model] = field(default_factory=lambda: MODELS)  # with the plan's own
 
     @cached_property
     def policies(self) -> Policies:

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 from fabric.findings import Source
 from fabric.site.plan import Match, Plan, Policy
 from fabric.site.ports import Port
+from fabric.site.yamlfile import KeyPath
 
 if TYPE_CHECKING:
     from fabric.site.model import Switch
-
-KeyPath = tuple[str | int, ...]
 
 # A threshold is one choice among its keys, so a later one replaces it whole.
 _REPLACED_WHOLE = ("xoff", "xon")

@@ -1,11 +1,27 @@
 """`plan.yaml` as types. A wrong type is refused here; an impossible value is a finding of `check`."""
 
-from datetime import date
-from typing import Literal
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
-from fabric.site.dialects import DialectName
+from fabric.site import spellings as spelt
+from fabric.site.dialects import QUEUES, TURN_OFF_COUNTS, WEIGHTS, DialectName
+from fabric.site.problems import UnreadableError, listed
+from fabric.site.spellings import (
+    ByteCount,
+    Count,
+    Entries,
+    Flag,
+    Kb,
+    Many,
+    MayBeBlank,
+    Percent,
+    Real,
+    Share,
+    Word,
+    number,
+    word_or,
+)
 
 Scheduling = Literal["pq", "drr", "lpq"]
 Colour = Literal["green", "yellow", "red"]
@@ -13,111 +29,162 @@ EcnMode = Literal["ai", "dynamic", "static", "none"]
 Role = Literal["leaf", "spine", "core", "server"]
 Feature = Literal["trust", "scheduling", "pfc", "ecn"]
 
+Priority = Annotated[int, number(QUEUES)]
+Weight = Annotated[int, number(WEIGHTS, {"%": 1})]
+DynamicIndex = Annotated[int, number(range(13))]
+MARKING_UNITS = ("kb", "bytes", "cells", "percent")
+
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
 
-class Threshold(Section):
+class Choice(Section):
+    model_config = ConfigDict(json_schema_extra={"minProperties": 1})
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if sum(value is not None for _, value in self) != 1:
+            keys = listed(type(self).model_fields)
+            raise UnreadableError("a threshold takes exactly one value", f"give one of {keys}")
+        return self
+
+
+class Threshold(Choice):
     """Exactly one of the keys."""
 
-    dynamic: int | None = None
-    static_kb: int | None = None
-    static_cells: int | None = None
+    dynamic: DynamicIndex | None = None
+    static_kb: Kb | None = None
+    static_cells: Count | None = None
 
 
-class Xon(Section):
+class Xon(Choice):
     """Exactly one of the keys: V300-A takes a threshold of xoff's kind, V300-B an offset below xoff."""
 
-    dynamic: int | None = None
-    static_kb: int | None = None
-    offset_kb: int | None = None
+    dynamic: DynamicIndex | None = None
+    static_kb: Kb | None = None
+    offset_kb: Kb | None = None
 
 
 class Kilobytes(Section):
-    kb: int
+    kb: Kb
 
 
 class Bytes(Section):
-    bytes: int
+    bytes: ByteCount
 
 
 class Buffers(Section):
     """The ingress thresholds of a lossless queue."""
 
-    xoff: Literal["auto", "default"] | Threshold = "auto"
+    xoff: Annotated[
+        Literal["auto", "default"] | Threshold, word_or(Threshold, "{dynamic: 6}", "auto", "default")
+    ] = "auto"
     """Where pausing starts."""
-    xon: Literal["default"] | Xon = "default"
+    xon: Annotated[Literal["default"] | Xon, word_or(Xon, "{offset_kb: 6}", "default")] = "default"
     """Where pausing stops."""
-    headroom: Literal["default", "auto"] | Kilobytes = "default"
+    headroom: Annotated[
+        Literal["default", "auto"] | Kilobytes, word_or(Kilobytes, "{kb: 512}", "default", "auto")
+    ] = "default"
     """Room for what still arrives after a pause; `auto` takes it from speed and cable length."""
-    guaranteed: Literal["default"] | Bytes = "default"
+    guaranteed: Annotated[Literal["default"] | Bytes, word_or(Bytes, "{bytes: 1600}", "default")] = "default"
     """The buffer that is private to the queue."""
 
 
 class Deadlock(Section):
-    detect_ms: int = 100
-    recovery_ms: int = 100
-    turn_off_after: int = 30
+    detect_ms: spelt.Milliseconds = 100
+    recovery_ms: spelt.Milliseconds = 100
+    turn_off_after: Annotated[int, number(TURN_OFF_COUNTS)] = 30
     """So many deadlocks in 20 s turn PFC off on the port."""
 
 
 class Pfc(Buffers):
     deadlock: Deadlock | None = None
     """Left out, deadlock detection stays as it runs."""
-    recovery: Literal["auto", "discard", "forwarding"] = "auto"
+    recovery: Word[Literal["auto", "discard", "forwarding"]] = "auto"
     """Packets during deadlock recovery. `auto` is `discard` in a fabric with V300-A, else left as it runs."""
-    headroom_pool: Literal["auto"] | Kilobytes = "auto"
-    dscp_mapping: bool = True
+    headroom_pool: Annotated[Literal["auto"] | Kilobytes, word_or(Kilobytes, "{kb: 4096}", "auto")] = "auto"
+    dscp_mapping: Flag = True
     """Pause by the mapped priority, not by the 802.1p bits."""
-    peer_delay_bytes: int = 0
+    peer_delay_bytes: ByteCount = 0
     """Added to the bytes in flight, for a gearbox, MACsec or a slow peer."""
 
 
 class Marking(Section):
     """The thresholds of static ECN: one `low_*` and one `high_*` of the same unit, and a probability."""
 
-    low_kb: int | None = None
-    high_kb: int | None = None
-    low_bytes: int | None = None
-    high_bytes: int | None = None
-    low_cells: int | None = None
-    high_cells: int | None = None
-    low_percent: int | None = None
-    high_percent: int | None = None
-    probability: int | None = None
+    low_kb: Kb | None = None
+    high_kb: Kb | None = None
+    low_bytes: ByteCount | None = None
+    high_bytes: ByteCount | None = None
+    low_cells: Count | None = None
+    high_cells: Count | None = None
+    low_percent: Percent | None = None
+    high_percent: Percent | None = None
+    probability: Annotated[int, number(range(1, 101), {"%": 1})] | None = None
     """Percent of packets marked at the high threshold."""
-    profile: str | None = None
+    profile: spelt.ProfileName | None = None
     """The drop profile's whole name, in place of one made from `names.drop_profile`."""
+
+    @property
+    def is_blank(self) -> bool:
+        return all(getattr(self, key) is None for key in Marking.model_fields)
+
+    def require_whole_curve(self) -> None:
+        ends = {key for key, value in self if value is not None and key.startswith(("low_", "high_"))}
+        if self.probability is None or not any(ends == {f"low_{u}", f"high_{u}"} for u in MARKING_UNITS):
+            raise UnreadableError(
+                "static ECN needs one low and one high threshold of the same unit, and a probability",
+                "give `low_kb`, `high_kb` and `probability`; `_bytes`, `_cells` or `_percent` may replace `_kb`",
+            )
+
+
+ClassMarking = Annotated[
+    Marking | Literal["none"], word_or(Marking, "{low_kb: 7, high_kb: 500, probability: 30}", "none")
+]
 
 
 class EcnPatch(Marking):
-    mode: EcnMode | None = None
+    mode: Word[EcnMode] | None = None
 
 
 class Ecn(EcnPatch):
-    mode: EcnMode
+    mode: Word[EcnMode]
+
+
+# `ecn: ai` is short for `ecn: {mode: ai}`.
+_BARE_MODE = spelt.Spelling(
+    lambda value: {"mode": value} if isinstance(value, str) else value,
+    lambda schema: {"anyOf": [schema, {"enum": list(get_args(EcnMode))}]},
+)
 
 
 class ClassPatch(Section):
-    priority: int | None = None
-    dscp: tuple[int, ...] = ()
-    color: Colour = "green"
-    scheduling: Scheduling | None = None
+    priority: Priority | None = None
+    dscp: spelt.Dscps = ()
+    color: Word[Colour] = "green"
+    scheduling: Word[Scheduling] | None = None
     """Left out: `drr` if there is a weight, else `pq`."""
-    weight: int | None = None
-    lossless: bool = False
-    purpose: Literal["roce", "cnp", "other"] | None = None
+    weight: Weight | None = None
+    lossless: Flag = False
+    purpose: Word[Literal["roce", "cnp", "other"]] | None = None
     """Left out: the class's name if that is `roce` or `cnp`, else `other`."""
     pfc: Buffers | None = None
     """Thresholds for this class; those left out come from the plan's `pfc`."""
-    ecn: Marking | Literal["none"] | None = None
+    ecn: ClassMarking | None = None
     """Static ECN thresholds of this class's own, lossless or not; `none` exempts it from static and AI ECN."""
 
 
 class TrafficClass(ClassPatch):
-    priority: int
+    priority: Priority
     """The queue, which is also the PFC priority."""
+
+    @field_validator("ecn")
+    @classmethod
+    def _whole_curve(cls, ecn: Any) -> Any:
+        if isinstance(ecn, Marking):
+            ecn.require_whole_curve()
+        return ecn
 
     @property
     def scheduler(self) -> Scheduling:
@@ -125,36 +192,45 @@ class TrafficClass(ClassPatch):
 
 
 class OtherQueues(Section):
-    scheduling: Literal["pq", "drr"] = "pq"
+    scheduling: Word[Literal["pq", "drr"]] = "pq"
     """Of the queues 0 to 5 that no class names. 6 and 7 carry protocol packets and stay strict."""
-    weight: int = 1
+    weight: Weight = 1
 
 
 class Names(Section):
-    diffserv_domain: str = "ds1"
-    port_group: str | None = "all_using"
-    drop_profile: str = "fabricc"
+    diffserv_domain: spelt.DomainName = "ds1"
+    port_group: spelt.GroupName | None = "all_using"
+    drop_profile: spelt.ProfilePrefix = "fabricc"
 
 
 class Shared(Section):
     """What a plan and an override spell alike."""
 
-    pfc: Pfc = Pfc()
-    low_latency: bool | None = None
+    pfc: MayBeBlank[Pfc] = Pfc()
+    low_latency: Flag | None = None
     """V200 only. Left out, it stays as it runs."""
-    trust: Literal["dscp", "8021p"] = "dscp"
-    other_queues: OtherQueues = OtherQueues()
-    names: Names = Names()
-    keep: tuple[Feature, ...] = ()
+    trust: Word[Literal["dscp", "8021p"]] = "dscp"
+    other_queues: MayBeBlank[OtherQueues] = OtherQueues()
+    names: MayBeBlank[Names] = Names()
+    keep: Many[Word[Feature]] = ()
     """What stays as it runs on the ports, although they are managed."""
 
 
 class Policy(Shared):
     """What holds for one switch or port, once the overrides are merged."""
 
-    classes: dict[str, TrafficClass]
-    ecn: Ecn | None = None
+    classes: dict[spelt.Label, TrafficClass]
+    ecn: Annotated[Ecn, _BARE_MODE] | None = None
     """Left out, ECN stays as it runs."""
+
+    @field_validator("ecn")
+    @classmethod
+    def _whole_curve(cls, ecn: Ecn | None, info: ValidationInfo) -> Ecn | None:
+        if ecn and ecn.mode == "static":
+            classes = info.data.get("classes", {}).values()
+            if not ecn.is_blank or any(traffic.lossless and traffic.ecn is None for traffic in classes):
+                ecn.require_whole_curve()
+        return ecn
 
     @property
     def lossless(self) -> tuple[int, ...]:
@@ -167,83 +243,91 @@ class Policy(Shared):
 class Match(Section):
     """Every key given must match; within a key, any value. Hosts and models may be globs, ports ranges."""
 
-    role: tuple[Role, ...] = ()
-    group: tuple[str, ...] = ()
-    model: tuple[str, ...] = ()
-    host: tuple[str, ...] = ()
-    port: tuple[str, ...] = ()
-    speed: tuple[int, ...] = ()
+    role: Many[Word[Role]] = ()
+    group: Many[str] = ()
+    model: Many[str] = ()
+    host: Many[str] = ()
+    port: spelt.Ports = ()
+    speed: Many[spelt.Gbps] = ()
 
 
 class Override(Shared):
     match: Match
-    classes: dict[str, ClassPatch | None] = {}
+    classes: dict[spelt.Label, ClassPatch | None] = {}
     """Merged key by key; null removes a class."""
-    ecn: EcnPatch | None = None
+    ecn: Annotated[EcnPatch, _BARE_MODE] | None = None
 
 
 class Waiver(Section):
     code: str
     reason: str
-    hosts: tuple[str, ...] = ()
-    expires: date | None = None
+    hosts: Many[str] = ()
+    expires: spelt.Day | None = None
 
 
 class ModelSpec(Section):
     """A model that the catalogue lacks, or corrections to one that it has."""
 
-    dialect: DialectName | None = None
-    ports: tuple[str, ...] = ()
-    buffer_mb: float | None = None
-    cell_bytes: int | None = None
-    low_latency_mode: bool = False
+    dialect: Word[DialectName] | None = None
+    ports: spelt.Ports = ()
+    buffer_mb: Annotated[float, number(None, {"mb": 1, "mib": 1}, whole=False)] | None = None
+    cell_bytes: ByteCount | None = None
+    low_latency_mode: Flag = False
     """A CE6885-LL that runs in low-latency forwarding mode."""
 
 
 class Mtu(Section):
-    roce: int = 4096
+    roce: ByteCount = 4096
     """The RoCE payload in bytes."""
-    frame: int = 9216
+    frame: ByteCount = 9216
     """The largest frame of any class."""
 
 
 class Topology(Section):
-    oversubscription: float | None = None
+    oversubscription: Annotated[float, number(None, {":1": 1}, whole=False)] | None = None
     """The highest acceptable ratio of a leaf's server capacity to its uplinks'."""
-    planes: int = 1
+    planes: Count = 1
     """How many unconnected parts the fabric is meant to have."""
 
 
 class Rollout(Section):
-    min_uplink_share: float = 0.5
+    min_uplink_share: Share = 0.5
     """The part of its uplink capacity that each leaf keeps during reboots and port shutdowns."""
-    max_out_per_group: int = 1
+    max_out_per_group: Count = 1
     """How many members of one redundancy group may be out at once."""
 
 
 class Thresholds(Section):
     """Limits of the checks on counters. Rates are pause frames a second."""
 
-    noise_floor: float = 10
-    spreading_rate: float = 100
-    slow_receiver_rate: float = 1000
-    pause_rate_high: float = 5000
-    storm_share: float = 0.9
+    noise_floor: Real = 10
+    spreading_rate: Real = 100
+    slow_receiver_rate: Real = 1000
+    pause_rate_high: Real = 5000
+    storm_share: Share = 0.9
     """Of the pause rate that holds a link shut."""
-    stalled_share: float = 0.01
+    stalled_share: Share = 0.01
     """Below this part of line rate a queue counts as standing still."""
-    asymmetry_share: float = 0.2
-    busy_share: float = 0.1
-    marks_without_cnp: int = 1000
+    asymmetry_share: Share = 0.2
+    busy_share: Share = 0.1
+    marks_without_cnp: Count = 1000
+
+
+def _version(value: Any) -> int:
+    if number().read(value) != 1:
+        raise UnreadableError(
+            "this fabricc reads plans of version 1 only", "write `version: 1`, or upgrade fabricc"
+        )
+    return 1
 
 
 class Plan(Policy):
-    version: Literal[1] = 1
-    routing: Literal["shortest-path", "up-down"] = "shortest-path"
-    overrides: tuple[Override, ...] = ()
-    waivers: tuple[Waiver, ...] = ()
-    models: dict[str, ModelSpec] = {}
-    mtu: Mtu = Mtu()
-    topology: Topology = Topology()
-    rollout: Rollout = Rollout()
-    thresholds: Thresholds = Thresholds()
+    version: Annotated[Literal[1], spelt.Spelling(_version, number().widen)] = 1
+    routing: Word[Literal["shortest-path", "up-down"]] = "shortest-path"
+    overrides: Entries[Override] = ()
+    waivers: Entries[Waiver] = ()
+    models: dict[spelt.Label, ModelSpec] = {}
+    mtu: MayBeBlank[Mtu] = Mtu()
+    topology: MayBeBlank[Topology] = Topology()
+    rollout: MayBeBlank[Rollout] = Rollout()
+    thresholds: MayBeBlank[Thresholds] = Thresholds()

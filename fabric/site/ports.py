@@ -6,6 +6,11 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Self
 
+from fabric.site.problems import UnreadableError, shown
+
+MAX_PORTS = 4096  # in one list, once its ranges are written out
+
+_RANGE = re.compile(r"([^-~\u2013]+?)\s*(?:-|~|\u2013|\sto\s)\s*([^-~\u2013]+)", re.IGNORECASE)
 _NAME = re.compile(r"([0-9]{1,4})\s*GE\s*([0-9]{1,3})/([0-9]{1,3})/([0-9]{1,4})(?::([1-9]))?", re.IGNORECASE)
 
 
@@ -85,3 +90,36 @@ def port_ranges(names: Iterable[str]) -> list[str]:
     runs = port_runs(port for port in parsed.values() if port)
     ranges = [str(first) if first == last else f"{first}-{last.number}" for first, last in runs]
     return ranges + [name for name, port in parsed.items() if not port]
+
+
+def expand_ports(texts: Iterable[str]) -> tuple[Port, ...]:
+    """The ports of a list such as `[100GE1/0/1-6, 100GE1/0/9:1-4]`, in order, each once."""
+    ports: set[Port] = set()
+    count = 0
+    for text in texts:
+        ports.update(expanded := _expand(text))
+        if (count := count + len(expanded)) > MAX_PORTS:
+            raise UnreadableError(f"the list passes the limit of {MAX_PORTS:,} ports", "check its ranges")
+    return sort_ports(ports)
+
+
+@lru_cache(maxsize=256)
+def _expand(text: str) -> tuple[Port, ...]:
+    if port := parse_port(text):
+        return (port,)
+    fix = "write ports as `100GE1/0/1`, `100GE1/0/1-6` or, for lanes, `100GE1/0/1:1-4`"
+    span = _RANGE.fullmatch(text.strip()) if len(text) < 80 else None
+    if not span or not (first := parse_port(span[1])):
+        raise UnreadableError(f"{shown(text)} is not a port or a range of ports", fix)
+    end = span[2]
+    if end.isascii() and end.isdigit():
+        if int(end) > MAX_PORTS:
+            raise UnreadableError(f"{shown(text)} passes the limit of {MAX_PORTS:,} ports", "check its end")
+        end = first.rstrip("0123456789") + end
+    try:
+        ports = ports_between(first, Port(end))
+    except ValueError:
+        ports = []
+    if not ports:
+        raise UnreadableError(f"{shown(text)} is not a rising range on one card", fix)
+    return tuple(ports)

@@ -1,0 +1,84 @@
+"""An inventory folder becomes a Site, or one error that holds every problem."""
+
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from fabric.errors import InputError
+from fabric.findings import Source
+from fabric.site.cabling import read_cabling
+from fabric.site.devices import build_devices
+from fabric.site.inventory import Host, read_hosts, yaml_path
+from fabric.site.model import Link, Site, Switch
+from fabric.site.plan import Plan
+from fabric.site.planfile import MAX_PLAN_BYTES, models_of, plan_lines, read_plan
+from fabric.site.ports import Port, sort_ports
+from fabric.site.problems import Problems
+from fabric.site.yamlfile import Document, KeyPath
+
+
+def load_site(folder: Path) -> Site:
+    """Raises InputError for what cannot be understood, and FabriccError for a model without PFC."""
+    if not folder.is_dir():
+        raise InputError(
+            f"there is no inventory folder `{folder}`", "name yours with `-i DIR`, or run `fabricc init`"
+        )
+    with _collector_paused():
+        return _load(folder, Problems())
+
+
+def parse_plan(text: str, name: str = "plan.yaml") -> Plan:
+    problems = Problems()
+    plan = None
+    with problems.collecting():
+        plan = read_plan(Document(name, text, problems), problems)
+    problems.raise_errors()
+    assert plan
+    return plan
+
+
+def _load(folder: Path, problems: Problems) -> Site:
+    plan: Plan | None = None
+    lines: dict[KeyPath, Source] = {}
+    hosts: list[Host] = []
+    links: tuple[Link, ...] = ()
+    with problems.collecting():
+        document = Document.read(yaml_path(folder, "plan"), MAX_PLAN_BYTES, problems)
+        plan, lines = read_plan(document, problems), plan_lines(document)
+    with problems.collecting():
+        hosts = read_hosts(
+            {kind: yaml_path(folder, kind) for kind in ("hosts", "groups", "defaults")}, problems
+        )
+    models = models_of(plan, lines, problems) if plan else None
+    switches, servers = build_devices(hosts, models, problems)
+    with problems.collecting():
+        links = read_cabling(folder, hosts, problems)
+    problems.raise_errors()
+    assert plan and models
+    return Site(
+        folder, plan, _with_cabled_ports(switches, links), servers, links, lines, problems.notes, models
+    )
+
+
+def _with_cabled_ports(switches: Mapping[str, Switch], links: tuple[Link, ...]) -> dict[str, Switch]:
+    ports = {name: set(switch.ports) for name, switch in switches.items()}
+    for link in links:
+        if link.kind in ("data", "peer"):
+            for host, port in (link.a, link.b):
+                if host in ports and isinstance(port, Port):
+                    ports[host].add(port)
+    return {name: replace(switch, ports=sort_ports(ports[name])) for name, switch in switches.items()}
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loading makes many objects and no cycles, so the collector would only scan them again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,94 @@
+"""Validating part of a file against a model, with pydantic's errors reworded and placed on their lines."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from fabric.findings import Source
+from fabric.site.problems import Problems, UnreadableError, closest, listed, shown
+from fabric.site.yamlfile import SECRET, KeyPath
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+Locate = Callable[[KeyPath], Source]
+
+_MAPPING = ("keys with values", "write `key: value` pairs, with a space after each colon")
+_LIST = ("a list", "write `[a, b]`, or start each entry with `- `")
+_EXPECTED = {
+    "dict_type": _MAPPING,
+    "model_type": _MAPPING,
+    "list_type": _LIST,
+    "tuple_type": _LIST,
+    "string_type": ("text", "write one value, in quotes if it holds brackets or a colon"),
+}
+
+
+def validate(model: type[Parsed], value: Any, locate: Locate, problems: Problems) -> Parsed | None:
+    try:
+        return model.model_validate(value)
+    except ValidationError as failure:
+        errors = failure.errors(include_url=False)
+    misspelt = {
+        (*error["loc"][:-1], _meant(model, error["loc"]))
+        for error in errors
+        if error["type"] == "extra_forbidden"
+    }
+    for error in errors:
+        if error["type"] == "extra_forbidden":
+            problems.add(*_unknown_key(model, error, locate(error["loc"])))
+        elif not (error["type"] == "missing" and error["loc"] in misspelt):
+            problems.add(*reworded(error), locate(error["loc"]))
+    return None
+
+
+def reworded(error: ErrorDetails) -> tuple[str, str]:
+    """The cause and the fix."""
+    path = error["loc"]
+    if error["type"] == "missing":
+        return f"{_subject(path[:-1])} has no `{path[-1]}`", f"add `{path[-1]}`"
+    if isinstance(cause := error.get("ctx", {}).get("error"), UnreadableError):
+        return f"{_subject(path)}: {cause.message}", cause.fix
+    if error["type"] in _EXPECTED:
+        expected, fix = _EXPECTED[error["type"]]
+        return f"{_subject(path)} must be {expected}", fix  # without the value, which may be a secret
+    return f"{_subject(path)}: {error['msg'].lower()}", "correct the value"
+
+
+def _subject(path: KeyPath) -> str:
+    keys = [key for key in path if isinstance(key, str) and key != "[key]"]
+    return shown(".".join(keys)) if keys else "this entry"
+
+
+def _unknown_key(model: type[BaseModel], error: ErrorDetails, source: Source) -> tuple[str, str, Source]:
+    path, key = error["loc"], str(error["loc"][-1])
+    meant = _meant(model, path)
+    fix = f"did you mean `{meant}`?" if meant else f"use {listed(_keys_at(model, path[:-1]))}"
+    if error["input"] is None and not meant:
+        if not source.text:  # between braces, a comma cuts a password in two
+            return "a key has no value", "put a value that holds a comma in quotes", source
+        fix = "put a space after each colon, and brackets around a list: `key: [a, b]`"
+    if meant and SECRET.search(meant):
+        source = source._replace(text="")
+    return f"unknown key {shown(key)}" + (f" in {_subject(path[:-1])}" if path[:-1] else ""), fix, source
+
+
+def _meant(model: type[BaseModel], path: KeyPath) -> str | None:
+    return closest(str(path[-1]), _keys_at(model, path[:-1]))
+
+
+def _keys_at(model: type[BaseModel], path: KeyPath) -> list[str]:
+    keys = iter(path)
+    for key in keys:
+        if isinstance(key, str):
+            annotation = model.model_fields[key].annotation
+            if get_origin(annotation) is dict:
+                next(keys, None)  # a name that the user chose
+            model = _model_in(annotation) or model
+    return list(model.model_fields)
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
