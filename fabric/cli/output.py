@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from getpass import getpass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -15,8 +16,12 @@ from fabric.findings import Verdict
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress
 
     from fabric.report.document import Report
+
+_bars: list["Progress"] = []  # those on the screen now
+_passwords: dict[str, str] = {}
 
 
 def console(stderr: bool = False) -> "Console":
@@ -81,6 +86,21 @@ def confirm(question: str, yes: bool) -> None:
         raise FabriccError("not confirmed, so nothing was sent")
 
 
+def password(question: str) -> str:
+    """Ask once in a command, however many times it connects. A progress bar would overwrite the question."""
+    if question not in _passwords:
+        for bar in _bars:
+            bar.stop()
+        try:
+            _passwords[question] = getpass(f"{question}: ")
+        except EOFError:
+            return ""
+        finally:
+            for bar in _bars:
+                bar.start()
+    return _passwords[question]
+
+
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
     """A progress bar. Yields `advance(steps=1, status=None)`, which any thread may call."""
@@ -103,4 +123,8 @@ def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
             if status is not None:
                 bar.update(task, status=status)
 
-        yield advance
+        _bars.append(bar)
+        try:
+            yield advance
+        finally:
+            _bars.remove(bar)

@@ -1,0 +1,71 @@
+"""Keeps a wrong password from locking an account on every switch."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fabric.rollout.ssh.failures import LoginRefusedError
+
+MAX_REFUSALS = 3
+_HELP = (
+    "correct it in the inventory or FABRICC_PASSWORD; it is never retried, "
+    "since three failures lock an account for five minutes"
+)
+
+
+class PasswordGuard:
+    """For one user name and password.
+
+    Until a host accepts it, only as many attempts run as may still fail. From then on any number do, so a
+    healthy run waits for one round trip. Connecting is not guarded: a dead host holds nobody up.
+    """
+
+    def __init__(self, username: str) -> None:
+        self._username = username
+        self._changed = threading.Condition()
+        self._refused_by: set[str] = set()
+        self._proven = False
+        self._failures = 0  # since the last success
+        self._running = 0
+
+    def refusal(self) -> LoginRefusedError:
+        return LoginRefusedError(f"the password of `{self._username}` was refused", _HELP)
+
+    def check(self, host: str) -> None:
+        """Raise if the password must not go to this host."""
+        with self._changed:
+            if host in self._refused_by:
+                raise self.refusal()
+            if self._failures >= MAX_REFUSALS and not self._running:
+                raise LoginRefusedError(
+                    f"not tried: the password of `{self._username}` failed on {MAX_REFUSALS} hosts in a row",
+                    _HELP,
+                )
+
+    @contextmanager
+    def attempt(self, host: str) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(self._has_room)
+            self.check(host)
+            self._running += 1
+        accepted = refused = False
+        try:
+            yield
+            accepted = True
+        except LoginRefusedError:
+            refused = True
+            raise
+        finally:
+            with self._changed:
+                self._running -= 1
+                if accepted:
+                    self._proven, self._failures = True, 0
+                elif refused or not self._proven:  # some servers hang up on a wrong password
+                    self._failures += 1
+                if refused:
+                    self._refused_by.add(host)
+                self._changed.notify_all()
+
+    def _has_room(self) -> bool:
+        trusted = self._proven and not self._failures
+        return trusted or not self._running or self._failures + self._running < MAX_REFUSALS
