@@ -43,6 +43,7 @@ class Dialect:
     dscp_mapping: bool = True
     deadlock_in_ticks: bool = True  # otherwise two device-wide timers in ms
     deadlock_needs_shutdown: bool = False
+    interval_in_profile: bool = False  # the deadlock interval is typed in the PFC profile's view
     recovery: Recovery | None = None  # the default, where the behaviour can be set
     low_latency: bool = False  # and with it dynamic ECN
     ai_ecn_queues: int | None = None  # how many can be assigned; None: the switch takes its PFC queues
@@ -66,6 +67,7 @@ V200 = Dialect(
     priorities=QUEUES,
     max_priorities=8,
     deadlock_needs_shutdown=True,
+    interval_in_profile=True,
     low_latency=True,
 )
 V300_A = Dialect(
