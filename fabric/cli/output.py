@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from getpass import getpass
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -44,7 +45,9 @@ def emit_json(document: Mapping[str, Any], output: Path | None = None) -> None:
 
 
 def note(text: str) -> None:
-    print(text, file=sys.stderr)
+    from fabric.report.wording import harmless
+
+    print(harmless(text), file=sys.stderr)
 
 
 def finish(report: "Report", format: str | None, output: Path | None) -> NoReturn:
@@ -56,6 +59,8 @@ def finish(report: "Report", format: str | None, output: Path | None) -> NoRetur
         console().print(terminal.styled(report), end="")
     else:
         emit(formats.render(report, format), output)
+        if output and sys.stderr.isatty():
+            console(stderr=True).print(terminal.verdict_line(report).append(f", written to {output}"))
     raise typer.Exit(report.verdict.exit_code)
 
 
@@ -72,7 +77,7 @@ def show_error(error: FabriccError, arguments: Sequence[str]) -> None:
 
     verdict = Verdict.of(error.findings)
     show_findings(verdict)
-    if "--format=json" in arguments or ("--format", "json") in zip(arguments, arguments[1:], strict=False):
+    if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
         emit_json(json_report.document(verdict))
 
 

@@ -1,11 +1,16 @@
 """What a report is made from."""
 
-from dataclasses import dataclass
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from fabric.findings import Verdict
+from fabric.findings import SEVERITIES, Finding, Verdict
 
 if TYPE_CHECKING:
+    from fabric.checks.live.diagnosis import Diagnosis, PortRates, Storm
+    from fabric.compiler.change import Change
     from fabric.site.model import Site
 
 
@@ -14,3 +19,41 @@ class Report:
     title: str  # the command, such as "verify"
     verdict: Verdict
     site: "Site | None" = None
+    diagnosis: "Diagnosis | None" = None  # port rates and storm paths
+    changes: Sequence["Change"] = ()  # shown as before and after
+    created: float = field(default_factory=time.time)
+
+    @property
+    def ports(self) -> Sequence["PortRates"]:
+        return self.diagnosis.ports if self.diagnosis else ()
+
+    @property
+    def storms(self) -> Sequence["Storm"]:
+        return self.diagnosis.storms if self.diagnosis else ()
+
+    @cached_property
+    def by_host(self) -> dict[str, list[Finding]]:
+        """Each host that was judged or is named, with its findings, the worst first."""
+        found: dict[str, list[Finding]] = {host: [] for host in self.verdict.hosts}
+        for finding in sorted(self.verdict.findings, key=lambda each: SEVERITIES.index(each.severity)):
+            for host in dict.fromkeys(place.host for place in finding.where):
+                found.setdefault(host, []).append(finding)
+        return found
+
+    @cached_property
+    def general(self) -> list[Finding]:
+        """The findings that name no host."""
+        return [finding for finding in self.verdict.findings if not finding.where]
+
+    def health(self, host: str) -> str:
+        """The worst severity above `info`, else "pass"; "unjudged" if nothing can be said for the host."""
+        findings = self.by_host.get(host)
+        if findings and findings[0].severity != "info":
+            return findings[0].severity
+        return "pass" if host in self._cleared else "unjudged"
+
+    @cached_property
+    def _cleared(self) -> frozenset[str]:
+        """An error in the plan itself leaves no host proved."""
+        blocked = any(finding.severity in ("error", "unknown") for finding in self.general)
+        return frozenset(() if blocked else self.verdict.hosts)

@@ -1,17 +1,34 @@
 """From a format's name to its text."""
 
-import json
+from importlib import import_module
 from pathlib import Path
 
-from fabric.report import json_report, terminal
 from fabric.report.document import Report
+
+_MODULES = {
+    "text": "terminal",
+    "json": "json_report",
+    "junit": "junit",
+    "markdown": "markdown",
+    "csv": "csv_report",
+    "prometheus": "prometheus",
+    "html": "html.page",
+}
+_ENDINGS = {
+    ".json": "json",
+    ".xml": "junit",
+    ".md": "markdown",
+    ".csv": "csv",
+    ".prom": "prometheus",
+    ".html": "html",
+    ".htm": "html",
+}
 
 
 def for_path(path: Path | None) -> str:
-    return "json" if path and path.suffix == ".json" else "text"
+    return _ENDINGS.get(path.suffix.lower(), "text") if path else "text"
 
 
 def render(report: Report, format: str) -> str:
-    if format == "json":
-        return json.dumps(json_report.document(report.verdict), indent=2, ensure_ascii=False)
-    return terminal.styled(report).plain
+    text: str = import_module(f"fabric.report.{_MODULES[format]}").render(report)
+    return text

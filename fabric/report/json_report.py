@@ -1,9 +1,30 @@
 """Findings as JSON."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
 from fabric.findings import Finding, Place, Verdict
+from fabric.report.document import Report
+
+
+def render(report: Report) -> str:
+    storms = [
+        {
+            "kind": storm.kind,
+            "priority": storm.priority,
+            "origin": storm.origin._asdict(),
+            "server": storm.server and storm.server._asdict(),
+            "rate": storm.rate,
+            "stalled_servers": list(storm.servers),
+            "hops": [
+                {"sender": sender._asdict(), "receiver": receiver._asdict(), "rate": rate}
+                for sender, receiver, rate in storm.hops
+            ],
+        }
+        for storm in report.storms
+    ]
+    return json.dumps(document(report.verdict) | ({"storms": storms} if storms else {}), indent=2) + "\n"
 
 
 def document(verdict: Verdict) -> dict[str, Any]:

@@ -1,25 +1,113 @@
-"""Findings for a terminal."""
+"""Findings for a terminal, in the manner of a compiler's diagnostics."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
-from fabric.findings import Finding
+from fabric.findings import Finding, NotEvaluated, Source
+from fabric.report import wording
 from fabric.report.document import Report
+from fabric.report.wording import one_line
+
+STYLES = {
+    "error": "bold red",
+    "fail": "bold red",
+    "unknown": "bold magenta",
+    "warning": "bold yellow",
+    "info": "bold cyan",
+    "pass": "bold green",
+    "unjudged": "dim",
+}
+_MARGIN = "bold blue"
+_PLACES = 5
+_EVIDENCE = 4
+_SAME_CODE = 20  # findings of one code that are shown in full
+_SMALL_FABRIC = 24
+_SOURCE_WIDTH = 160
+
+
+def render(report: Report) -> str:
+    return styled(report).plain
+
+
+def styled(report: Report) -> Text:
+    text = findings(report.verdict.findings)
+    for part in (_not_evaluated(report.verdict.not_evaluated), _hosts(report)):
+        if part:
+            text.append_text(part).append("\n")
+    return text.append_text(verdict_line(report)).append("\n")
+
+
+def verdict_line(report: Report) -> Text:
+    status = report.verdict.status
+    return Text.assemble(f"{report.title}: ", (status, STYLES[status]), f" ({wording.summary(report)})")
 
 
 def findings(found: Iterable[Finding]) -> Text:
     text = Text()
+    seen: Counter[tuple[str, str]] = Counter()
     for finding in found:
-        text.append(f"{finding.severity}[{finding.code}]: {finding.message}\n")
-        if finding.source:
-            text.append(f"  --> {finding.source}: {finding.source.text}\n")
-        if finding.where:
-            text.append(f"  on: {', '.join(map(str, finding.where))}\n")
-        if finding.help:
-            text.append(f"  help: {finding.help}\n")
+        # Each line of a user's file needs its own correction, so only findings on hosts are capped.
+        seen[finding.severity, finding.code] += bool(finding.where)
+        if not finding.where or seen[finding.severity, finding.code] <= _SAME_CODE:
+            _append(text, finding)
+    for (severity, code), number in seen.items():
+        if number > _SAME_CODE:
+            text.append(f"{severity}[{code}]", STYLES[severity])
+            text.append(f": {number - _SAME_CODE:,} more; `--format json` lists them all\n\n")
     return text
 
 
-def styled(report: Report) -> Text:
-    return findings(report.verdict.findings) + f"{report.title}: {report.verdict.status}\n"
+def _append(text: Text, finding: Finding) -> None:
+    text.append(f"{finding.severity}[{one_line(finding.code)}]", STYLES[finding.severity])
+    text.append(f": {one_line(finding.message)}\n", "bold")
+    if finding.source:
+        _append_source(text, finding.source)
+    _append_lines(text, "on", wording.places(finding.where, _PLACES))
+    evidence = [line for each in finding.evidence for line in each.splitlines()]
+    _append_lines(text, "seen", wording.capped(evidence, _EVIDENCE), "dim")
+    _append_lines(text, "help", finding.help.splitlines())
+    text.append("\n")
+
+
+def _append_source(text: Text, source: Source) -> None:
+    text.append("  --> ", _MARGIN).append(f"{one_line(str(source))}\n")
+    if line := one_line(source.text).rstrip():
+        text.append(f"{source.line or '':>4} | ", _MARGIN)
+        text.append(line[:_SOURCE_WIDTH] + "..." * (len(line) > _SOURCE_WIDTH) + "\n")
+
+
+def _append_lines(text: Text, label: str, lines: Sequence[str], style: str = "") -> None:
+    for index, line in enumerate(lines):
+        text.append(" " * 6 if index else f"{label:>4}: ", _MARGIN).append(f"{one_line(line)}\n", style)
+
+
+def _not_evaluated(skipped: Iterable[NotEvaluated]) -> Text:
+    """A line for each reason, since one missing input sets many checks aside."""
+    by_reason: dict[str, list[NotEvaluated]] = {}
+    for each in skipped:
+        by_reason.setdefault(each.reason, []).append(each)
+    lines = []
+    for reason, checks in by_reason.items():
+        codes = ", ".join(wording.capped([check.code for check in checks], 3))
+        where = wording.places(dict.fromkeys(place for check in checks for place in check.where), 2)
+        lines.append(f"{codes}: {reason}" + f" ({'; '.join(where)})" * bool(where))
+    listed = "".join(f"  {one_line(line)}\n" for line in wording.capped(lines, 8))
+    return Text(f"not evaluated:\n{listed}" if lines else "", "dim")
+
+
+def _hosts(report: Report) -> Text:
+    hosts = report.verdict.hosts
+    text = Text()
+    if len(hosts) > _SMALL_FABRIC or any(report.health(host) == "unjudged" for host in hosts):
+        return text
+    width = max(map(len, hosts), default=0)
+    for host in hosts:
+        health = report.health(host)
+        codes = dict.fromkeys(each.code for each in report.by_host[host] if each.severity != "info")
+        text.append(f"  {one_line(host):<{width}}  ").append(health, STYLES[health])
+        if codes:
+            text.append(" " * (9 - len(health)) + ", ".join(wording.capped(list(codes), 4)))
+        text.append("\n")
+    return text

@@ -9,7 +9,7 @@ from fabric.rollout.ssh.failures import AccessError, finding_at
 from fabric.rollout.ssh.options import Options
 from fabric.rollout.ssh.session import PRIVILEGE_HELP, Session
 from fabric.site.model import Site, Switch
-from fabric.switch.snapshot import Snapshot
+from fabric.switch.snapshot import Snapshot, commands_for
 
 Commands = Sequence[str] | Callable[[Switch], Iterable[str]]  # the same for all, or by switch
 
@@ -37,7 +37,8 @@ def sample(
     """As `collect`, over connections that the caller goes on to use."""
 
     def task(switch: Switch) -> Snapshot:
-        return read(fleet.session(switch), commands(switch) if callable(commands) else commands)
+        wanted = commands(switch) if callable(commands) else commands
+        return read(fleet.session(switch), commands_for(switch, wanted))
 
     return {
         name: Snapshot(name, {}, {}, finding_at(name, result)) if isinstance(result, FabriccError) else result

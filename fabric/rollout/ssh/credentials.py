@@ -12,7 +12,6 @@ from fabric.rollout.ssh.endpoints import Endpoint
 from fabric.rollout.ssh.failures import LoginRefusedError
 from fabric.rollout.ssh.guard import PasswordGuard
 
-
 _UNREADABLE = (
     OSError,
     ValueError,

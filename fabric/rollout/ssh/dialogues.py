@@ -121,7 +121,7 @@ def save(session: Session) -> Reply:
 
 
 def reboot(session: Session, save_unsaved: bool | None = None) -> None:
-    """Returns with the session closed. By default, unsaved changes raise QuestionError and nothing reboots."""
+    """Returns with the session closed. By default, unsaved changes raise QuestionError instead."""
     leave(session)
     answers = {_REBOOT: "Y"} | _AGAIN
     if save_unsaved is not None:

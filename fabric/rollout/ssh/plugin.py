@@ -15,7 +15,7 @@ NAME = "fabricc"
 
 
 class CloudEngine:
-    """Extras: `name`, `sysname`, the `dialer` that a run's hosts share, and those that name keys and files."""
+    """Extras: `name`, `sysname`, the `dialer` that a run's hosts share, and those for keys and files."""
 
     connection: Session
 

@@ -1,0 +1,99 @@
+"""A report in Prometheus's text format."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+
+from fabric.findings import SEVERITIES
+from fabric.report.document import Report
+from fabric.report.wording import harmless
+
+Sample = tuple[Mapping[str, object], float | None]  # a value that was not measured is left out, never zero
+
+# The metric, the field of `PortRates` and the help.
+_QUEUE_METRICS = (
+    ("pfc_received_frames_total", "received", "Pause frames received: the neighbour stops this port."),
+    ("pfc_transmitted_frames_total", "transmitted", "Pause frames sent: this switch is backed up."),
+    ("pfc_deadlocks_total", "deadlocks", "PFC deadlocks that the switch detected."),
+    ("pfc_recoveries_total", "recoveries", "Recoveries from a PFC deadlock."),
+    ("queue_utilization_ratio", "load", "The lossless queue's traffic as a part of line rate."),
+)
+
+
+def render(report: Report) -> str:
+    return "".join((*_verdict(report), *_ports(report)))
+
+
+def family(name: str, help: str, samples: Iterable[Sample]) -> str:
+    """A metric with its samples, or nothing if it has none. It is a counter if its name says so."""
+    name = f"fabricc_{name}"
+    # A series may appear only once.
+    series = {_labels(tuple(labels.items())): value for labels, value in samples if value is not None}
+    kind = "counter" if name.endswith("_total") else "gauge"
+    lines = "".join(f"{name}{labels} {+value}\n" for labels, value in series.items())
+    return lines and f"# HELP {name} {help}\n# TYPE {name} {kind}\n{lines}"
+
+
+def _labels(labels: tuple[tuple[str, object], ...]) -> str:
+    return "{" + ",".join(f'{key}="{_escaped(str(value))}"' for key, value in labels) + "}" if labels else ""
+
+
+@lru_cache(maxsize=4096)
+def _escaped(value: str) -> str:
+    return harmless(value).replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
+
+
+def _verdict(report: Report) -> Iterator[str]:
+    verdict = report.verdict
+    yield family(
+        "status",
+        "1 for the verdict that holds.",
+        (({"status": status}, status == verdict.status) for status in ("pass", "fail", "unknown")),
+    )
+    yield family(
+        "report_timestamp_seconds", "When the verdict was reached.", [({}, round(report.created, 3))]
+    )
+    severities = Counter(finding.severity for finding in verdict.findings)
+    yield family("findings", "Findings by severity.", (({"severity": s}, severities[s]) for s in SEVERITIES))
+    places = Counter(
+        (finding.code, finding.severity, host)
+        for finding in verdict.findings
+        for host in [place.host for place in finding.where] or [""]
+    )
+    yield family(
+        "finding_places",
+        "Places on a host that findings name. The host is empty for a finding about the whole plan.",
+        (({"code": code, "severity": level, "host": host}, n) for (code, level, host), n in places.items()),
+    )
+    skipped = Counter(each.code for each in verdict.not_evaluated)
+    yield family(
+        "not_evaluated",
+        "Reasons for which a check was set aside.",
+        (({"code": c}, n) for c, n in skipped.items()),
+    )
+
+
+def _ports(report: Report) -> Iterator[str]:
+    yield family(
+        "port_up", "1 if the link is up.", (({"host": r.host, "port": r.port}, r.up) for r in report.ports)
+    )
+    queues = [({"host": row.host, "port": row.port, "queue": row.queue}, row) for row in report.ports]
+    for name, field, help in _QUEUE_METRICS:
+        yield family(name, help, ((labels, getattr(row, field)) for labels, row in queues))
+    yield family(
+        "storm_stalled_servers",
+        "Servers that are stalled by pauses from this origin.",
+        (
+            (
+                {
+                    "kind": storm.kind,
+                    "host": storm.origin.host,
+                    "port": storm.origin.port or "",
+                    "queue": storm.priority,
+                    "server": storm.server.host if storm.server else "",
+                },
+                len(storm.servers),
+            )
+            for storm in report.storms
+        ),
+    )

@@ -1,0 +1,126 @@
+"""Phrases that every format shares."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from fabric.findings import SEVERITIES, Finding, Place
+from fabric.report.document import Report
+from fabric.site.ports import port_ranges
+
+# Controls, what reorders text, and what XML or UTF-8 cannot hold.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,9})")
+_FEW = 8  # so many names are written out in full
+
+CODE_SPAN = re.compile(r"`([^`\n]+)`")
+STORM_KINDS = {
+    "stuck-nic": "stuck NIC",
+    "slow-receiver": "slow receiver",
+    "congested-port": "congested port",
+    "deadlock": "deadlock",
+    "untraced": "pauses from beyond the sample",
+}
+
+
+def harmless(text: str) -> str:
+    """Control characters made visible. Tabs and newlines stay."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return harmless(text).replace("\n", " ").replace("\t", " ")
+
+
+def count(number: int, noun: str) -> str:
+    ending = "" if number == 1 else "es" if noun.endswith(("ch", "ss")) else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def moment(epoch_s: float) -> str:
+    return f"{datetime.fromtimestamp(epoch_s, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def capped(items: Sequence[str], limit: int | None) -> list[str]:
+    if limit is None or len(items) <= limit + 1:
+        return list(items)
+    return [*items[:limit], f"and {len(items) - limit:,} more"]
+
+
+def names(hosts: Iterable[str], limit: int | None = None) -> str:
+    """A few names in full; many as `leaf[01-16], spine1`, with how many they are."""
+    hosts = list(hosts)
+    if len(hosts) <= _FEW:
+        return ", ".join(hosts)
+    runs: list[list[str]] = []
+    for host in hosts:
+        if runs and host == _successor(runs[-1][-1]):
+            runs[-1].append(host)
+        else:
+            runs.append([host])
+    return f"{', '.join(capped([_range(run) for run in runs], limit))} ({len(hosts):,} hosts)"
+
+
+def _successor(name: str) -> str | None:
+    parts = _NUMBERED.fullmatch(name)
+    return parts and f"{parts[1]}{int(parts[2]) + 1:0{len(parts[2])}}"
+
+
+def _range(run: list[str]) -> str:
+    parts = _NUMBERED.fullmatch(run[0])
+    if len(run) < 3 or not parts:
+        return ", ".join(run)
+    return f"{parts[1]}[{parts[2]}-{run[-1].removeprefix(parts[1])}]"
+
+
+def places(where: Iterable[Place], limit: int | None = None) -> list[str]:
+    """A line for each set of hosts with the same ports, in the order of first mention."""
+    ports: dict[str, list[str]] = {}
+    for host, port in where:
+        ports.setdefault(host, []).extend([port] if port else [])
+    hosts: dict[tuple[str, ...], list[str]] = {}
+    for host, own in ports.items():
+        hosts.setdefault(tuple(own), []).append(host)
+    groups = list(hosts.items())
+    shown = groups if limit is None or len(groups) <= limit + 1 else groups[:limit]
+    width = limit and 2 * limit
+    lines = [
+        f"{names(group, width)} {', '.join(capped(port_ranges(own), width))}".rstrip() for own, group in shown
+    ]
+    rest = sum(len(group) for _, group in groups[len(shown) :])
+    return lines + [f"and {count(rest, 'more host')}"] * bool(rest)
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    """Such as `2 errors, 1 unknown, 3 notes`."""
+    numbers = Counter(finding.severity for finding in findings)
+    nouns = {"error": "error", "warning": "warning", "info": "note"}
+    return ", ".join(
+        count(numbers[each], nouns[each]) if each in nouns else f"{numbers[each]:,} unknown"
+        for each in SEVERITIES
+        if numbers[each]
+    )
+
+
+def summary(report: Report) -> str:
+    """What follows the status in the verdict's one line."""
+    verdict = report.verdict
+    parts = [tally(verdict.findings) or "no findings"]
+    if verdict.hosts:
+        switches = report.site.switches if report.site else {}
+        judged = count(len(verdict.hosts), "switch" if all(h in switches for h in verdict.hosts) else "host")
+        troubled = sum(report.health(host) in ("error", "unknown") for host in verdict.hosts)
+        parts.append(f"{troubled:,} of {judged} affected" if troubled else f"{judged} checked")
+    if verdict.not_evaluated:
+        parts.append(f"{count(len({each.code for each in verdict.not_evaluated}), 'check')} not evaluated")
+    return "; ".join(parts)
+
+
+def plain(finding: Finding, where: Iterable[Place]) -> str:
+    """A finding as a paragraph, for formats that have no fields for its parts."""
+    lines = [f"{finding.severity}[{finding.code}]: {finding.message}"]
+    lines += [f"at: {finding.source}"] * bool(finding.source)
+    lines += [f"on: {line}" for line in places(where)]
+    lines += [f"help: {finding.help}"] * bool(finding.help)
+    return harmless("\n".join(lines))
