@@ -16,6 +16,7 @@ PRIORITY_3_REMAINS = "priority-3-remains"
 class Line(NamedTuple):
     text: str
     view: str  # the prompt's suffix once the line is accepted: "100GE1/0/1", or "" for the system view
+    or_view: str | None = None  # where releases may differ, the other view that the line can leave
 
 
 @dataclass(frozen=True, eq=False)

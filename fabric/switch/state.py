@@ -5,6 +5,7 @@ None stands for an absent line, which leaves the device's default in force.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from fabric.site.dialects import DEFAULT_PRIORITY, DSCPS, FACTORY_NAME, QUEUES, Dialect
@@ -14,6 +15,7 @@ from fabric.site.units import Size
 DEFAULT = "default"  # the name of the domain, drop profile and PFC profile that always exist
 PHBS = ("be", "af1", "af2", "af3", "af4", "ef", "cs6", "cs7")  # by queue
 DEFAULT_TRUST = "8021p outer"
+BUFFERS = ("xoff", "xon", "headroom", "guaranteed")
 
 
 class Queue(NamedTuple):
@@ -119,7 +121,7 @@ class UplinkGroup(NamedTuple):
 class State:
     sysname: str = FACTORY_NAME
     interfaces: Mapping[str, Interface] = field(default_factory=dict)  # by `Port` or Eth-Trunk name
-    port_groups: Mapping[str, tuple[Port, ...]] = field(default_factory=dict)  # names in lower case
+    port_groups: Mapping[str, tuple[Port, ...]] = field(default_factory=dict)  # names ignore case
     domains: Mapping[str, Domain] = field(default_factory=lambda: {DEFAULT: Domain()})
     drop_profiles: Mapping[str, DropProfile] = field(default_factory=lambda: {DEFAULT: DropProfile()})
     priorities: Mapping[int, Watchdog] = field(default_factory=lambda: DEFAULT_PRIORITIES)  # default profile
@@ -130,13 +132,22 @@ class State:
     low_latency: bool = False
     dynamic_ecn_off: bool = False  # low latency turns dynamic ECN on, unless this is set
     static_ecn: bool = False  # V300-A's global switch
+    ai_service: bool = False  # the view exists
     ai_ecn: bool = False
     ai_queues: Mapping[int, str] = field(default_factory=dict)  # the model; "" is the default one
     # Read, and never changed:
     named_priorities: Mapping[str, Mapping[int, Watchdog]] = field(default_factory=dict)
+    ai_service_shared: bool = False  # something besides AI ECN is set there
     pfc_disabled: bool = False  # `dcb pfc global disable`
     uplink_groups: Mapping[str, UplinkGroup] = field(default_factory=dict)
     lane_speeds: Mapping[str, int] = field(default_factory=dict)  # Gb/s, by the port that was split
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.sysname, frozenset(self.interfaces.items()), frozenset(self.domains.items())))
 
     @property
     def dynamic_ecn(self) -> bool:
@@ -153,6 +164,10 @@ class State:
         if interface.pfc.profile == DEFAULT:
             return self.priorities
         return self.named_priorities.get(interface.pfc.profile, DEFAULT_PRIORITIES)
+
+    def port_group(self, name: str) -> str | None:
+        """The group's name as this switch spells it, if it has the group."""
+        return next((spelt for spelt in self.port_groups if spelt.lower() == name.lower()), None)
 
     def classifier(self, interface: Interface) -> Interface:
         """The interface whose trust and domain apply to a port: its trunk, or itself."""

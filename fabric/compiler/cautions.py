@@ -1,0 +1,132 @@
+"""What the planner must say about a running switch, besides the commands."""
+
+from collections.abc import Iterable, Iterator
+
+from fabric.compiler import impact
+from fabric.compiler.port_settings import unsettable
+from fabric.compiler.resolve import stray_members
+from fabric.compiler.route import changes_deadlock
+from fabric.compiler.stages import touched
+from fabric.findings import Finding, Place
+from fabric.site.catalogue import refusal
+from fabric.site.dialects import FACTORY_NAME
+from fabric.site.model import Site, Switch
+from fabric.site.ports import Port
+from fabric.switch.reading import Reading
+from fabric.switch.state import Interface, State
+
+
+def lists_ports(state: State) -> bool:
+    return any(isinstance(name, Port) for name in state.interfaces)
+
+
+def refusals(switch: Switch, reading: Reading) -> Iterator[Finding]:
+    """Reasons to send nothing at all."""
+    state, model, release = reading.state, reading.model, reading.release
+
+    def refuse(code: str, message: str, help: str, ports: Iterable[str] = ()) -> Finding:
+        return Finding(code, "error", message, help, _places(switch, ports), switch.source)
+
+    if reason := refusal(model, release):
+        yield refuse("value-unsupported", reason, "take the switch out of the inventory")
+        return
+    wrong_box = "check its `hostname`; if the box is the right one, correct its `{}` in the inventory"
+    if state.sysname not in (switch.sysname, FACTORY_NAME):
+        message = f"the switch calls itself `{state.sysname}`, not `{switch.sysname}`"
+        yield refuse("wrong-switch", message, wrong_box.format("sysname"))
+    if model and model.upper() != switch.model.name.upper():
+        message = f"the switch is a {model}, not a {switch.model.name}"
+        yield refuse("wrong-switch", message, wrong_box.format("model"))
+    elif release and not release.upper().startswith(switch.dialect.release):
+        message = f"the switch runs {release}, but a {switch.model.name} is driven as {switch.dialect.name}"
+        yield refuse("wrong-switch", message, "give its `dialect` under `models` in the plan")
+    if lists_ports(state) and (missing := [port for port in switch.ports if port not in state.interfaces]):
+        help = "correct the cabling or the host's `ports`; a split port exists only as its lanes"
+        yield refuse("cabling-invalid", "the inventory names ports that the switch lacks", help, missing)
+    if stacking := [
+        port for port in switch.ports if port in state.interfaces and state.interfaces[port].stacking
+    ]:
+        help = "take them out of the inventory, or mark their cables `management`"
+        yield refuse("cabling-invalid", "the inventory names ports that join the stack", help, stacking)
+
+
+def notes(
+    site: Site, switch: Switch, reading: Reading, wanted: State, reboot_pending: bool, prune: bool
+) -> Iterator[Finding]:
+    running, policy = reading.state, site.policies.of_switch(switch).policy
+    yield from _foreign_lines(switch, running, wanted)
+    if not prune and (strays := stray_members(running, policy, switch.ports)):
+        yield Finding(
+            "stray-member",
+            "warning",
+            f"port group `{policy.names.port_group}` has members that the inventory lacks; they stay as they are",
+            "add them to the inventory, or clean them with `--prune`",
+            _places(switch, strays),
+        )
+    ours = touched(switch.ports, running, wanted)
+    if bystanders := impact.bystanders(running, wanted, ours):
+        help = "add them to the inventory, or give the plan other `names`"
+        if switch.dialect.deadlock_needs_shutdown and changes_deadlock(switch.dialect, running, wanted):
+            help += "; fabricc does not shut them for the deadlock change, so do that yourself"
+        message = "the change edits a domain, trunk or profile that unmanaged ports use too"
+        yield Finding("shared-object", "warning", message, help, _places(switch, bystanders))
+    if running.pfc_disabled and policy.lossless:
+        yield Finding(
+            "pfc-disabled",
+            "warning",
+            "`dcb pfc global disable` is set, so PFC does nothing on any port",
+            "find out why, then `undo dcb pfc global disable`; fabricc never changes that line",
+            _places(switch),
+        )
+    if (
+        running.low_latency
+        and wanted.low_latency
+        and reading.low_latency_active is None
+        and not reboot_pending
+    ):
+        yield Finding(
+            "low-latency-unproved",
+            "info",
+            "`low-latency fabric` is configured, but nothing proves a reboot since",
+            "if the switch has not booted since that line was committed, save and reboot it",
+            _places(switch),
+        )
+
+
+def _foreign_lines(switch: Switch, running: State, wanted: State) -> Iterator[Finding]:
+    users: dict[Interface, list[str]] = {}
+    for port in switch.ports:
+        if interface := running.interfaces.get(port):
+            users.setdefault(interface, []).append(port)
+    for trunk in sorted(
+        {interface.trunk for interface in users if interface.trunk} & running.interfaces.keys()
+    ):
+        users.setdefault(running.interfaces[trunk], []).append(trunk)
+    lines: dict[str, list[str]] = {}
+    for interface, names in users.items():
+        for line in _unowned(switch, interface, wanted, wanted.interfaces[names[0]]):
+            lines.setdefault(line, []).extend(names)
+    for line, names in lines.items():
+        yield Finding(
+            "unknown-line",
+            "warning",
+            f"fabricc does not manage {line}, and leaves it as it is",
+            "check that it agrees with the plan; then waive `unknown-line`, or remove the line by hand",
+            _places(switch, names),
+        )
+
+
+def _unowned(switch: Switch, interface: Interface, wanted: State, planned: Interface) -> Iterator[str]:
+    yield from (f"`{line}`" for line in interface.foreign)
+    for number, queue in enumerate(planned.queues):
+        yield from (f"the {name} setting of queue {number}" for name in unsettable(queue, switch.dialect))
+        if profile := wanted.drop_profiles.get(queue.drop_profile or ""):
+            if not queue.ecn:
+                yield f"`qos queue {number} wred {queue.drop_profile}`"
+            yield from (f"`{line}` in drop profile `{queue.drop_profile}`" for line in profile.foreign)
+    if planned.domain != "default" and (domain := wanted.domains.get(planned.domain)):
+        yield from (f"`{line}` in domain `{planned.domain}`" for line in domain.foreign)
+
+
+def _places(switch: Switch, ports: Iterable[str] = ()) -> tuple[Place, ...]:
+    return tuple(Place(switch.name, port) for port in ports) or (Place(switch.name),)

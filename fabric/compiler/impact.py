@@ -1,0 +1,97 @@
+"""What a commit can cost the traffic that runs through a switch."""
+
+from collections.abc import Collection
+
+from fabric.site.dialects import Dialect
+from fabric.site.ports import Port
+from fabric.switch.state import DEFAULT_TIMERS, DEFAULT_WATCHDOG, Interface, State, Timers, Watchdog
+
+
+def loses(dialect: Dialect, origin: State, before: State, after: State) -> bool:
+    """Whether a queue that was lossless when the change began, at `origin`, may drop packets in this step."""
+    if _port_facing(before) == _port_facing(after):
+        return False
+    slots = {
+        slot
+        for slot in {*before.headroom_pools, *after.headroom_pools, *before.dscp_mapping, *after.dscp_mapping}
+        if (before.headroom_pools.get(slot), before.dscp_mapping.get(slot))
+        != (after.headroom_pools.get(slot), after.dscp_mapping.get(slot))
+    }
+    judged = set()
+    for name, interface in origin.interfaces.items():
+        if not interface.pfc or not (protected := origin.lossless(interface).keys()):
+            continue
+        if isinstance(name, Port) and name.slot in slots:
+            return True
+        old, new = before.interfaces[name], after.interfaces[name]
+        if (key := (id(interface), id(old), id(new))) not in judged:
+            judged.add(key)
+            if _port_loses(dialect, protected, before, old, after, new):
+                return True
+    return False
+
+
+def remapped(origin: State, target: State, interface: str) -> dict[int, tuple[int, int]]:
+    """The lossless DSCPs that enter another queue afterwards, with the old and the new queue."""
+    old = origin.interfaces[interface]
+    was, now = origin.lanes(old), target.lanes(target.interfaces[interface])
+    protected = origin.lossless(old)
+    pairs = enumerate(zip(was or (), now or (), strict=False))
+    return {dscp: (a.queue, b.queue) for dscp, (a, b) in pairs if a.queue != b.queue and a.queue in protected}
+
+
+def bystanders(before: State, after: State, ours: Collection[str]) -> list[str]:
+    """Ports that fabricc does not manage, but whose domain, trunk or profile it edits."""
+    trunks = {interface.trunk for interface in before.interfaces.values()}
+    hit: dict[int, bool] = {}
+    found = []
+    for name, interface in before.interfaces.items():
+        if name not in ours and name not in trunks:
+            if id(interface) not in hit:
+                hit[id(interface)] = _borrowed(before, interface) != _borrowed(after, interface)
+            if hit[id(interface)]:
+                found.append(name)
+    return found
+
+
+def _port_facing(state: State) -> tuple[object, ...]:
+    return state.interfaces, state.domains, state.priorities.keys(), state.headroom_pools, state.dscp_mapping
+
+
+def _port_loses(
+    dialect: Dialect, protected: Collection[int], before: State, old: Interface, after: State, new: Interface
+) -> bool:
+    was_lossless, lossless = before.lossless(old).keys(), after.lossless(new).keys()
+    if old.pfc != new.pfc or any(queue in was_lossless and queue not in lossless for queue in protected):
+        return True
+    was, now = before.lanes(old), after.lanes(new)
+    if was != now and (
+        not was
+        or not now
+        or any(a.queue != b.queue and a.queue in protected for a, b in zip(was, now, strict=True))
+    ):
+        return True
+    # A queue that is only now being prepared for lossless traffic carries none yet.
+    return any(
+        (a.scheduling != b.scheduling and (number in protected or number not in lossless))
+        or (a.buffer("headroom", dialect) != b.buffer("headroom", dialect) and number in protected)
+        for number, (a, b) in enumerate(zip(old.queues, new.queues, strict=True))
+    )
+
+
+def _borrowed(state: State, interface: Interface) -> tuple[object, ...]:
+    """All that a port takes from objects which it shares with others."""
+    classifier = state.classifier(interface)
+    ignores_domain = classifier.domain == "default" and state.lanes(interface) is None
+    watchdogs = {queue: _in_force(own, DEFAULT_WATCHDOG) for queue, own in state.lossless(interface).items()}
+    return (
+        classifier.trust,
+        None if ignores_domain else state.domains.get(classifier.domain),
+        watchdogs,
+        _in_force(state.timers, DEFAULT_TIMERS) if watchdogs else None,
+        [state.drop_profiles.get(queue.drop_profile) for queue in interface.queues if queue.drop_profile],
+    )
+
+
+def _in_force(values: Watchdog | Timers, defaults: Watchdog | Timers) -> list[int | None]:
+    return [default if value is None else value for value, default in zip(values, defaults, strict=True)]
