@@ -35,14 +35,14 @@ class Rack:
         self, name: str, nic: str | None, rdma: Mapping[str, str], ports: Iterable[str], address: str
     ) -> EmulatedServer:
         """`address` is only the name that `mpirun` knows the server by. Nothing dials it."""
-        server = EmulatedServer(name, nic, rdma, ports, lambda: self.clock(), self._mpirun)
+        server = EmulatedServer(name, nic, rdma, ports, self)
         self.servers[name] = self._addresses[address] = server
         return server
 
     def connect(self, one: End, other: End) -> None:
         self._cables.add(frozenset((one, other)))
 
-    def _mpirun(self, origin: EmulatedServer, words: list[str]) -> str:
+    def mpirun(self, origin: EmulatedServer, words: list[str]) -> str:
         match words:
             case ["-n", "2", "--host", hosts, "ascend-dmi", *rest]:
                 given = options(rest, {"-lt", "-ds", "-dd", "-dur", "-fmt"}, frozenset({"-pc", "-q"}))

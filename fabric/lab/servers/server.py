@@ -2,12 +2,16 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from fabric.lab.servers.disk import Disk
 from fabric.lab.servers.ethernet import Netdev, dcb, mlnx_qos
 from fabric.lab.servers.npu import Npu, hccn_tool, npu_smi
 from fabric.lab.servers.syntax import CommandError, options, parse_line
+
+if TYPE_CHECKING:
+    from fabric.lab.servers.rack import Rack
 
 HCCN_TOOL = "/usr/local/Ascend/driver/tools/hccn_tool"
 
@@ -21,8 +25,7 @@ class EmulatedServer:
         nic: str | None,
         rdma: Mapping[str, str],
         ports: Iterable[str],
-        clock: Callable[[], float],
-        mpirun: Callable[["EmulatedServer", list[str]], str],
+        rack: "Rack",
     ) -> None:
         self.name, self.nic = name, nic
         names = {*ports, *rdma}
@@ -39,7 +42,7 @@ class EmulatedServer:
         self.sudo_password: str | None = None
         self.enabled_units: set[str] = set()
         self.commands: list[str] = []  # every simple command that was started, in order
-        self._clock, self._mpirun = clock, mpirun
+        self.rack = rack
         self._lock = threading.Lock()
 
     def __call__(self, line: str, stdin: str = "") -> tuple[str, str, int]:
@@ -81,7 +84,7 @@ class EmulatedServer:
         # Open MPI's environment comes from the login profile.
         if words[0] == "mpirun" and login and self.npus:
             version = f"mpirun (Open MPI) {self.open_mpi}\n\nReport bugs to the Open MPI community\n"
-            return version if words[1:] == ["--version"] else self._mpirun(self, words[1:])
+            return version if words[1:] == ["--version"] else self.rack.mpirun(self, words[1:])
         raise CommandError(f"sh: {words[0]}: not found", 127)
 
     def _system_tool(self, words: list[str], root: bool) -> str | None:
@@ -121,7 +124,7 @@ class EmulatedServer:
     def _nic_tool(self, words: list[str], root: bool) -> str | None:
         tool, *rest = words
         if self.npus and tool == HCCN_TOOL:
-            return hccn_tool(self.npus, rest, self._clock(), root)
+            return hccn_tool(self.npus, rest, self.rack.clock(), root)
         if self.npus and tool == "npu-smi":
             return npu_smi(self.npus, rest)
         if tool != "dcb" and (

@@ -1,0 +1,188 @@
+"""The output of NIC tools, as settings. It is recognised by content; only a bare value needs its command."""
+
+import re
+from collections.abc import Iterator
+
+from fabric.cluster.nic.profile import DSCPS, PRIORITIES
+from fabric.cluster.nic.settings import UNSET, Name, Reading, Setting, Value
+
+_EIGHT = r"((?:[ \t]+[0-9]){8})[ \t]*$"
+_REPORT_LINE = re.compile(
+    r"^\s*(DCBX mode:|dscp2prio mapping|Receive buffer size|Cable len|tc: [0-9]|prio:[0-9])", re.M
+)
+_DSCP_NAMES = {
+    "default": 0,
+    "EF": 46,
+    **{f"CS{level}": 8 * level for level in range(8)},
+    **{f"AF{level}{drop}": 8 * level + 2 * drop for level in range(1, 5) for drop in range(1, 4)},
+}
+_MAP = tuple(Setting(Name.DSCP_PRIORITY, dscp) for dscp in DSCPS)
+_MLNX_QOS = (Setting(Name.TRUST), Setting(Name.PFC), Setting(Name.SHARES), *_MAP)
+
+# What a command reads. A group is the DSCP or priority.
+_ASKS = {
+    r"cma_roce_mode|default_roce_mode": Name.MODE,
+    r"cma_roce_tos|default_roce_tos": Name.CM_TOS,
+    r"traffic_class": Name.FORCED_TOS,
+    r"roce_np[/_]enable[/_]([0-7])": Name.NOTIFY,
+    r"roce_rp[/_]enable[/_]([0-7])": Name.REACT,
+    r"cnp_802p_prio": Name.CNP_PRIORITY,
+    r"(?<!-s )cnp_dscp": Name.CNP_DSCP,
+    r"pfc show|-pfc -g": Name.PFC,
+    r"ets show": Name.SHARES,
+    r"-prio_tc -g": Name.PRIORITY_TC,
+    r"-dscp_to_tc -g dscp ([0-9]{1,2})": Name.DSCP_TC,
+    r"-dcqcn -g status": Name.DCQCN,
+    r"-link -g": Name.LINK,
+    r"-net_health -g": Name.HEALTH,
+}
+_BARE_NUMBERS = (Name.CM_TOS, Name.NOTIFY, Name.REACT, Name.CNP_PRIORITY, Name.CNP_DSCP)
+
+# Lines that say what they are.
+_LABELLED = {
+    r"^\s*(RoCE v2|IB/RoCE v1)\s*$": Name.MODE,
+    r"^\s*cma_roce_tos\s*:\s*([0-9]{1,3})\s*$": Name.CM_TOS,
+    r"^\s*Global tclass=(-?[0-9]{1,3})\s*$": Name.FORCED_TOS,
+    r"^\s*cnp_dscp\s*:\s*([0-9]{1,2})\s*$": Name.CNP_DSCP,
+    r"^\s*link status\s*:\s*(UP|DOWN)\s*$": Name.LINK,
+    r"^\s*net health status\s*:\s*(\S.*)$": Name.HEALTH,
+}
+
+
+def read_output(command: str, output: str, finished: bool = True) -> Reading:
+    """`finished` says that the command ended well, so that no output means "nothing is set"."""
+    output = "\n".join(line.strip() for line in output.splitlines() if line.strip())
+    asked = _asked(command)
+    reading: Reading = dict.fromkeys(asked)
+    if re.search(r"^(DCBX mode|Priority trust state)", output, re.M):
+        return reading | _mlnx_qos(output)
+    if not output and finished:
+        if Setting(Name.FORCED_TOS) in asked:
+            reading[Setting(Name.FORCED_TOS)] = UNSET
+        if "app show" in command:
+            reading[Setting(Name.TRUST)] = "pcp"
+    elif len(asked) == 1 and asked[0].name in _BARE_NUMBERS and re.fullmatch("[0-9]{1,3}", output):
+        reading[asked[0]] = int(output)
+    for parse in (_labelled, _dcb, _hccn):
+        reading.update(parse(output))
+    return reading
+
+
+def _asked(command: str) -> tuple[Setting, ...]:
+    if re.match(r"(sudo )?echo ", command):
+        return ()
+    if "mlnx_qos" in command:
+        return _MLNX_QOS
+    if "app show" in command:
+        return (Setting(Name.TRUST), *_MAP)
+    for pattern, name in _ASKS.items():
+        if match := re.search(pattern, command):
+            return (Setting(name, int(match[1]) if match.groups() else None),)
+    return ()
+
+
+def _mlnx_qos(output: str) -> Reading:
+    """Every call prints the whole report, so the last one counts. One that is cut off tells nothing."""
+    starts = [
+        match.start()
+        for match in re.finditer(r"^(DCBX mode.*\n?)?Priority trust state|^DCBX mode", output, re.M)
+    ]
+    report = output[starts[-1] :]
+    trust = re.search(r"^Priority trust state: *(dscp|pcp)$", report, re.M)
+    pfc = _pfc_row(report)
+    if not trust or pfc is None:
+        return dict.fromkeys(_MLNX_QOS)
+    reading: Reading = {Setting(Name.TRUST): trust[1], Setting(Name.PFC): pfc}
+    if not _REPORT_LINE.search(report) and re.search(r"^buffer.*\n(?!t?c?:? ?$).", report, re.M):
+        return reading | dict(_labelled(report))  # a wrapper's digest, which goes on with other lines
+    mapping: Reading = {
+        Setting(Name.DSCP_PRIORITY, int(dscp)): int(priority)
+        for priority, listed in re.findall(r"^prio:([0-7]) +dscp:([0-9,]*)", report, re.M)
+        for dscp in re.findall("([0-9]{1,2}),", listed)
+    }
+    shares = _mlnx_shares(report)
+    if shares is None or (trust[1] == "dscp" and len(mapping) < len(DSCPS)):
+        return dict.fromkeys(_MLNX_QOS)
+    return dict.fromkeys(_MAP) | reading | mapping | {Setting(Name.SHARES): shares} | dict(_labelled(report))
+
+
+def _mlnx_shares(report: str) -> tuple[int, ...] | None:
+    shares = {}
+    for algorithm, share, rows in re.findall(
+        r"^tc: *[0-7] .*tsa: *(\w+)(?:, bw: *([0-9]{1,3})%)?.*((?:\npriority: *[0-7]$)*)", report, re.M
+    ):
+        for priority in re.findall("[0-7]", rows):
+            shares[int(priority)] = _share(algorithm, share)
+    return tuple(shares[priority] for priority in PRIORITIES) if len(shares) == len(PRIORITIES) else None
+
+
+def _share(algorithm: str, bandwidth: str) -> int:
+    """A strict class may read back any bandwidth."""
+    return {"strict": 0, "ets": int(bandwidth or 0) or UNSET}.get(algorithm, UNSET)
+
+
+def _pfc_row(output: str) -> tuple[int, ...] | None:
+    match = re.search(rf"^priority{_EIGHT}\nenabled{_EIGHT}", output, re.M)
+    if not match:
+        return None
+    return tuple(int(prio) for prio, on in zip(match[1].split(), match[2].split(), strict=True) if on != "0")
+
+
+def _labelled(output: str) -> Iterator[tuple[Setting, Value]]:
+    for pattern, name in _LABELLED.items():
+        for text in re.findall(pattern, output, re.M):
+            yield Setting(name), int(text) if re.fullmatch("-?[0-9]{1,3}", text) else text
+
+
+def _dcb(output: str) -> Iterator[tuple[Setting, Value]]:
+    rows = {
+        name: re.findall(r"(\w+):(\w+)", pairs)
+        for name, pairs in re.findall(r"^(prio-pfc|dscp-prio|prio-tc|tc-tsa|tc-bw) +(.*)", output, re.M)
+    }
+    whole = {
+        name: dict(pairs) for name, pairs in rows.items() if [key for key, _ in pairs] == list("01234567")
+    }
+    if "prio-pfc" in whole and set(whole["prio-pfc"].values()) <= {"on", "off"}:
+        yield (
+            Setting(Name.PFC),
+            tuple(int(prio) for prio, state in whole["prio-pfc"].items() if state == "on"),
+        )
+    if {"prio-tc", "tc-tsa", "tc-bw"} <= whole.keys():
+        classes, algorithms, bandwidths = whole["prio-tc"].values(), whole["tc-tsa"], whole["tc-bw"]
+        if all(re.fullmatch("[0-9]{1,3}", bandwidths.get(tc, "")) for tc in classes):
+            yield Setting(Name.SHARES), tuple(_share(algorithms[tc], bandwidths[tc]) for tc in classes)
+    if rows.get("dscp-prio"):
+        yield Setting(Name.TRUST), "dscp"
+        yield from _dcb_map(rows["dscp-prio"])
+    elif (
+        re.search(r"^(ethtype|stream-port|dgram-port|port|default)-prio ", output, re.M)
+        and "dscp" not in output
+    ):
+        yield Setting(Name.TRUST), "pcp"
+
+
+def _dcb_map(entries: list[tuple[str, str]]) -> Iterator[tuple[Setting, Value]]:
+    """`dcb app add` leaves a DSCP with several priorities, which are given as a tuple."""
+    priorities: dict[str, list[int]] = {}
+    for key, priority in entries:
+        if re.fullmatch("[0-7]", priority):
+            priorities.setdefault(str(_DSCP_NAMES.get(key, key)), []).append(int(priority))
+    for setting in _MAP:
+        found = priorities.get(str(setting.of), [UNSET])
+        yield setting, found[0] if len(found) == 1 else tuple(found)
+
+
+def _hccn(output: str) -> Iterator[tuple[Setting, Value]]:
+    if (pfc := _pfc_row(output)) is not None and "PFC configuration" not in output:
+        yield Setting(Name.PFC), pfc
+    if match := re.search(rf"^priority{_EIGHT}\nTC{_EIGHT}", output, re.M):
+        yield Setting(Name.PRIORITY_TC), tuple(map(int, match[2].split()))
+    for table in re.findall(r"^dscp[ \t]+tc((?:\n[0-9]{1,2}[ \t]+[0-3]$)+)", output, re.M):
+        for dscp, tc in re.findall(r"([0-9]+)\s+([0-3])", table):
+            yield Setting(Name.DSCP_TC, int(dscp)), int(tc)
+    if re.search(r"^dcqcn enable status *: *disable$", output, re.M):
+        yield Setting(Name.DCQCN), "off"
+    elif match := re.search(
+        r"^dcqcn enable status *: *enable\ndcqcn enable alg[ _]mode *: *(\w+)", output, re.M
+    ):
+        yield Setting(Name.DCQCN), "on" if match[1] == "0" else f"replaced by algorithm {match[1]}"

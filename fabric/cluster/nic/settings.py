@@ -1,0 +1,86 @@
+"""A NIC's settings, and the steps that set and read them. Compile, apply and verify share both."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+UNSET = -1
+ROCE_V2 = "RoCE v2"
+
+
+class Name(StrEnum):
+    """The values are what messages call them."""
+
+    MODE = "the RoCE version of RDMA-CM"
+    TRUST = "the trust mode"
+    DSCP_PRIORITY = "the priority of DSCP"
+    DSCP_TC = "the traffic class of DSCP"
+    PRIORITY_TC = "the priority-to-TC map"
+    PFC = "PFC"
+    SHARES = "the ETS shares"
+    CM_TOS = "the TOS of RDMA-CM"
+    FORCED_TOS = "the TOS forced on all RDMA traffic"
+    NOTIFY = "DCQCN notification on priority"
+    REACT = "DCQCN reaction on priority"
+    DCQCN = "DCQCN"
+    CNP_DSCP = "the CNP DSCP"
+    CNP_PRIORITY = "the CNP priority"
+    LINK = "the link state"
+    HEALTH = "the network health"
+
+
+class Setting(NamedTuple):
+    name: Name
+    of: int | None = None  # a DSCP or a priority
+
+    def __str__(self) -> str:
+        return self.name if self.of is None else f"{self.name} {self.of}"
+
+
+Value = int | str | tuple[int, ...]
+
+# None: asked for, but the answer was empty, cut off or an error. A setting that was never asked for is absent.
+Reading = dict[Setting, Value | None]
+
+
+@dataclass(frozen=True)
+class Step:
+    commands: tuple[str, ...]  # shell lines, for root
+    read: str
+    wanted: Mapping[Setting, Value]
+    done_if: str | None = None  # a `grep -E` pattern for `read`, where repeating the step is not harmless
+    bounces: bool = False
+
+    def differing(self, reading: Reading) -> list[Setting]:
+        """Those that were read, and are not as wanted."""
+        return [
+            setting
+            for setting, wanted in self.wanted.items()
+            if (actual := reading.get(setting)) is not None and not _same(setting, actual, wanted)
+        ]
+
+    def holds(self, reading: Reading) -> bool:
+        return all(reading.get(each) is not None for each in self.wanted) and not self.differing(reading)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How one port is set up."""
+
+    steps: tuple[Step, ...] = ()
+    gaps: tuple[str, ...] = ()  # what the plan asks for and these steps cannot do
+    essential: tuple[Setting, ...] = ()  # without them, nobody can tell where RoCE lands
+    link_read: str | None = None
+    health_read: str | None = None
+
+    @property
+    def reads(self) -> list[str]:
+        commands = (self.link_read, *(step.read for step in self.steps), self.health_read)
+        return [command for command in dict.fromkeys(commands) if command]
+
+
+def _same(setting: Setting, actual: Value, wanted: Value) -> bool:
+    if setting.name in (Name.CM_TOS, Name.FORCED_TOS) and isinstance(actual, int) and isinstance(wanted, int):
+        return actual >> 2 == wanted >> 2  # the NIC sets the ECN bits itself
+    return actual == wanted
