@@ -1,0 +1,169 @@
+"""`fabricc link`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from fabric.cli import options
+from fabric.cli.output import confirm, emit, emit_json, finish, note, progress
+from fabric.findings import Verdict
+
+if TYPE_CHECKING:
+    from fabric.cluster.link.plan import LinkPlan
+    from fabric.cluster.link.results import Result
+
+app = typer.Typer(help="Test the NPU-to-NPU links between servers with a PRBS stream.")
+
+Duration = Annotated[
+    int | None,
+    typer.Option(
+        "--duration", min=3, max=14400, metavar="S", help="Seconds for each test; by default the tool's 3."
+    ),
+]
+
+
+@app.command()
+def plan(
+    inventory: options.Inventory = options.INVENTORY,
+    limit: options.Limit = None,
+    duration: Duration = None,
+    format: options.TextOrJson = options.Format.text,
+    output: options.Output = None,
+) -> None:
+    """List the tests for both directions of every `ub` link, in rounds. Offline.
+
+    Example: fabricc link plan
+    """
+    from fabric.cluster.link.plan import GAP_S, plan_links
+    from fabric.report import json_report
+    from fabric.site.load import load_site
+
+    planned = plan_links(load_site(inventory), limit, duration)
+    skipped = Verdict.of(planned.skipped)
+    if format == "json":
+        rounds = [
+            [
+                {
+                    "sender": test.sender.place._asdict(),
+                    "receiver": test.receiver.place._asdict(),
+                    "command": planned.command(test),
+                }
+                for test in tests
+            ]
+            for tests in planned.rounds
+        ]
+        facts = {"fewest_rounds": planned.fewest_rounds, "gap_s": GAP_S, "seconds": planned.seconds}
+        emit_json(
+            {"rounds": rounds, **facts, "not_evaluated": json_report.document(skipped)["not_evaluated"]},
+            output,
+        )
+        return
+    lines = [f"# {_summary(planned)}"]
+    lines += [f"# Note: {reason}: {', '.join(map(str, where))}" for _, reason, where in skipped.not_evaluated]
+    for number, tests in enumerate(planned.rounds, 1):
+        lines += ["", f"# Round {number}; afterwards wait {GAP_S} s"]
+        lines += [f"{planned.command(test)}   # {test}" for test in tests]
+    emit("\n".join(lines), output)
+
+
+@app.command()
+def run(
+    inventory: options.Inventory = options.INVENTORY,
+    limit: options.Limit = None,
+    duration: Duration = None,
+    yes: options.Yes = False,
+    save: Annotated[
+        Path | None,
+        typer.Option("--save", metavar="DIR", help="Keep each test's output here, for `link report`."),
+    ] = None,
+    format: options.Report = None,
+    output: options.Output = None,
+    workers: options.Workers = options.WORKERS,
+    timeout: options.Timeout = options.TIMEOUT_S,
+    accept_new_host_keys: options.AcceptNewHostKeys = False,
+) -> None:
+    """Check the servers, ask, and run the tests. This takes the NPU ports down.
+
+    Example: fabricc link run --save results
+    """
+    from fabric.cli.sources import ssh_options
+    from fabric.cluster.link.plan import GAP_S, plan_links
+    from fabric.rollout import links
+    from fabric.rollout.fleet import Fleet
+    from fabric.site.load import load_site
+
+    site = load_site(inventory)
+    planned = plan_links(site, limit, duration)
+    with Fleet(site, ssh_options(workers, timeout, accept_new_host_keys)) as fleet:
+        chips = links.check_servers(fleet, site, planned)
+        note(
+            f"{_summary(planned)}\nOnly the Atlas 650E supports this test. It takes down the NPU ports of {', '.join(chips)}."
+        )
+        confirm("Run the tests?", yes)
+        running = links.LinkRun(fleet, site, planned, chips, save)
+        try:
+            with progress("Rounds", len(planned.rounds)) as advance:
+                verdict = running.run(advance)
+        except KeyboardInterrupt:
+            note(f"Stopped. Wait {GAP_S} s, and see that the NPU ports are up, before another test or a job.")
+            raise
+    _finish("link run", running.results, verdict, format, output)
+
+
+@app.command()
+def report(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Output of ascend-dmi, or folders of it.")
+    ],
+    inventory: options.Inventory = options.INVENTORY,
+    format: options.Report = None,
+    output: options.Output = None,
+) -> None:
+    """Judge saved PRBS output, in table or JSON form. An inventory only adds the servers' names.
+
+    Example: fabricc link report results/*.txt
+    """
+    from fabric.cluster.link.plan import mpi_address
+    from fabric.cluster.link.results import judge_results, read_results
+    from fabric.site.load import load_site
+
+    servers = (
+        load_site(inventory).servers.values() if inventory != options.INVENTORY or inventory.is_dir() else ()
+    )
+    results = read_results(files, {mpi_address(server): server.name for server in servers})
+    _finish("link report", results, judge_results(results), format, output)
+
+
+def _summary(planned: "LinkPlan") -> str:
+    rounds = len(planned.rounds)
+    bound = (
+        "the fewest possible"
+        if rounds == planned.fewest_rounds
+        else f"no plan has under {planned.fewest_rounds}"
+    )
+    minutes, seconds = divmod(planned.seconds, 60)
+    return f"{len(planned.tests):,} tests in {rounds} rounds ({bound}): at least {minutes} min {seconds} s."
+
+
+def _finish(
+    title: str, results: Sequence["Result"], verdict: Verdict, format: str | None, output: Path | None
+) -> NoReturn:
+    """Text and JSON also show the measurements, those that pass too."""
+    from fabric.cli.output import console
+    from fabric.cluster.link.results import as_json, as_table
+    from fabric.report import formats, json_report, terminal
+    from fabric.report.document import Report
+
+    format = format or formats.for_path(output)
+    report = Report(title, verdict)
+    if format == "json":
+        emit_json({**json_report.document(verdict), "results": list(map(as_json, results))}, output)
+    elif format == "text" and output:
+        emit(f"{as_table(results)}\n{terminal.render(report)}", output)
+    else:
+        if format == "text":
+            console().print(as_table(results))
+        finish(report, format, output)
+    raise typer.Exit(verdict.exit_code)

@@ -1,0 +1,1 @@
+"""PRBS tests of the NPU-to-NPU links between servers."""
