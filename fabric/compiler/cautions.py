@@ -41,7 +41,7 @@ def refusals(switch: Switch, reading: Reading) -> Iterator[Finding]:
         message = f"the switch runs {release}, but a {switch.model.name} is driven as {switch.dialect.name}"
         yield refuse("wrong-switch", message, "give its `dialect` under `models` in the plan")
     if lists_ports(state) and (missing := [port for port in switch.ports if port not in state.interfaces]):
-        help = "correct the cabling or the host's `ports`; a split port exists only as its lanes"
+        help = "correct the cabling or the host's `ports`; of a split port, name the lanes"
         yield refuse("cabling-invalid", "the inventory names ports that the switch lacks", help, missing)
     if stacking := [
         port for port in switch.ports if port in state.interfaces and state.interfaces[port].stacking

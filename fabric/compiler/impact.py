@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from fabric.site.dialects import Dialect
 from fabric.site.ports import Port
-from fabric.switch.state import DEFAULT_TIMERS, DEFAULT_WATCHDOG, Interface, State, Timers, Watchdog
+from fabric.switch.state import Interface, State
 
 
 def loses(dialect: Dialect, origin: State, before: State, after: State) -> bool:
@@ -83,15 +83,11 @@ def _borrowed(state: State, interface: Interface) -> tuple[object, ...]:
     """All that a port takes from objects which it shares with others."""
     classifier = state.classifier(interface)
     ignores_domain = classifier.domain == "default" and state.lanes(interface) is None
-    watchdogs = {queue: _in_force(own, DEFAULT_WATCHDOG) for queue, own in state.lossless(interface).items()}
+    watchdogs = {queue: own.in_force() for queue, own in state.lossless(interface).items()}
     return (
         classifier.trust,
         None if ignores_domain else state.domains.get(classifier.domain),
         watchdogs,
-        _in_force(state.timers, DEFAULT_TIMERS) if watchdogs else None,
+        state.timers.in_force() if watchdogs else None,
         [state.drop_profiles.get(queue.drop_profile) for queue in interface.queues if queue.drop_profile],
     )
-
-
-def _in_force(values: Watchdog | Timers, defaults: Watchdog | Timers) -> list[int | None]:
-    return [default if value is None else value for value, default in zip(values, defaults, strict=True)]

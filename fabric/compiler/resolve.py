@@ -187,7 +187,11 @@ def _deadlock(state: State, running: State, intent: Intent, first_time: bool) ->
     if not deadlock:
         return state
     ticks = deadlock_ticks(deadlock.detect_ms, deadlock.recovery_ms)
-    if intent.model.dialect.deadlock_in_ticks and ticks:
+    times = {state.deadlock_ms(queue, intent.model.dialect) for queue in state.priorities}
+    settled = not first_time and state.priorities.keys() <= running.priorities.keys()
+    if settled and times == {(deadlock.detect_ms, deadlock.recovery_ms)}:  # perhaps with another interval
+        timers, watchdog = Timers(), Watchdog(turn_off=deadlock.turn_off_after)
+    elif intent.model.dialect.deadlock_in_ticks and ticks:
         timers, watchdog = Timers(ticks[0]), Watchdog(ticks[1], ticks[2], deadlock.turn_off_after)
     else:
         timers = Timers(None, deadlock.detect_ms, deadlock.recovery_ms)

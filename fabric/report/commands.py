@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from fabric.compiler.change import PRIORITY_3_REMAINS, Change, Stage
+from fabric.compiler.hitless import Step
 
 _CONDITIONS = {PRIORITY_3_REMAINS: "only if `display dcb pfc` still lists queue 3"}
 _NAMES_SHOWN = 12
@@ -82,3 +83,15 @@ def _dialogues(stage: Stage) -> Iterator[str]:
     elif stage.save:
         yield "# answer y"
     yield from ["save"] * stage.save + ["reboot"] * stage.reboot
+
+
+def route_text(steps: Sequence[Step]) -> str:
+    """The plans that make the same move without loss, as YAML documents."""
+    if not steps:
+        return ""
+    intro = "# This change moves lossless traffic in place, which drops packets in any order.\n"
+    intro += "# To lose none, apply these plans in turn instead.\n"
+    return intro + "".join(
+        f"---\n# Plan {number} of {len(steps)}: {step.title}\n{step.plan_yaml}"
+        for number, step in enumerate(steps, 1)
+    )

@@ -96,6 +96,9 @@ class Watchdog(NamedTuple):
     turn_off: int | None = None
     error_down: int | None = None
 
+    def in_force(self) -> tuple[int, ...]:
+        return _or_defaults(self, DEFAULT_WATCHDOG)
+
 
 class Timers(NamedTuple):
     """The device-wide deadlock settings."""
@@ -103,6 +106,15 @@ class Timers(NamedTuple):
     interval_ms: int | None = None
     detect_ms: int | None = None
     recovery_ms: int | None = None
+
+    def in_force(self) -> tuple[int, ...]:
+        return _or_defaults(self, DEFAULT_TIMERS)
+
+
+def _or_defaults(values: Watchdog | Timers, defaults: Watchdog | Timers) -> tuple[int, ...]:
+    return tuple(
+        (default or 0) if value is None else value for value, default in zip(values, defaults, strict=True)
+    )
 
 
 DEFAULT_WATCHDOG = Watchdog(10, 10, 30, 30)
@@ -164,6 +176,16 @@ class State:
         if interface.pfc.profile == DEFAULT:
             return self.priorities
         return self.named_priorities.get(interface.pfc.profile, DEFAULT_PRIORITIES)
+
+    def deadlock_ms(self, priority: int, dialect: Dialect) -> tuple[int, int]:
+        """The detection and the recovery time of a priority of the default profile."""
+        interval, detect_ms, recovery_ms = self.timers.in_force()
+        detect, recovery, *_ = self.priorities[priority].in_force()
+        return (
+            (detect * interval, recovery * interval)
+            if dialect.deadlock_in_ticks
+            else (detect_ms, recovery_ms)
+        )
 
     def port_group(self, name: str) -> str | None:
         """The group's name as this switch spells it, if it has the group."""

@@ -1,0 +1,157 @@
+"""Draft a plan from backups, and prove it by compiling it against those same backups."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from fabric.adopt.draft import Draft, keeping
+from fabric.adopt.policy import Tree
+from fabric.adopt.survey import Found, hosts_of, survey
+from fabric.checks import static
+from fabric.compiler.diff import differences
+from fabric.compiler.edit import Difference
+from fabric.compiler.planner import plan_change
+from fabric.errors import FabriccError, InputError, UnknownError
+from fabric.findings import Finding, Place, Verdict
+from fabric.site.load import load_site
+from fabric.site.model import Site
+from fabric.site.save import write_new_files, yaml_text
+from fabric.switch.snapshot import read_snapshots
+
+_EVERYTHING = [
+    Difference(feature, "", "", "")
+    for feature in ("trust", "scheduling", "pfc", "ecn", "group", "low-latency")
+]
+
+
+class Adoption(NamedTuple):
+    files: list[Path]
+    verdict: Verdict  # the outliers, and the backups that were left out
+
+
+def adopt(
+    backups: Path,
+    folder: Path,
+    *,
+    models: Sequence[str] = (),
+    dialect: str | None = None,
+    keep_outliers: bool = False,
+) -> Adoption:
+    """Write an inventory for the backups into `folder`, overwriting nothing."""
+    snapshots = read_snapshots(backups)
+    if not snapshots:
+        raise InputError(f"`{backups}` holds no backup", "name a folder of `<host>.cfg` files, or a snapshot")
+    found = survey(snapshots, models, dialect)
+    switches = found.switches
+    if not switches:
+        raise _nothing_to_adopt(Verdict.of(found.findings))
+    draft = Draft(switches)
+    plan = draft.plan()
+    outliers = _differences(_loaded(plan, switches), switches)
+    if keep_outliers:
+        plan = _with_outliers(draft, switches, list(outliers))
+    plan, waived = _with_waivers(plan, switches)
+    findings = [*found.findings, *_outliers(outliers, keep_outliers), *waived]
+    return Adoption(write_new_files(folder, _files(plan, switches)), Verdict.of(findings, snapshots))
+
+
+def _nothing_to_adopt(verdict: Verdict) -> FabriccError:
+    if verdict.status == "unknown":
+        return UnknownError.of(verdict.findings)
+    nothing = FabriccError(
+        "no backup shows a lossless switch, so nothing was written", "start with `fabricc init`"
+    )
+    return FabriccError.of([*verdict.findings, *nothing.findings])
+
+
+def _files(plan: Tree, switches: Sequence[Found]) -> dict[str, str]:
+    return {"plan.yaml": yaml_text(plan), "hosts.yaml": yaml_text(hosts_of(switches))}
+
+
+def _loaded(plan: Tree, switches: Sequence[Found]) -> Site:
+    """Through files, so that what is proved is what the user gets."""
+    with TemporaryDirectory() as scratch:
+        write_new_files(Path(scratch), _files(plan, switches))
+        try:
+            return load_site(Path(scratch))
+        except FabriccError as error:
+            raise _inexpressible(error.findings) from None
+
+
+def _inexpressible(findings: Sequence[Finding]) -> FabriccError:
+    help = "check `--model`, or move that backup out of the folder"
+    return FabriccError.of(
+        replace(
+            finding,
+            message=f"a plan cannot say what the backups hold: {finding.message}",
+            help=help,
+            source=None,
+        )
+        for finding in findings
+    )
+
+
+def _differences(site: Site, switches: Sequence[Found]) -> dict[Found, list[Difference]]:
+    if impossible := static.impossibilities(site):
+        raise _inexpressible(impossible)
+    changes = {found: plan_change(site, site.switches[found.name], found.reading) for found in switches}
+    if refusals := [
+        each for change in changes.values() for each in change.findings if each.severity == "error"
+    ]:
+        raise _inexpressible(refusals)
+    differing = {
+        found: differences(found.dialect, each.running, each.wanted) for found, each in changes.items()
+    }
+    return {found: own for found, own in differing.items() if own}
+
+
+def _with_outliers(draft: Draft, switches: Sequence[Found], outliers: Sequence[Found]) -> Tree:
+    """Exact overrides where a plan can say it, `keep` for the rest."""
+    overrides = {found: list(draft.overrides(found)) for found in outliers}
+
+    def plan() -> Tree:
+        return draft.plan(override for own in overrides.values() for override in own)
+
+    impossible = static.impossibilities(_loaded(plan(), switches))
+    refused = {place.host for finding in impossible for place in finding.where}
+    overrides |= {found: [] for found in outliers if found.name in refused}
+    for found, remaining in _differences(_loaded(plan(), switches), outliers).items():
+        overrides[found] += keeping(found, remaining)
+    for found in _differences(_loaded(plan(), switches), outliers):
+        overrides[found] = list(keeping(found, _EVERYTHING))
+    return plan()
+
+
+def _with_waivers(plan: Tree, switches: Sequence[Found]) -> tuple[Tree, list[Finding]]:
+    """A fault of the running fabric must be seen, but must not keep `diff` from working."""
+    errors = [
+        finding for finding in static.check(_loaded(plan, switches)).findings if finding.severity == "error"
+    ]
+    if not errors:
+        return plan, []
+    codes = sorted({finding.code for finding in errors})
+    waivers = [
+        {"code": code, "reason": "so in the imported backups; mend the plan, then drop this"}
+        for code in codes
+    ]
+    waived = [
+        replace(finding, severity="warning", message=f"{finding.message} (waived in the plan)", source=None)
+        for finding in errors
+    ]
+    return plan | {"waivers": waivers}, waived
+
+
+def _outliers(outliers: Mapping[Found, list[Difference]], kept: bool) -> Iterator[Finding]:
+    help = (
+        "kept as an override"
+        if kept
+        else "`apply` would change it; `--keep-outliers` keeps it as an override"
+    )
+    for found, own in outliers.items():
+        for difference in own:
+            message = f"{difference.setting} is {difference.actual}, but the majority has {difference.wanted}"
+            yield Finding(
+                "outlier", "info" if kept else "warning", message, help, (Place(found.name, difference.port),)
+            )

@@ -1,0 +1,124 @@
+"""The plan that describes the majority, and the overrides that describe the rest."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from fabric.adopt.ballots import DIALECT_SETTINGS, PORT_SETTINGS, Ballot, Values, ballots_of, majority
+from fabric.adopt.policy import DEFAULTS, Tree, class_names, patch, policy_of
+from fabric.adopt.survey import Found, models_of
+from fabric.compiler.edit import Difference
+from fabric.site.dialects import V300_A, Dialect
+from fabric.site.ports import Port, port_ranges
+
+_DEFAULT_DEADLOCK = (100, 100, 30)
+_KEPT_AS = {
+    "trust": "trust",
+    "domain": "trust",
+    "scheduling": "scheduling",
+    "pfc": "pfc",
+    "deadlock": "pfc",
+    "ecn": "ecn",
+}
+
+
+class Draft:
+    def __init__(self, switches: Sequence[Found]) -> None:
+        self._switches = switches
+        self._ballots = {
+            found: ballots_of(found.state, found.dialect, found.ports, found.group) for found in switches
+        }
+        self._mixed_with_a = any(found.dialect is V300_A for found in switches)
+        self._unused = self._never_set()
+        overall = self._elect(switches)
+        self._names = class_names(overall)
+        # A threshold means something else in each dialect, so each elects its own.
+        self._by_dialect: dict[Dialect, Values] = {}
+        for dialect, _ in Counter(found.dialect for found in switches for _ in found.ports).most_common():
+            own = self._elect([found for found in switches if found.dialect is dialect])
+            common = {key: value for key, value in overall.items() if key[0] not in DIALECT_SETTINGS}
+            self._by_dialect[dialect] = common | {
+                key: value for key, value in own.items() if key[0] in DIALECT_SETTINGS
+            }
+
+    def plan(self, overrides: Iterable[Tree] = ()) -> Tree:
+        base, *_ = policies = [policy_of(values, self._names) for values in self._by_dialect.values()]
+        by_model = [
+            {
+                "match": {
+                    "model": sorted({found.model for found in self._switches if found.dialect is dialect})
+                },
+                **changed,
+            }
+            for dialect, policy in zip(self._by_dialect, policies, strict=True)
+            if (changed := patch(base, policy))
+        ]
+        sections = {"models": models_of(self._switches), "overrides": [*by_model, *overrides]}
+        return {
+            "version": 1,
+            **patch(DEFAULTS, base),
+            **{key: value for key, value in sections.items() if value},
+        }
+
+    def overrides(self, found: Found) -> Iterator[Tree]:
+        """What makes the plan true of one switch: first of the switch, then of its odd ports."""
+        usual = self._by_dialect[found.dialect]
+        own = self._elect([found], usual)
+        policy = policy_of(own, self._names)
+        if changed := patch(policy_of(usual, self._names), policy):
+            yield {"match": {"host": found.name}, **changed}
+        for ballot, ports in self._ballots[found]:
+            odd = {
+                key: values[0]
+                for key, values in ballot.items()
+                if key[0] in PORT_SETTINGS and own[key] not in values
+            }
+            if changed := patch(policy, policy_of(own | odd, self._names)):
+                yield {"match": {"host": found.name, "port": port_ranges(ports)}, **changed}
+
+    def _elect(self, switches: Sequence[Found], incumbent: Values | None = None) -> Values:
+        """An incumbent value wins a tie, and stands where nobody votes."""
+        ballots: list[tuple[Ballot, int]] = [({key: (value,) for key, value in (incumbent or {}).items()}, 0)]
+        ballots += [(ballot, len(ports)) for found in switches for ballot, ports in self._ballots[found]]
+        values = majority(ballots) | self._unused
+        if not self._mixed_with_a or values.get(("recovery", None)) == "discard":
+            values.pop(("recovery", None), None)  # `auto` gives the same
+        return values
+
+    def _never_set(self) -> Values:
+        """A feature that is at its default everywhere stays out of the plan."""
+        ballots = [ballot for own in self._ballots.values() for ballot, _ in own]
+        defaults = {("deadlock", None): _DEFAULT_DEADLOCK, ("low_latency", None): False}
+        return {
+            key: None
+            for key, default in defaults.items()
+            if all(default in b.get(key, (default,)) for b in ballots)
+        }
+
+
+def keeping(found: Found, remaining: Iterable[Difference]) -> Iterator[Tree]:
+    """Overrides that leave alone whatever a plan cannot express."""
+    features: dict[str | None, set[str]] = {}
+    for difference in remaining:
+        for port in _members(found, difference.port):
+            features.setdefault(port, set()).add(difference.feature)
+    everywhere = features.pop(None, set())
+    kept = {_KEPT_AS[feature] for feature in everywhere if feature in _KEPT_AS}
+    if everywhere:
+        yield {
+            "match": {"host": found.name},
+            **({"keep": sorted(kept)} if kept else {}),
+            **({"names": {"port_group": None}} if "group" in everywhere else {}),
+            **({"low_latency": None} if "low-latency" in everywhere else {}),
+        }
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for port, own in features.items():
+        if port and (more := {_KEPT_AS[feature] for feature in own} - kept):
+            alike.setdefault(tuple(sorted(kept | more)), []).append(port)
+    for keep, ports in alike.items():
+        yield {"match": {"host": found.name, "port": port_ranges(ports)}, "keep": list(keep)}
+
+
+def _members(found: Found, interface: str | None) -> list[str | None]:
+    if interface is None or isinstance(interface, Port):
+        return [interface]
+    return [port for port in found.ports if found.state.interfaces[port].trunk == interface]

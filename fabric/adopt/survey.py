@@ -1,0 +1,171 @@
+"""Which switches a folder of backups holds, of what model, and which of their ports are lossless."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from fabric.errors import InputError, UnknownError
+from fabric.findings import Finding, Place
+from fabric.site.catalogue import MODELS, refusal
+from fabric.site.dialects import DIALECTS, V200, Dialect
+from fabric.site.ports import Port, port_ranges, sort_ports
+from fabric.switch.reading import Reading
+from fabric.switch.snapshot import Snapshot, reading_of
+from fabric.switch.state import DEFAULT, State
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    name: str
+    reading: Reading
+    model: str
+    dialect: Dialect
+    ports: tuple[Port, ...]
+    group: str | None
+
+    @property
+    def state(self) -> State:
+        return self.reading.state
+
+
+@dataclass
+class Survey:
+    switches: list[Found] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # about the switches that are left out
+
+
+def survey(snapshots: Mapping[str, Snapshot], models: Sequence[str], dialect: str | None) -> Survey:
+    """`models` are `MODEL` or `HOSTS=MODEL`, for backups that do not tell; `dialect` is for unknown models."""
+    result = Survey()
+    readings: dict[str, tuple[Reading, str | None]] = {}
+    for name, snapshot in snapshots.items():
+        try:
+            reading = reading_of(snapshot)
+        except UnknownError as error:
+            result.findings += error.findings
+            continue
+        model = reading.model or _given(models, name)
+        if reason := refusal(model, reading.release):
+            result.findings.append(
+                Finding("value-unsupported", "error", reason, "it is left out", (Place(name),))
+            )
+        elif not _pfc_ports(reading.state):
+            help = "it is left out; to make it lossless, add it to hosts.yaml with its `ports`"
+            result.findings.append(
+                Finding("outlier", "warning", "the switch has no PFC port", help, (Place(name),))
+            )
+        else:
+            readings[name] = reading, model and model.upper()
+    if problems := list(_unidentified(readings, dialect)):
+        raise InputError.of(problems)
+    usual = Counter(_pfc_group(reading.state) for reading, _ in readings.values()).most_common(1)
+    for name, (reading, model) in readings.items():
+        own_dialect = _dialect(model, reading, dialect)
+        assert model and own_dialect
+        group = (usual[0][0] and reading.state.port_group(usual[0][0])) or None
+        result.switches.append(
+            Found(name, reading, model, own_dialect, _managed(reading.state, group), group)
+        )
+    return result
+
+
+def hosts_of(switches: Sequence[Found]) -> dict[str, Any]:
+    """A backup does not say how a switch is reached, so its name stands for its address."""
+    return {
+        found.name: {"hostname": found.name, "platform": "huawei_vrpv8", "data": _data(found)}
+        for found in switches
+    }
+
+
+def models_of(switches: Sequence[Found]) -> dict[str, Any]:
+    """The models that the catalogue lacks, or whose ports it does not know, as the backups show them."""
+    ports: dict[tuple[str, str], set[Port]] = {}
+    for found in switches:
+        seen = ports.setdefault((found.model, found.dialect.name), set())
+        seen.update(name.parent for name in found.state.interfaces if isinstance(name, Port))
+    return {
+        model: {"dialect": dialect, "ports": port_ranges(seen)}
+        for (model, dialect), seen in ports.items()
+        if model not in MODELS
+        or not all(
+            MODELS[model].has_port(port) for found in switches if found.model == model for port in found.ports
+        )
+    }
+
+
+def _given(models: Sequence[str], host: str) -> str | None:
+    choices = [entry.rpartition("=") for entry in models]
+    matching = (
+        model for pattern, _, model in choices if pattern and fnmatchcase(host.lower(), pattern.lower())
+    )
+    return next(matching, None) or next((model for pattern, _, model in choices if not pattern), None)
+
+
+def _dialect(model: str | None, reading: Reading, given: str | None) -> Dialect | None:
+    if model in MODELS:
+        return MODELS[model].dialect
+    if reading.model and (reading.release or "").startswith(V200.release):
+        return V200
+    return next((dialect for name, dialect in DIALECTS.items() if name == (given or "").upper()), None)
+
+
+def _unidentified(
+    readings: Mapping[str, tuple[Reading, str | None]], dialect: str | None
+) -> Iterator[Finding]:
+    for name, (reading, model) in readings.items():
+        if not model:
+            message = "the backup does not tell the switch's model"
+            help = "pass `--model MODEL`, or `--model 'spine*=MODEL'` for some of the hosts"
+        elif not _dialect(model, reading, dialect):
+            message = f"model `{model}` is not in the catalogue"
+            help = f"check its spelling, or pass `--dialect` with one of {', '.join(DIALECTS)}"
+        else:
+            continue
+        yield Finding(InputError.code, "error", message, help, (Place(name),))
+
+
+def _pfc_ports(state: State) -> set[Port]:
+    return {name for name in state.pfc_ports if isinstance(name, Port)}
+
+
+def _pfc_group(state: State) -> str | None:
+    """The port group that is mostly the PFC ports, if there is one."""
+    pfc = _pfc_ports(state)
+    overlap = {
+        name: len(pfc.intersection(ports)) / len(pfc.union(ports))
+        for name, ports in state.port_groups.items()
+    }
+    return max((name for name in overlap if overlap[name] >= 0.5), key=overlap.__getitem__, default=None)
+
+
+def _managed(state: State, group: str | None) -> tuple[Port, ...]:
+    """With the ports that belong but lack PFC: those are the outliers that matter most."""
+    pfc = _pfc_ports(state)
+    if group:
+        return sort_ports(pfc.union(port for port in state.port_groups[group] if port in state.interfaces))
+    domains = {state.classifier(state.interfaces[port]).domain for port in pfc} - {DEFAULT, "none"}
+    users = (name for name, own in state.interfaces.items() if state.classifier(own).domain in domains)
+    return sort_ports(pfc.union(name for name in users if isinstance(name, Port)))
+
+
+def _data(found: Found) -> dict[str, Any]:
+    state = found.state
+    trunks: dict[str, list[Port]] = {}
+    for port in found.ports:
+        if trunk := state.interfaces[port].trunk:
+            trunks.setdefault(trunk, []).append(port)
+    lanes = (port for port in found.ports if port.lane and port.parent in state.lane_speeds)
+    data = {
+        "role": next(
+            (role for role in ("spine", "core") if role in f"{found.name} {state.sysname}".lower()), "leaf"
+        ),
+        "model": found.model,
+        "sysname": state.sysname if state.sysname != found.name else None,
+        "ports": port_ranges(found.ports),
+        "routed": port_ranges(port for port in found.ports if state.interfaces[port].routed),
+        "trunks": {trunk: port_ranges(members) for trunk, members in trunks.items()},
+        "speeds": {port: state.lane_speeds[port.parent] for port in lanes},
+    }
+    return {key: value for key, value in data.items() if value}
