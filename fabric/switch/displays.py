@@ -120,7 +120,7 @@ def pfc_buffer(text: str) -> tuple[BufferRow, ...]:
 
 @lru_cache(maxsize=_SHARED_REPLIES)
 def ai_ecn(text: str) -> tuple[AiEcnRow, ...]:
-    enabled = not re.search("AI-ECN State *: *disabled", text)
+    enabled = not ai_ecn_is_disabled(text)
     return tuple(
         AiEcnRow(
             port,
@@ -132,6 +132,10 @@ def ai_ecn(text: str) -> tuple[AiEcnRow, ...]:
         )
         for port, line in with_ports(lines_of("display_ai-ecn_calculated_state.ttp", text))
     )
+
+
+def ai_ecn_is_disabled(text: str) -> bool:
+    return bool(re.search("AI-ECN State *: *disabled", text))
 
 
 def neighbors(text: str) -> tuple[Neighbor, ...]:

@@ -13,7 +13,7 @@ from fabric.site.units import Size
 from fabric.switch import backups, boot, displays, snapshot_files
 from fabric.switch import commands as show
 from fabric.switch.reading import Reading
-from fabric.switch.tables import RefusedError
+from fabric.switch.tables import NoTableError
 
 if TYPE_CHECKING:
     from fabric.site.model import Switch
@@ -60,10 +60,10 @@ class Snapshot:
         return self._commands.get(command, ())
 
     def rows(self, command: str, reader: Callable[[str], Sequence[Row]]) -> Sequence[Row]:
-        """Raises RefusedError if there is no such table, and UnknownError if it cannot be understood."""
+        """Raises NoTableError if there is no such table, and UnknownError if it cannot be understood."""
         forms = self.asked(command)
         if not forms:
-            raise RefusedError("the snapshot does not hold it")
+            raise NoTableError("the snapshot does not hold it")
         if len(forms) == 1:
             return reader(self.outputs[forms[0]])
         return [row for form in forms for row in reader(self.outputs[form])]
@@ -163,6 +163,6 @@ def read_snapshots(folder: Path, hosts: Iterable[str] | None = None) -> dict[str
 
 
 def write_snapshots(folder: Path, snapshots: Mapping[str, Snapshot] | Iterable[Snapshot]) -> None:
-    """Without secrets. Each replaces its host's older snapshot, so that no stale reply passes for a new one."""
+    """Without secrets. Each replaces its host's older snapshot whole, so no stale reply remains."""
     for snapshot in snapshots.values() if isinstance(snapshots, Mapping) else snapshots:
         snapshot_files.write(folder, snapshot.host, snapshot.outputs, snapshot.taken, snapshot.failure)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fabric.errors import UnknownError
-from fabric.switch.displays import in_pairs, port_name, with_ports
+from fabric.switch.displays import in_pairs, number, port_name, with_ports
 from fabric.switch.tables import Fields, lines_of, reply_of
 
 _TITLE = re.compile(r"Queue statistics info\s*:\s*interface[ \t]+(\S.*)")
@@ -27,6 +27,7 @@ class QueueRow(NamedTuple):
     packets: int
     bytes: int
     dropped: int
+    bit_rate: int | None  # the switch's own figure
 
 
 class Marks(NamedTuple):
@@ -59,7 +60,12 @@ def queues(text: str, port: str | None = None) -> tuple[QueueRow, ...]:
     """`port` is the one that the command asked about: the reply then does not name it."""
     return tuple(
         QueueRow(
-            name, int(first["queue"]), int(first["packets"]), int(second["octets"]), int(first["dropped"])
+            name,
+            int(first["queue"]),
+            int(first["packets"]),
+            int(second["octets"]),
+            int(first["dropped"]),
+            number(second["rate"]),
         )
         for name, first, second in in_pairs(_queue_lines(text, port))
     )

@@ -34,8 +34,12 @@ _NOISE = re.compile(
 _parser_lock = threading.Lock()  # neither library's parsers can be shared between threads
 
 
-class RefusedError(UnknownError):
-    """The switch answered with a message in place of the table."""
+class NoTableError(UnknownError):
+    """There is nothing to read, or only a notice: the feature may be off."""
+
+
+class RefusedError(NoTableError):
+    """The switch answered with an error."""
 
 
 def lines_of(template: str, text: str) -> Iterator[Fields]:
@@ -56,7 +60,7 @@ def lines_of(template: str, text: str) -> Iterator[Fields]:
             raise UnknownError("the table has no heading", "save the whole output of the command")
     if not headed:
         notice = re.search(r"^(?:Info|Warning):.*", text, re.MULTILINE)
-        raise RefusedError(f"the reply is {quoted(notice[0])}" if notice else "the reply holds no table")
+        raise NoTableError(f"the reply is {quoted(notice[0])}" if notice else "the reply holds no table")
 
 
 def records_of(template: str, text: str) -> list[Fields]:

@@ -1,0 +1,138 @@
+"""One switch's displays, read on demand. Each gap in them is noted as unknown or as not evaluated."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+from fabric.errors import UnknownError
+from fabric.findings import Finding, NotEvaluated, Place, Severity, Source
+from fabric.site.model import Switch
+from fabric.switch import commands as show
+from fabric.switch import displays, statistics
+from fabric.switch.snapshot import Snapshot
+from fabric.switch.tables import NoTableError, RefusedError
+
+Result = Finding | NotEvaluated
+Key = tuple[str, int]  # port and queue
+Row = TypeVar("Row")
+
+_REQUIRED = (show.PFC, show.PFC_BUFFER, show.AI_ECN)
+_V300_ONLY = (show.TRIGGERS, show.ECN_THRESHOLDS, show.QUEUES, show.MARKS, show.INGRESS_DROPS)
+_NEEDED_BY = {
+    show.INTERFACES: ("link-degraded",),
+    show.NEIGHBORS: ("link-degraded",),
+    show.TRIGGERS: ("pfc-auto-disabled",),
+    show.ECN_THRESHOLDS: ("ecn-state-wrong",),
+    show.QUEUES: ("pause-storm", "lossless-drop", "wrong-queue", "ecn-without-cnp"),
+    show.MARKS: ("ecn-never-marks", "ecn-without-cnp"),
+    show.INGRESS_DROPS: ("lossless-drop",),
+}
+
+
+class Sample:
+    def __init__(self, switch: Switch, snapshot: Snapshot, label: str = "") -> None:
+        self.switch = switch
+        self.snapshot = snapshot
+        self._label = label
+        self._causes: dict[Result, tuple[list[Place], list[str]]] = {}
+
+    def table(self, command: str, reader: Callable[[str], Sequence[Row]]) -> Sequence[Row] | None:
+        return self._attempt(command, lambda: self.snapshot.rows(command, reader))
+
+    @cached_property
+    def links(self) -> Mapping[str, displays.InterfaceRow] | None:
+        rows = self.table(show.INTERFACES, displays.interfaces)
+        return None if rows is None else {row.port: row for row in rows}
+
+    @cached_property
+    def down(self) -> frozenset[str]:
+        links = self.links or {}
+        return frozenset(port for port in self.switch.ports if port in links and not links[port].up)
+
+    @cached_property
+    def pfc(self) -> Mapping[Key, displays.PfcRow] | None:
+        rows = self.table(show.PFC, displays.pfc)
+        return None if rows is None else {row[:2]: row for row in rows}
+
+    @cached_property
+    def queues(self) -> Mapping[Key, statistics.QueueRow] | None:
+        def read() -> list[statistics.QueueRow]:
+            forms = self.snapshot.asked(show.QUEUES)
+            if not forms:
+                raise NoTableError("the snapshot does not hold it")
+            outputs = self.snapshot.outputs
+            return [
+                row for form in forms for row in statistics.queues(outputs[form], show.split_scope(form)[1])
+            ]
+
+        rows = self._attempt(show.QUEUES, read)
+        return None if rows is None else {row[:2]: row for row in rows}
+
+    def report(
+        self,
+        code: str,
+        severity: Severity,
+        message: str,
+        help: str,
+        port: str | None = None,
+        evidence: str = "",
+        source: Source | None = None,
+    ) -> None:
+        """Keep a port's numbers in `evidence`, so that equal causes become one finding."""
+        places, lines = self._causes.setdefault(
+            Finding(code, severity, message, help, source=source), ([], [])
+        )
+        places.append(Place(self.switch.name, port))
+        if evidence:
+            lines.append(f"{places[-1]}: {evidence}")
+
+    def skip(self, code: str, reason: str, ports: Iterable[str | None] = (None,)) -> None:
+        for port in ports:
+            self._causes.setdefault(NotEvaluated(code, reason), ([], []))[0].append(
+                Place(self.switch.name, port)
+            )
+
+    def lacks(self, command: str, port: str, queue: int | None = None) -> None:
+        """A row that should be there is not. A port that is down need not have one."""
+        if port not in self.down:
+            subject = "the port" if queue is None else f"queue {queue} of the port"
+            message = f"{self._label}`{command}` has no row for {subject}"
+            self.report(
+                UnknownError.code, "unknown", message, "run the command on the switch, and compare", port
+            )
+
+    def results(self) -> list[Result]:
+        return [
+            Finding(
+                cause.code,
+                cause.severity,
+                cause.message,
+                cause.help,
+                tuple(places),
+                cause.source,
+                tuple(lines),
+            )
+            if isinstance(cause, Finding)
+            else cause._replace(where=tuple(places))
+            for cause, (places, lines) in self._causes.items()
+        ]
+
+    def _attempt(self, command: str, read: Callable[[], Sequence[Row]]) -> Sequence[Row] | None:
+        try:
+            return read()
+        except UnknownError as error:
+            message = f"{self._label}`{command}` cannot be read: {error}"
+            if self._is_excused(command, error):
+                for code in _NEEDED_BY[command]:
+                    self.skip(code, message)
+            else:
+                cause = error.findings[0]
+                help = cause.help or "run the command on the switch with the same account"
+                self.report(cause.code, "unknown", message, help, source=cause.source)
+            return None
+
+    def _is_excused(self, command: str, error: UnknownError) -> bool:
+        if command in _REQUIRED or not isinstance(error, NoTableError):
+            return False
+        unconfirmed = command in _V300_ONLY and self.switch.dialect.release == "V200"
+        return unconfirmed or command == show.NEIGHBORS or not isinstance(error, RefusedError)

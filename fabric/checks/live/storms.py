@@ -1,0 +1,266 @@
+"""Follows paused cables, in the direction of the data, to where the pauses begin."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from fabric.checks.cycles import channel_loads
+from fabric.checks.live.counters import faces_server
+from fabric.checks.live.diagnosis import Hop, Storm, StormKind
+from fabric.checks.live.traffic import Traffic, stall_rate
+from fabric.checks.mesh import TIERS, Mesh
+from fabric.findings import Place
+from fabric.site.model import Site
+
+UNLISTED = Place("")  # the far end of a port that the cabling leaves out
+SATURATED = 0.9  # of line rate
+
+# A trickle of background pauses downstream does not explain a flood upstream.
+_LEAST_CAUSE = 0.1
+# Victims are shared among this many origins. Later ones get only those still unclaimed, to stay linear.
+_FULL_WALKS = 16
+
+
+@dataclass(eq=False)
+class Channel:
+    """The paused cables from one device to another: all of them between switches, else one."""
+
+    sender: str
+    receiver: str
+    hops: list[Hop] = field(default_factory=list)
+    rate: float = 0
+    share: float = 0  # of the rate that holds the link shut, 1 at most
+    stalled: bool = False  # proved to be held shut
+    suspect: bool = False  # paused enough for that, and not seen to move
+    deadlocking: bool = False
+
+
+class Trace(NamedTuple):
+    storm: Storm
+    start: tuple[Channel, ...]  # the origin's own channels; for a deadlock, the cycle in order
+    stalled: bool  # it holds a link shut that no worse origin explains
+
+
+def trace(site: Site, traffic: Mapping[str, Traffic], down: Collection[Place]) -> list[Trace]:
+    """Every origin whose pauses pass the spreading rate somewhere."""
+    routes = _Routes(site, down)
+    return [
+        found
+        for priority, channels in sorted(_paused_channels(site, traffic).items())
+        for found in _Tracer(site, traffic, routes, priority, channels).origins()
+    ]
+
+
+def _paused_channels(site: Site, traffic: Mapping[str, Traffic]) -> dict[int, list[Channel]]:
+    limits = site.plan.thresholds
+    cables: dict[tuple[int, Place, Place], tuple[float, float]] = {}
+    for host, measured in traffic.items():
+        for (port, queue), rates in measured.rates.items():
+            received, sent = rates.received_rate or 0, rates.transmitted_rate or 0
+            if received <= limits.noise_floor and sent <= limits.noise_floor:
+                continue
+            near, link = Place(host, port), site.cables[host].get(port)
+            far = link.other(host) if link else UNLISTED
+            for key, rate in (((queue, near, far), received), ((queue, far, near), sent)):
+                if rate > limits.noise_floor:
+                    cables[key] = max(
+                        cables.get(key, (0, 0)), (rate, rate / stall_rate(measured.speeds[port]))
+                    )
+    channels: dict[int, dict[object, Channel]] = defaultdict(dict)
+    for (queue, sender, receiver), (rate, share) in cables.items():
+        between_switches = sender.host in site.switches and receiver.host in site.switches
+        name = (sender.host, receiver.host) if between_switches else (sender, receiver)
+        channel = channels[queue].setdefault(name, Channel(sender.host, receiver.host))
+        channel.hops.append(Hop(sender, receiver, rate))
+        channel.rate, channel.share = max(channel.rate, rate), max(channel.share, min(share, 1))
+        if (own := traffic.get(sender.host)) and (key := (sender.port or "", queue)) in own.rates:
+            channel.deadlocking |= key in own.deadlocks
+            if (own.rates[key].received_rate or 0) >= limits.storm_share * stall_rate(own.speeds[key[0]]):
+                channel.stalled |= own.stalled.get(key, False)
+                channel.suspect |= own.stalled.get(key, True)
+    return {queue: list(named.values()) for queue, named in channels.items()}
+
+
+class _Routes:
+    """Whether any traffic crosses two channels in a row, on the links that are up."""
+
+    def __init__(self, site: Site, down: Collection[Place]) -> None:
+        self._site, self._down = site, down
+
+    @cached_property
+    def _loads(self) -> dict[str, Mapping[str, int]]:
+        links = [
+            link for link in self._site.fabric_links if link.a not in self._down and link.b not in self._down
+        ]
+        return {
+            name: out
+            for part in Mesh.of(self._site, links).parts()
+            for name, out in channel_loads(part).items()
+        }
+
+    def joins(self, first: Channel, second: Channel) -> bool:
+        switches = self._site.switches
+        u, v, w = first.sender, first.receiver, second.receiver
+        if u not in switches or w not in switches:
+            return first.hops[0].receiver != second.hops[0].sender
+        if self._site.plan.routing == "up-down":
+            start, middle, end = (TIERS[switches[name].role] for name in (u, v, w))
+            if start > middle < end:
+                return False
+        return bool(self._loads.get(u, {}).get(v, 0) & self._loads.get(v, {}).get(w, 0))
+
+
+class _Tracer:
+    """One priority."""
+
+    def __init__(
+        self,
+        site: Site,
+        traffic: Mapping[str, Traffic],
+        routes: _Routes,
+        priority: int,
+        channels: list[Channel],
+    ) -> None:
+        self._site, self._traffic, self._routes, self._priority = site, traffic, routes, priority
+        self._channels = sorted(channels, key=lambda channel: (not channel.stalled, -channel.rate))
+        self._leaving: dict[str, list[Channel]] = defaultdict(list)
+        self._flooding: dict[str, list[Channel]] = defaultdict(
+            list
+        )  # into a switch, above the spreading rate
+        for channel in self._channels:
+            if channel.sender in site.switches:
+                self._leaving[channel.sender].append(channel)
+            if channel.receiver in site.switches and channel.rate > site.plan.thresholds.spreading_rate:
+                self._flooding[channel.receiver].append(channel)
+        self._claimed: set[Channel] = set()  # by any origin
+        self._explained: set[Channel] = set()  # by an origin that holds links shut
+        self._walks = 0
+
+    def origins(self) -> Iterator[Trace]:
+        ends = [channel for channel in self._channels if self._is_end(channel)]
+        edges = [end for end in ends if end.receiver not in self._traffic]
+        # Two stuck NICs stall a whole ring of cables between their leaves, so they go before any cycle.
+        for end in edges:
+            if end.suspect:
+                yield self._at_edge(end)
+        yield from self._deadlocks()
+        spreading_rate = self._site.plan.thresholds.spreading_rate
+        for end in edges:
+            if not end.suspect and (end.rate > spreading_rate or any(self._behind(end))):
+                yield self._at_edge(end)
+        congested: dict[str, list[Channel]] = defaultdict(list)
+        for end in ends:
+            if end.receiver in self._traffic and end.rate > spreading_rate and end not in self._explained:
+                congested[end.receiver].append(end)
+        for host, inputs in congested.items():
+            for port in self._congested_ports(host):
+                yield self._walk("congested-port", Place(host, port), inputs)
+
+    def _causes(self, first: Channel, second: Channel) -> bool:
+        return second.share >= _LEAST_CAUSE * first.share and self._routes.joins(first, second)
+
+    def _is_end(self, channel: Channel) -> bool:
+        return not any(self._causes(channel, onward) for onward in self._leaving.get(channel.receiver, ()))
+
+    def _behind(self, channel: Channel, known: Collection[Channel] = ()) -> Iterator[Channel]:
+        feeders = self._flooding.get(channel.sender, ())
+        return (feeder for feeder in feeders if feeder not in known and self._causes(feeder, channel))
+
+    def _at_edge(self, end: Channel) -> Trace:
+        """The pauses come from a server, or from a device whose counters are not at hand."""
+        hop = end.hops[0]
+        if hop.sender.host in self._site.switches and faces_server(
+            self._site, end.sender, hop.sender.port or ""
+        ):
+            return self._walk("stuck-nic" if end.suspect else "slow-receiver", hop.sender, [end])
+        return self._walk("untraced", hop.sender, [end])
+
+    def _deadlocks(self) -> Iterator[Trace]:
+        def waits_for(first: Channel, second: Channel) -> bool:
+            # Where both are proved stuck, believe the counters over the routes that the cabling suggests.
+            stuck = all(channel.stalled or channel.deadlocking for channel in (first, second))
+            return second.receiver != first.sender and (stuck or self._routes.joins(first, second))
+
+        held = [
+            channel
+            for channel in self._channels
+            if channel.receiver in self._traffic and (channel.suspect or channel.deadlocking)
+        ]
+        while cycle := _cycle([channel for channel in held if channel not in self._explained], waits_for):
+            yield self._walk("deadlock", min(channel.hops[0].sender for channel in cycle), cycle)
+
+    def _congested_ports(self, host: str) -> list[str | None]:
+        """Those that are saturated and mark; else the one that marks most, or is busiest."""
+        traffic = self._traffic[host]
+        marks = traffic.marks or {}
+        pressure = {
+            port: (marks.get(port, 0), traffic.busy.get(port, 0) if rates.load is None else rates.load)
+            for (port, queue), rates in traffic.rates.items()
+            if queue == self._priority
+        }
+        saturated = [port for port, (_, load) in pressure.items() if load >= SATURATED]
+        if marking := [port for port in saturated if pressure[port][0]]:
+            return [*sorted(marking, key=pressure.__getitem__, reverse=True)[:2]]
+        worst = max(saturated or pressure, key=pressure.__getitem__, default=None)
+        return [worst if worst and any(pressure[worst]) else None]
+
+    def _walk(self, kind: StormKind, origin: Place, start: Iterable[Channel]) -> Trace:
+        """Against the data, breadth first, to every victim."""
+        switches, start = self._site.switches, tuple(start)
+        self._walks += 1
+        known = set(start) if self._walks <= _FULL_WALKS else self._claimed
+        known.update(start)
+        depths = {
+            channel: int(channel.sender in switches and channel.receiver in switches) for channel in start
+        }
+        tree = list(start)
+        for channel in tree:
+            for feeder in self._behind(channel, known):
+                known.add(feeder)
+                depths[feeder] = depths[channel] + (feeder.sender in switches)
+                tree.append(feeder)
+        self._claimed.update(tree)
+        stalled = any(channel.stalled and channel not in self._explained for channel in tree)
+        if stalled or kind == "deadlock" or (start[0].suspect and kind != "congested-port"):
+            self._explained.update(tree)
+        link = self._site.cables[origin.host].get(origin.port) if origin.host in switches else None
+        far = link.other(origin.host) if link else None
+        storm = Storm(
+            kind,
+            self._priority,
+            origin,
+            far if far and far.host not in switches else None,
+            max(channel.rate for channel in start),
+            tuple(hop for channel in tree for hop in channel.hops if UNLISTED not in hop[:2]),
+            max(depths.values()),
+            tuple(
+                sorted(
+                    {channel.sender for channel in tree if channel.sender and channel.sender not in switches}
+                )
+            ),
+        )
+        return Trace(storm, start, stalled or any(channel.stalled for channel in start))
+
+
+def _cycle(channels: list[Channel], waits_for: Callable[[Channel, Channel], bool]) -> list[Channel]:
+    """Any cycle, by depth-first search."""
+    leaving: dict[str, list[Channel]] = defaultdict(list)
+    for channel in channels:
+        leaving[channel.sender].append(channel)
+    finished: set[Channel] = set()
+    for root in channels:
+        path = {} if root in finished else {root: iter(leaving[root.receiver])}
+        while path:
+            last = next(reversed(path))
+            onward = next(
+                (next_ for next_ in path[last] if next_ not in finished and waits_for(last, next_)), None
+            )
+            if onward is None:
+                finished.add(path.popitem()[0])
+            elif onward in path:
+                return list(path)[list(path).index(onward) :]
+            else:
+                path[onward] = iter(leaving[onward.receiver])
+    return []

@@ -1,0 +1,211 @@
+"""Counters turned into rates. A counter that fell gives no rate at all."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from fabric.checks.live.diagnosis import PortRates
+from fabric.checks.live.sample import Key, Sample
+from fabric.errors import InputError, UnknownError
+from fabric.site.dialects import QUEUES
+from fabric.site.plan import Thresholds
+from fabric.switch import commands as show
+from fabric.switch import displays, statistics
+from fabric.switch.snapshot import version_of
+
+QUEUE_COUNTER_LAG_S = 120
+_LANES = 4  # the usual split, assumed for a lane of unknown speed
+
+
+def stall_rate(gbps: float) -> float:
+    """The pause frames a second that hold a link shut: each stops it for 65,535 times 512 bits."""
+    return gbps * 1e9 / (512 * 65535)
+
+
+@dataclass
+class Traffic:
+    """What passed through one switch between two samples. Counts are increases."""
+
+    window: tuple[float, float] | None  # of the pause counters, on this machine's clock
+    seconds: float
+    speeds: Mapping[str, float]  # Gb/s
+    rates: dict[Key, PortRates] = field(default_factory=dict)
+    # Whether a queue stands still; absent where that cannot be told.
+    stalled: dict[Key, bool] = field(default_factory=dict)
+    deadlocks: dict[Key, int] = field(default_factory=dict)  # only those that rose
+    loads: dict[str, list[float]] = field(default_factory=dict)  # by port and queue, as parts of line rate
+    drops: dict[Key, int] = field(default_factory=dict)  # only those that rose, lossy queues too
+    marks: dict[str, int] | None = None
+    busy: dict[str, float] = field(default_factory=dict)  # the switch's own, slow, average of each port
+
+    @property
+    def has_moved(self) -> bool:
+        return any(map(any, self.loads.values()))
+
+
+def standing_rates(sample: Sample) -> list[PortRates]:
+    """From one sample, with the switch's own pause rates."""
+    host, links, managed = sample.switch.name, sample.links or {}, set(sample.switch.ports)
+    return [
+        PortRates(
+            host,
+            port,
+            queue,
+            links[port].up if port in links else None,
+            got,
+            sent,
+            dead,
+            back,
+            got_rate,
+            sent_rate,
+        )
+        for port, queue, got, got_rate, dead, sent, sent_rate, back in (sample.pfc or {}).values()
+        if port in managed
+    ]
+
+
+def measure(old: Sample, new: Sample, limits: Thresholds, interval_s: float | None) -> Traffic | None:
+    """None if the interval is of no use. Gaps are noted on the samples."""
+    if new.pfc is None or old.pfc is None:
+        return None
+    seconds, window = _elapsed(old, new, show.PFC, interval_s)
+    if _has_rebooted(old, new):
+        note_reset(new, None, "its uptime fell")
+        return None
+    traffic = Traffic(window, seconds, port_speeds(new))
+    traffic.busy = {port: (link.out_percent or 0) / 100 for port, link in (new.links or {}).items()}
+    _pauses(old, new, traffic)
+    _marks(old, new, traffic, interval_s)
+    if new.queues is not None and old.queues is not None:
+        queue_seconds, _ = _elapsed(old, new, show.QUEUES, interval_s)
+        _queues(old, new, traffic, queue_seconds)
+        _progress(new, traffic, limits, queue_seconds)
+    return traffic
+
+
+def _elapsed(
+    old: Sample, new: Sample, command: str, interval_s: float | None
+) -> tuple[float, tuple[float, float] | None]:
+    form = new.snapshot.asked(command)[0]
+    start, end = old.snapshot.taken.get(form), new.snapshot.taken.get(form)
+    if start is not None and end is not None:
+        if end > start:
+            return end - start, (start, end)
+        if end < start or not interval_s:
+            raise InputError(
+                f"the earlier snapshot of `{new.switch.name}` was not taken before the later one",
+                "give the newer folder to `--from` and the older one to `--since`",
+            )
+    if not interval_s:
+        raise InputError("the snapshots hold no times", "give the seconds between them with `--interval`")
+    return interval_s, None
+
+
+def _has_rebooted(old: Sample, new: Sample) -> bool:
+    with suppress(UnknownError):  # a reboot also shows as counters that fell
+        before, after = version_of(old.snapshot), version_of(new.snapshot)
+        if before and after and before.uptime_s is not None and after.uptime_s is not None:
+            return after.uptime_s < before.uptime_s
+    return False
+
+
+def note_reset(sample: Sample, port: str | None, evidence: str) -> None:
+    message = "counters were reset between the samples"
+    sample.report(
+        "counter-reset", "info", message, "find out who cleared them, or why it rebooted", port, evidence
+    )
+    message = "no rate can be taken across a counter reset"
+    sample.report(UnknownError.code, "unknown", message, "take two new samples", port)
+
+
+def port_speeds(sample: Sample) -> dict[str, float]:
+    links: Mapping[str, displays.InterfaceRow] = sample.links or {}
+    return {
+        port: (links[port].gbps if port in links else None) or sample.switch.speed(port) or port.gbps / _LANES
+        for port in sample.switch.ports
+    }
+
+
+def _pauses(old: Sample, new: Sample, traffic: Traffic) -> None:
+    earlier = old.pfc or {}
+    for now in standing_rates(new):
+        key = (now.port, now.queue)
+        was = earlier.get(key)
+        if was is None:
+            old.lacks(show.PFC, *key)
+            continue
+        got, sent = now.received - was.received, now.transmitted - was.transmitted
+        deadlocks = now.deadlocks - was.deadlocks
+        if min(got, sent, deadlocks, now.recoveries - was.recoveries) < 0:
+            note_reset(new, now.port, f"a PFC counter of queue {now.queue} fell")
+            continue
+        traffic.rates[key] = PortRates(*now[:8], got / traffic.seconds, sent / traffic.seconds)
+        if deadlocks:
+            traffic.deadlocks[key] = deadlocks
+
+
+def _marks(old: Sample, new: Sample, traffic: Traffic, interval_s: float | None) -> None:
+    after = new.table(show.MARKS, statistics.marks)
+    before = None if after is None else old.table(show.MARKS, statistics.marks)
+    if before is None or after is None:
+        return
+    was = dict(before)
+    traffic.marks = {}
+    for port, marked in after:
+        if port in traffic.speeds and port in was:
+            if marked < was[port]:
+                note_reset(new, port, "the count of ECN marks fell")
+            else:
+                traffic.marks[port] = marked - was[port]
+    seconds, _ = _elapsed(old, new, show.MARKS, interval_s)
+    for key, rates in traffic.rates.items():
+        if rates.port in traffic.marks:
+            traffic.rates[key] = rates._replace(mark_rate=traffic.marks[rates.port] / seconds)
+
+
+def _queues(old: Sample, new: Sample, traffic: Traffic, seconds: float) -> None:
+    before, after = old.queues or {}, new.queues or {}
+    for port, gbps in traffic.speeds.items():
+        for queue in QUEUES:
+            key = (port, queue)
+            was, now, rates = before.get(key), after.get(key), traffic.rates.get(key)
+            if was is None or now is None:
+                if rates:
+                    (new if now is None else old).lacks(show.QUEUES, *key)
+                continue
+            packets, octets, dropped = (
+                now.packets - was.packets,
+                now.bytes - was.bytes,
+                now.dropped - was.dropped,
+            )
+            if packets < 0 or octets < 0 or dropped < 0:
+                note_reset(new, port, f"a packet counter of queue {queue} fell")
+                continue
+            load = octets * 8 / seconds / (gbps * 1e9)
+            traffic.loads.setdefault(port, [0.0] * len(QUEUES))[queue] = load
+            if dropped:
+                traffic.drops[key] = dropped
+            if rates:
+                traffic.rates[key] = rates._replace(
+                    packet_rate=packets / seconds, load=load, drop_rate=dropped / seconds
+                )
+
+
+def _progress(new: Sample, traffic: Traffic, limits: Thresholds, seconds: float) -> None:
+    """Queue counters can lag, so over a short interval a second sign must confirm that one stands still."""
+    refreshed, queues, links = traffic.has_moved, new.queues or {}, new.links or {}
+    for key, rates in traffic.rates.items():
+        if rates.load is None:
+            continue
+        if rates.load >= limits.stalled_share:
+            traffic.stalled[key] = False
+            continue
+        average = links[rates.port].out_percent if rates.port in links else None
+        port_is_quiet = average is not None and average / 100 < limits.stalled_share
+        rate_is_low = (queues[key].bit_rate or 0) < limits.stalled_share * traffic.speeds[rates.port] * 1e9
+        if (
+            seconds >= QUEUE_COUNTER_LAG_S
+            or key in traffic.deadlocks
+            or (rate_is_low and (refreshed or port_is_quiet))
+        ):
+            traffic.stalled[key] = True

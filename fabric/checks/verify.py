@@ -1,0 +1,121 @@
+"""Proves the plan on running switches: their configuration, what is in force, and what the counters say."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from statistics import median
+
+from fabric.checks.live import counters, effective, pauses
+from fabric.checks.live.cabling import Survey
+from fabric.checks.live.diagnosis import Diagnosis, PortRates
+from fabric.checks.live.sample import Result, Sample
+from fabric.checks.live.traffic import Traffic, measure, standing_rates
+from fabric.checks.waivers import apply_waivers
+from fabric.compiler.drift import drift
+from fabric.compiler.planner import plan_change
+from fabric.errors import UnknownError
+from fabric.findings import NotEvaluated, Place, Verdict
+from fabric.site.model import Site, Switch
+from fabric.switch.reading import Reading
+from fabric.switch.snapshot import Snapshot, reading_of
+
+Snapshots = Mapping[str, Snapshot]
+Reader = Callable[[Snapshot], Reading]
+
+_ONLY_A_BACKUP = "a backup shows only the configuration; verify the live switch, or a snapshot from `collect`"
+_ONE_SAMPLE = "it takes two samples: pass `--interval 30`, or `--since` with an older snapshot"
+
+
+def verify(
+    site: Site,
+    snapshots: Snapshots,
+    earlier: Snapshots | None = None,
+    interval_s: float | None = None,
+    read: Reader = reading_of,
+) -> Verdict:
+    return examine(site, snapshots, earlier, interval_s, read).verdict
+
+
+def examine(
+    site: Site,
+    snapshots: Snapshots,
+    earlier: Snapshots | None = None,
+    interval_s: float | None = None,
+    read: Reader = reading_of,
+) -> Diagnosis:
+    """Judge the switches in `snapshots` against a plan without impossibilities.
+
+    With `earlier`, rates are judged too. `interval_s` stands in for times that the snapshots lack.
+    A caller who knows more than a snapshot tells, such as the time of a reboot, passes its own `read`.
+    """
+    examination = _Examination(site, interval_s)
+    for name, snapshot in snapshots.items():
+        before = None if earlier is None else earlier.get(name, Snapshot(name))
+        try:
+            examination.add(site.switches[name], read(snapshot), snapshot, before)
+        except UnknownError as error:
+            examination.results += (
+                replace(finding, where=finding.where or (Place(name),)) for finding in error.findings
+            )
+    return examination.conclude(tuple(snapshots))
+
+
+class _Examination:
+    """Takes one switch at a time, and keeps only what the checks on the whole fabric need."""
+
+    def __init__(self, site: Site, interval_s: float | None) -> None:
+        self.results: list[Result] = []
+        self._site, self._interval_s = site, interval_s
+        self._survey = Survey(site)
+        self._ports: list[PortRates] = []
+        self._traffic: dict[str, Traffic] = {}
+        self._down: set[Place] = set()
+
+    def add(self, switch: Switch, reading: Reading, snapshot: Snapshot, earlier: Snapshot | None) -> None:
+        change = plan_change(self._site, switch, reading)
+        self.results += (*change.findings, *drift(self._site, change))
+        if change.wanted is change.running and any(
+            finding.severity == "error" for finding in change.findings
+        ):
+            return  # the wrong box: its counters say nothing about this place in the fabric
+        if snapshot.is_backup and earlier is None:
+            self.results.append(NotEvaluated("effective-state", _ONLY_A_BACKUP, (Place(switch.name),)))
+            return
+        sample = Sample(switch, snapshot)
+        lossless = effective.lossless_queues(sample, reading.state)
+        effective.check(sample, reading, lossless)
+        self._survey.add(sample)
+        self._down.update(Place(switch.name, port) for port in sample.down)
+        if lossless:
+            self._add_counters(sample, earlier, lossless)
+        self.results += sample.results()
+
+    def _add_counters(self, sample: Sample, earlier: Snapshot | None, lossless: effective.Lossless) -> None:
+        traffic = None
+        if earlier is None:
+            for code in counters.RATE_CHECKS:
+                sample.skip(code, _ONE_SAMPLE)
+        elif earlier.failure:
+            cause = earlier.failure
+            sample.report(cause.code, "unknown", f"in the earlier sample, {cause.message}", cause.help)
+        else:
+            old = Sample(sample.switch, earlier, "in the earlier sample, ")
+            if traffic := measure(old, sample, self._site.plan.thresholds, self._interval_s):
+                counters.check(self._site, old, sample, traffic, lossless)
+                self._traffic[sample.switch.name] = traffic
+            self.results += old.results()
+        if traffic:
+            self._ports += traffic.rates.values()
+        else:
+            counters.check_standing(self._site, sample, lossless)
+            self._ports += standing_rates(sample)
+
+    def conclude(self, hosts: tuple[str, ...]) -> Diagnosis:
+        findings, storms = pauses.check(self._site, self._traffic, self._down)
+        verdict = Verdict.of([*findings, *self.results, *self._survey.results()], hosts)
+        intervals = [traffic.seconds for traffic in self._traffic.values()]
+        return Diagnosis(
+            apply_waivers(self._site, verdict),
+            tuple(self._ports),
+            storms,
+            median(intervals) if intervals else None,
+        )
