@@ -13,7 +13,7 @@ from fabric.checks.waivers import apply_waivers
 from fabric.compiler.drift import drift
 from fabric.compiler.planner import plan_change
 from fabric.errors import UnknownError
-from fabric.findings import NotEvaluated, Place, Verdict
+from fabric.findings import Finding, NotEvaluated, Place, Verdict
 from fabric.site.model import Site, Switch
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import Snapshot, reading_of
@@ -59,6 +59,11 @@ def examine(
     return examination.conclude(tuple(snapshots))
 
 
+def _as_proof(finding: Finding) -> Finding:
+    """A change can go ahead while PFC is off globally, but such a switch is not lossless."""
+    return replace(finding, severity="error") if finding.code == "pfc-disabled" else finding
+
+
 class _Examination:
     """Takes one switch at a time, and keeps only what the checks on the whole fabric need."""
 
@@ -72,7 +77,7 @@ class _Examination:
 
     def add(self, switch: Switch, reading: Reading, snapshot: Snapshot, earlier: Snapshot | None) -> None:
         change = plan_change(self._site, switch, reading)
-        self.results += (*change.findings, *drift(self._site, change))
+        self.results += (*map(_as_proof, change.findings), *drift(self._site, change))
         if change.wanted is change.running and any(
             finding.severity == "error" for finding in change.findings
         ):
@@ -81,7 +86,7 @@ class _Examination:
             self.results.append(NotEvaluated("effective-state", _ONLY_A_BACKUP, (Place(switch.name),)))
             return
         sample = Sample(switch, snapshot)
-        lossless = effective.lossless_queues(sample, reading.state)
+        lossless = effective.lossless_queues(switch, reading.state, change.wanted)
         effective.check(sample, reading, lossless)
         self._survey.add(sample)
         self._down.update(Place(switch.name, port) for port in sample.down)

@@ -6,12 +6,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from fabric.errors import UnknownError
+from fabric.site.dialects import QUEUES
 from fabric.site.ports import parse_port
 from fabric.site.units import Size, size_of
-from fabric.switch.tables import Fields, lines_of, records_of
+from fabric.switch.tables import Fields, lines_of, not_understood, records_of
 
 _UNITS = {"C": "cells", "B": "bytes", "K": "kbytes", "M": "mbytes", "D": "dynamic"}
 _SECONDS = {"year": 365 * 86400, "week": 7 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
+_QUEUES = frozenset(map(str, QUEUES))
 _SHARED_REPLIES = 32  # equal switches print equal tables
 
 
@@ -192,6 +194,8 @@ def with_ports(lines: Iterable[Fields]) -> Iterator[tuple[str, Fields]]:
             port = port_name(line["port"])
         if port is None:
             raise UnknownError("the first row names no port", "save the whole output of the command")
+        if line.get("queue", "0").strip("*") not in _QUEUES:
+            raise not_understood(" ".join(line.values()))
         yield port, line
 
 

@@ -73,7 +73,9 @@ class Survey:
     def _miscabled(self, cables: list[Cable], links: list[Link]) -> Finding:
         seen = " and ".join(map(_named, cables))
         planned = " and ".join(_named((link.a, link.b)) for link in links)
-        ends = dict.fromkeys(end for cable in (*cables, *links) for end in cable[:2])
+        ends = dict.fromkeys(
+            end for cable in (*cables, *((link.a, link.b) for link in links)) for end in cable
+        )
         where = tuple(end for end in ends if self._neighbors.is_known(end))
         if not links:
             severity: Severity = "warning" if len(where) > 1 else "info"
@@ -89,7 +91,7 @@ class Survey:
 
 
 def _tangles(cables: list[Cable], planned: Mapping[Place, Link]) -> Iterator[tuple[list[Cable], list[Link]]]:
-    """Unplanned cables with the planned ones that they displace, grouped by shared ports: one mistake each."""
+    """Unplanned cables and the planned ones that they displace. Shared ports make them one mistake."""
     at: dict[Place, list[Cable]] = defaultdict(list)
     for cable in cables:
         for end in cable:

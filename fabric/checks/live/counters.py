@@ -80,13 +80,15 @@ def _deadlocks(old: Sample, new: Sample, traffic: Traffic) -> None:
         if not now.deadlocks:
             continue
         was = (old.pfc or {})[key]
-        counts = f"deadlocks {was.deadlocks:,} to {now.deadlocks:,}, recoveries {was.recoveries:,} to {now.recoveries:,}"
+        counts = (
+            f"deadlocks {was.deadlocks} to {now.deadlocks}, recoveries {was.recoveries} to {now.recoveries}"
+        )
         unrecovered = was.deadlocks > was.recoveries and now.deadlocks > now.recoveries
         if unrecovered:
             message = f"queue {now.queue} stays deadlocked: it has not recovered in either sample"
             new.report("deadlock-unrecovered", "error", message, "isolate the port", now.port, counts)
         if key in traffic.deadlocks:
-            message = f"queue {now.queue} deadlocked between the samples: it was paused for a whole detection period"
+            message = f"queue {now.queue} deadlocked between the samples"
             new.report("deadlock-detected", "error", message, _DEADLOCK_HELP, now.port, counts)
         elif not unrecovered:
             message = f"queue {now.queue} has deadlocked in the past, but not between the samples"
@@ -154,10 +156,12 @@ def _wrong_queue(site: Site, sample: Sample, traffic: Traffic) -> None:
             if sum(loads[queue] for queue in queues) < limits.stalled_share * total:
                 message = f"a busy server port carries its traffic in lossy queue {loads.index(max(loads))}"
                 sample.report("wrong-queue", "error", message, help, port, f"{total:.0%} of line rate")
-    for (port, queue), rates in traffic.rates.items():
-        if queue not in planned[port] and (rates.received_rate or 0) > limits.noise_floor:
-            message = f"pauses arrive for priority {queue}, which the plan does not make lossless"
-            sample.report("wrong-queue", "error", message, help, port, f"{rates.received_rate:,.0f} pauses/s")
+    for rates in traffic.rates.values():
+        if rates.queue not in planned[rates.port] and (rates.received_rate or 0) > limits.noise_floor:
+            message = f"pauses arrive for priority {rates.queue}, which the plan does not make lossless"
+            sample.report(
+                "wrong-queue", "error", message, help, rates.port, f"{rates.received_rate:,.0f} pauses/s"
+            )
 
 
 def _has_bulk_class(policy: Policy, busy_share: float) -> bool:

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from fabric.checks.live.sample import Key, Sample
 from fabric.site.catalogue import Model
+from fabric.site.model import Switch
 from fabric.site.units import KB, Size, size_of
 from fabric.switch import commands as show
 from fabric.switch import displays, statistics
 from fabric.switch.reading import Reading
-from fabric.switch.state import Curve, Queue, State
+from fabric.switch.state import Curve, Interface, Queue, State
 from fabric.switch.terminal_text import error_in
 
 Lossless = Mapping[Key, Queue]  # each queue that PFC should protect, with its settings
@@ -24,13 +25,17 @@ _TURNED_OFF = {
 }
 
 
-def lossless_queues(sample: Sample, state: State) -> Lossless:
-    return {
-        (port, queue): interface.queues[queue]
-        for port in sample.switch.ports
-        if (interface := state.interfaces.get(port))
-        for queue in state.lossless(interface)
-    }
+def lossless_queues(switch: Switch, running: State, wanted: State) -> Lossless:
+    """A planned xoff that `drift` takes for the unprinted default must be in force too."""
+    default = switch.dialect.queue_defaults.get("xoff")
+    found: dict[Key, Queue] = {}
+    for port in switch.ports:
+        interface = running.interfaces.get(port, Interface())
+        for number in running.lossless(interface):
+            queue = interface.queues[number]
+            assumed = default and not queue.xoff and wanted.interfaces[port].queues[number].xoff == default
+            found[port, number] = queue._replace(xoff=default) if assumed else queue
+    return found
 
 
 def check(sample: Sample, reading: Reading, lossless: Lossless) -> None:
@@ -105,9 +110,7 @@ def _sizes_agree(sample: Sample, queue: Queue, row: displays.BufferRow) -> bool:
         elif same is None:
             sample.skip("drift", f"{name} is shown in another unit, and the cell size is unknown", [row.port])
         else:
-            message = (
-                f"queue {row.queue}: {name} in force is {shown.size}, and the configuration says {configured}"
-            )
+            message = f"queue {row.queue}: {name} in force is {shown.size}, and {configured} is configured"
             sample.report("drift", "error", message, _NOT_IN_FORCE, row.port)
     return agree
 

@@ -27,7 +27,7 @@ class Neighbors:
     def far_end(self, near: Place, row: Neighbor) -> Place:
         """Where LLDP is vague, the cabling gets the benefit of the doubt."""
         planned = self.planned_end(near)
-        if planned == (row.neighbor, row.neighbor_port):
+        if planned and planned == Place(row.neighbor, row.neighbor_port):
             return planned
         host = self._host(row.neighbor, planned)
         seen = Place(host, row.neighbor_port)

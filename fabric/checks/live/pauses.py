@@ -14,8 +14,8 @@ _EVIDENCE_HOPS = 40
 _HELP = {
     "stuck-nic": "shut the port or reset the NIC, then check its driver and firmware",
     "slow-receiver": "check the server: PCIe width and speed, page size, NIC firmware",
-    "congested-port": "more is sent to this port than it can carry: mark earlier with ECN, or spread the load",
-    "deadlock": "shut one cable of the cycle, then repair the failed links or routes that made traffic bounce",
+    "congested-port": "the port is offered more than it carries: mark earlier with ECN, or spread the load",
+    "deadlock": "shut one cable of the cycle, then repair the links or routes that made traffic bounce",
     "untraced": "verify that device too, with its cables in the cabling",
 }
 
@@ -192,7 +192,7 @@ def _marks_without_cnp(site: Site, traffic: Mapping[str, Traffic]) -> Iterator[F
                     "ecn-without-cnp",
                     "warning",
                     "packets to a server are marked, but the CNP queues carry nothing",
-                    "turn on the NICs' congestion control, and check their CNP DSCP with `fabricc nic verify`",
+                    "check the NICs' congestion control and CNP DSCP with `fabricc nic verify`",
                     (Place(host, port),),
                     evidence=(f"{host} {port}: {marked:,} marks",),
                 )

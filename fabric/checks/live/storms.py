@@ -63,10 +63,10 @@ def _paused_channels(site: Site, traffic: Mapping[str, Traffic]) -> dict[int, li
                 continue
             near, link = Place(host, port), site.cables[host].get(port)
             far = link.other(host) if link else UNLISTED
-            for key, rate in (((queue, near, far), received), ((queue, far, near), sent)):
+            for cable, rate in (((queue, near, far), received), ((queue, far, near), sent)):
                 if rate > limits.noise_floor:
-                    cables[key] = max(
-                        cables.get(key, (0, 0)), (rate, rate / stall_rate(measured.speeds[port]))
+                    cables[cable] = max(
+                        cables.get(cable, (0, 0)), (rate, rate / stall_rate(measured.speeds[port]))
                     )
     channels: dict[int, dict[object, Channel]] = defaultdict(dict)
     for (queue, sender, receiver), (rate, share) in cables.items():
