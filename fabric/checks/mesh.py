@@ -22,7 +22,8 @@ class Mesh:
         """From the links that are up; by default, all."""
         cables: dict[str, dict[str, int]] = {name: {} for name in site.switches}
         bearers = set()
-        for (a, _), (b, _), _, _, _ in site.fabric_links if links is None else links:
+        for link in site.fabric_links if links is None else links:
+            a, b = link.a.host, link.b.host
             if a in cables and b in cables:
                 cables[a][b] = cables[b][a] = cables[a].get(b, 0) + 1
             else:

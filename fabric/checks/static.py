@@ -1,12 +1,37 @@
 """The checks that need no running switch: on a plan and its cabling, or on backups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
-from fabric.checks.rules import legal
-from fabric.errors import FabriccError
-from fabric.findings import Finding, Verdict
+from fabric.checks.mesh import Mesh
+from fabric.checks.rules import (
+    advice,
+    classification,
+    deadlock,
+    device,
+    ecn,
+    egress,
+    headroom,
+    legal,
+    links,
+    routes,
+    scheduling,
+    topology,
+)
+from fabric.checks.rules.chip import chips
+from fabric.checks.rules.survey import Result, Survey, placed
+from fabric.checks.waivers import apply_waivers
+from fabric.compiler.cautions import refusals
+from fabric.errors import FabriccError, UnknownError
+from fabric.findings import Finding, NotEvaluated, Place, Verdict
 from fabric.site.model import Site, Switch
 from fabric.switch.reading import Reading
+from fabric.switch.snapshot import Snapshot, reading_of
+
+_PORT_RULES = (classification.port_rules, scheduling.port_rules, ecn.port_rules, device.port_rules)
+_SWITCH_RULES = (ecn.switch_rules, deadlock.switch_rules, device.switch_rules)
+_NEED_CABLING = ("link-qos-mismatch", "cabling-irregular", "buffer-cycle", "no-redundancy")
 
 
 def impossibilities(site: Site) -> list[Finding]:
@@ -17,7 +42,31 @@ def impossibilities(site: Site) -> list[Finding]:
 def check(
     site: Site, switches: Sequence[Switch] | None = None, readings: Mapping[str, Reading] | None = None
 ) -> Verdict:
-    return Verdict.of(impossibilities(site), [switch.name for switch in switches or site.switches.values()])
+    """Judge the plan or, with `readings`, those switches as they run.
+
+    The fabric is judged as a whole, and `switches` only narrows what is reported.
+    """
+    names = list(site.switches) if switches is None else [switch.name for switch in switches]
+    results: list[Result] = [*site.notes, *advice.plan_rules(site)]
+    if impossible := impossibilities(site):
+        results.append(NotEvaluated("other checks", "they need a plan and cabling that are possible"))
+    elif readings is None:
+        results += _judge(Survey(site))
+    else:
+        results += _audit(site, readings)
+    verdict = apply_waivers(site, Verdict.of(_about(site, set(names), results), names))
+    return Verdict.of(impossible) + verdict if impossible else verdict
+
+
+def check_snapshots(site: Site, snapshots: Mapping[str, Snapshot]) -> Verdict:
+    """Audit backups. One that cannot be read is unknown."""
+    readings, unread = {}, []
+    for name, snapshot in snapshots.items():
+        try:
+            readings[name] = reading_of(snapshot)
+        except UnknownError as error:
+            unread += error.findings
+    return check(site, [site.switches[name] for name in snapshots], readings) + Verdict.of(unread)
 
 
 def require_sound(site: Site, switches: Sequence[Switch] | None = None) -> Verdict:
@@ -26,3 +75,75 @@ def require_sound(site: Site, switches: Sequence[Switch] | None = None) -> Verdi
     if errors := [finding for finding in verdict.findings if finding.severity == "error"]:
         raise FabriccError.of(errors)
     return verdict
+
+
+def _audit(site: Site, readings: Mapping[str, Reading]) -> Iterator[Result]:
+    judged = dict(readings)
+    for name, reading in readings.items():
+        for refusal in refusals(site.switches[name], reading):
+            yield refusal
+            if refusal.code != "cabling-invalid":  # it is another box, or speaks another dialect
+                judged.pop(name, None)
+    unread = site.switches.keys() - judged.keys()
+    if ends := [
+        end
+        for link in (site.fabric_links if unread else ())
+        for end in (link.a, link.b)
+        if end.host in judged and link.other(end.host).host in unread
+    ]:
+        yield NotEvaluated("link-qos-mismatch", "the other end was not read", tuple(ends))
+    yield from _judge(Survey(site, judged))
+
+
+def _judge(survey: Survey) -> Iterator[Result]:
+    planned = survey.planned
+    for port_rule in (*_PORT_RULES, *[advice.port_rules] * planned):
+        yield from survey.on_ports(port_rule)
+    for switch_rule in (*_SWITCH_RULES, *[advice.switch_rules] * planned):
+        yield from survey.on_switches(switch_rule)
+    if idle := [Place(name) for name, view in survey.by_host.items() if not view.ports]:
+        yield NotEvaluated(
+            "port checks", "the inventory gives the switch no `ports` and no cables", tuple(idle)
+        )
+    yield from _buffers(survey)
+    yield from deadlock.recovery(survey)
+    yield from deadlock.prevention(survey)
+    yield from links.lossy_by_override(survey)
+    yield from links.hosts(survey)
+    yield from _fabric(survey)
+
+
+def _buffers(survey: Survey) -> Iterator[Result]:
+    by_feed = cache(lambda feed: tuple(headroom.feed_rules(feed)))
+    for chip in chips(survey):
+        found = [
+            (feed.view.applied, (*by_feed(feed), *egress.feed_rules(chip, feed)), ports)
+            for feed, ports in chip.feeds.items()
+        ]
+        yield from placed(found, chip.switches, len(chip.view.ports))
+        yield from chip.view.on(chip.switches, headroom.chip_rules(chip))
+
+
+def _fabric(survey: Survey) -> Iterator[Result]:
+    site = survey.site
+    if not site.fabric_links:
+        yield from (NotEvaluated(code, "there is no cabling") for code in _NEED_CABLING)
+        return
+    mesh, kinds = Mesh.of(site), links.link_kinds(survey)
+    yield from links.mismatches(kinds)
+    yield from topology.rules(site, mesh)
+    yield from routes.rules(survey, mesh, kinds)
+
+
+def _about(site: Site, names: set[str], results: Iterable[Result]) -> Iterator[Result]:
+    """Without what concerns only other switches. An error between two ends keeps both."""
+    others = site.switches.keys() - names
+    for result in results:
+        if not others or not result.where:
+            yield result
+        elif any(place.host in names for place in result.where):
+            whole = result.code in ("link-qos-mismatch", "buffer-cycle")
+            where = tuple(place for place in result.where if whole or place.host not in others)
+            yield (
+                replace(result, where=where) if isinstance(result, Finding) else result._replace(where=where)
+            )

@@ -7,16 +7,25 @@ from fabric.cli.output import finish
 def check(
     inventory: options.Inventory = options.INVENTORY,
     limit: options.Limit = None,
+    source: options.From = None,
     format: options.Report = None,
     output: options.Output = None,
 ) -> None:
     """Prove the plan and the cabling lossless, offline.
 
     Example: fabricc check -i inventory
+
+    With --from, the same checks audit backups as they are.
     """
     from fabric.checks import static
     from fabric.report.document import Report
     from fabric.site.load import load_site
+    from fabric.switch.snapshot import read_snapshots
 
     site = load_site(inventory)
-    finish(Report("check", static.check(site, site.select_switches(limit)), site), format, output)
+    switches = site.select_switches(limit)
+    if source:
+        verdict = static.check_snapshots(site, read_snapshots(source, [switch.name for switch in switches]))
+    else:
+        verdict = static.check(site, switches)
+    finish(Report("check", verdict, site), format, output)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from fabric.checks.rules import legal_cabling, legal_classes, legal_ecn, legal_pfc, legal_switch
-from fabric.checks.rules.problem import Problem, within
+from fabric.checks.rules.problem import Problem, dotted, within
 from fabric.findings import Finding, Place
 from fabric.site.dialects import V200, Dialect
 from fabric.site.model import Site, Switch
-from fabric.site.overrides import Applied
+from fabric.site.overrides import Applied, KeyPath
+from fabric.site.plan import Plan
 
 _Judge = Callable[[Applied, Applied, Dialect], tuple[Problem, ...]]
 
@@ -30,10 +31,25 @@ def _site_problems(site: Site) -> Iterator[Finding]:
         *within(("mtu", "roce"), plan.mtu.roce, range(256, 4097)),
         *within(("mtu", "frame"), plan.mtu.frame, range(64, 65536)),
         *within(("topology", "planes"), plan.topology.planes, range(1, 65536)),
+        *within(("rollout", "max_out_per_group"), plan.rollout.max_out_per_group, range(1, 65536)),
+        *_signs(plan),
     ]
     if not site.switches:  # servers take the classes too; V200 is the dialect with the fewest limits
         found += legal_classes.problems(plan, V200)
     yield from (problem.finding(Applied(plan, (), site.plan_lines), ()) for problem in found)
+
+
+def _signs(plan: Plan) -> Iterator[Problem]:
+    values: dict[KeyPath, float | None] = {
+        ("topology", "oversubscription"): plan.topology.oversubscription,
+        ("rollout", "min_uplink_share"): plan.rollout.min_uplink_share,
+        **{("thresholds", key): value for key, value in plan.thresholds},
+    }
+    for path, value in values.items():
+        share = str(path[-1]).endswith("_share")
+        if value is not None and (value < 0 or (share and value > 1)):
+            legal = "from 0 to 1" if share else "of 0 or more"
+            yield Problem(path, f"{dotted(path)} cannot be {value:g}", f"use a value {legal}")
 
 
 def _on_ports(site: Site, switch: Switch, whole: Applied, judge: _Judge) -> Iterator[Finding]:
@@ -58,16 +74,14 @@ def _switch_problems(applied: Applied, dialect: Dialect) -> tuple[Problem, ...]:
         legal_classes.problems(policy, dialect),
         legal_pfc.switch_problems(policy, dialect),
         legal_ecn.switch_problems(policy, dialect),
-        legal_switch.name_problems(policy),
     )
 
 
 def _port_problems(whole: Applied, applied: Applied, dialect: Dialect) -> tuple[Problem, ...]:
-    """Thresholds are judged only where they reach a port: overrides by speed may complete them."""
+    """Thresholds are judged only where they reach a port."""
     policy = applied.policy
     found = _distinct(
         legal_classes.problems(policy, dialect),
-        legal_switch.name_problems(policy),
         legal_pfc.port_problems(policy, dialect),
         legal_ecn.port_problems(policy, dialect),
         legal_switch.override_problems(whole.policy, policy),

@@ -58,7 +58,8 @@ def _reused_ports(site: Site) -> Iterator[Finding]:
 
 def _bad_links(site: Site) -> Iterator[Finding]:
     switches = site.switches
-    for a, b, _, _, source in site.fabric_links:
+    for link in site.fabric_links:
+        a, b, source = link.a, link.b, link.source
         if a.host == b.host:
             yield _invalid(f"`{a.host}` is cabled to itself", "correct one end of the row", source, a, b)
         elif (

@@ -75,24 +75,27 @@ def _shared_dscps(policy: Policy) -> Iterator[Problem]:
 
 
 def _shared_queues(policy: Policy) -> Iterator[Problem]:
-    owners: dict[int, str] = {}
+    stated: dict[tuple[int, str], tuple[str, object]] = {}
     for name, traffic in policy.classes.items():
-        owner = owners.setdefault(traffic.priority, name)
-        first, second = _queue_settings(policy.classes[owner]), _queue_settings(traffic)
-        if differing := next((key for key in first if first[key] != second[key]), None):
-            yield Problem(
-                ("classes", name, "priority"),
-                f"classes `{owner}` and `{name}` share queue {traffic.priority} but differ in `{differing}`",
-                f"give `{name}` a priority of its own, or the same `{differing}`",
-                "dscp-conflict",
-            )
+        for key, value in _queue_settings(traffic).items():
+            owner, first = stated.setdefault((traffic.priority, key), (name, value))
+            if value != first:
+                yield Problem(
+                    ("classes", name, "priority"),
+                    f"classes `{owner}` and `{name}` share queue {traffic.priority} but differ in `{key}`",
+                    f"give `{name}` a priority of its own, or the same `{key}`",
+                    "dscp-conflict",
+                )
+                break
 
 
 def _queue_settings(traffic: TrafficClass) -> dict[str, object]:
-    return {
-        "lossless": traffic.lossless,
-        "scheduling": traffic.scheduler,
-        "weight": traffic.weight or 1,
-        "pfc": traffic.pfc.model_dump(exclude_unset=True) if traffic.pfc else {},
-        "ecn": traffic.ecn,
+    """A class that states no scheduling or thresholds takes those of its queue."""
+    stated = {
+        "scheduling": traffic.scheduling or (traffic.weight and "drr"),
+        "weight": traffic.weight,
+        "pfc": traffic.pfc and traffic.pfc.model_dump(exclude_unset=True),
+    }
+    return {"lossless": traffic.lossless, "ecn": traffic.ecn} | {
+        key: value for key, value in stated.items() if value
     }

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from fabric.checks.rules.problem import Problem, dotted, within
+from fabric.checks.rules.problem import Problem, within
 from fabric.checks.rules.words import counted, named, span
 from fabric.site.dialects import QUEUES, Dialect
 from fabric.site.overrides import Applied, KeyPath
@@ -46,7 +46,13 @@ def port_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
     for name, marking, path in markings(policy):
         traffic = policy.classes[name]
         yield from _marking(path, marking, dialect)
-        if traffic.lossless and policy.ecn and policy.ecn.mode == "ai":
+        if not policy.ecn:
+            yield Problem(
+                path,
+                f"class `{name}` has ECN thresholds, but a plan without `ecn` leaves all ECN as it runs",
+                "add `ecn: {mode: static}`",
+            )
+        elif traffic.lossless and policy.ecn.mode == "ai":
             yield Problem(
                 path,
                 f"lossless class `{name}` has static ECN, which AI ECN excludes",
@@ -84,13 +90,6 @@ def switch_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
             "add `low_latency: true`",
             "feature-prerequisite",
         )
-    if mode == "ai" and not policy.lossless:
-        yield Problem(
-            path,
-            "AI ECN acts only on queues with PFC, and no class is lossless",
-            "give a class `lossless: true`, or use `mode: none`",
-            _CONFLICT,
-        )
     if dialect.ai_ecn_queues and len(queues := ai_queues(policy)) > dialect.ai_ecn_queues:
         yield Problem(
             path,
@@ -114,7 +113,9 @@ def profile_problems(policies: Iterable[Applied], dialect: Dialect) -> Iterator[
     profiles: dict[object, object] = {}
     for applied in policies:
         for _, marking, path in markings(applied.policy):
-            limits = [(limit.unit, limit.value) for end in ("low", "high") for limit in _limits(marking, end)]
+            limits = [
+                (limit.unit, limit.value) for limit in (_limit(marking, "low"), _limit(marking, "high"))
+            ]
             curve = (*limits, marking.probability)
             if profiles.setdefault(marking.profile or curve, curve) != curve:
                 message = f"drop profile `{marking.profile}` is given two sets of thresholds on one switch"
@@ -128,25 +129,17 @@ def profile_problems(policies: Iterable[Applied], dialect: Dialect) -> Iterator[
                 return
 
 
-def _limits(marking: Marking, end: str) -> list[_Limit]:
-    return [
+def _limit(marking: Marking, end: str) -> _Limit:
+    return next(
         _Limit(f"{end}_{suffix}", value, *unit)
         for suffix, unit in _UNITS.items()
         if (value := getattr(marking, f"{end}_{suffix}")) is not None
-    ]
+    )
 
 
 def _marking(path: KeyPath, marking: Marking, dialect: Dialect) -> Iterator[Problem]:
-    lows, highs = _limits(marking, "low"), _limits(marking, "high")
-    if len(lows) != 1 or len(highs) != 1 or lows[0].unit != highs[0].unit or marking.probability is None:
-        yield Problem(
-            path,
-            f"{dotted(path)} needs one low and one high threshold of the same unit, and a probability",
-            "for example `low_kb: 7, high_kb: 750, probability: 10`",
-        )
-        return
-    low, high = lows[0], highs[0]
-    yield from within((*path, "probability"), marking.probability, range(1, 101))
+    low, high = _limit(marking, "low"), _limit(marking, "high")
+    yield from within((*path, "probability"), marking.probability or 0, range(1, 101))
     known = {"bytes": dialect.ecn_bytes, "cells": dialect.ecn_cells, "percent": range(101)}[low.unit]
     legal = known or _UNKNOWN_RANGE
     for limit in (low, high):

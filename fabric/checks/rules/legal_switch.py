@@ -1,18 +1,16 @@
-"""What must hold for a switch as a whole: its names, and one value for each device-wide setting."""
+"""What must hold for a switch as a whole: one value for each device-wide setting."""
 
-import re
 from collections.abc import Iterator, Mapping
 
-from fabric.checks.rules.legal_ecn import ai_queues, markings
+from fabric.checks.rules.legal_ecn import ai_queues
 from fabric.checks.rules.problem import Problem, dotted
 from fabric.checks.rules.words import named
+from fabric.compiler.resolve import lanes_of
 from fabric.site.model import Switch
 from fabric.site.overrides import Applied, KeyPath
 from fabric.site.plan import Policy
 from fabric.site.ports import Port
-from fabric.switch.state import DEFAULT_LANES, Lane
 
-_WORD = re.compile(r"[!#->@-~]+")  # visible ASCII without `?` and `"`
 _PER_PORT_MODES = {"static", "none", None}
 _DEVICE_WIDE = (
     ("pfc", "deadlock"),
@@ -24,36 +22,13 @@ _DEVICE_WIDE = (
 )
 
 
-def name_problems(policy: Policy) -> Iterator[Problem]:
-    names = policy.names
-    yield from _name(("names", "diffserv_domain"), names.diffserv_domain, 31, ("none", "brief"))
-    yield from _name(("names", "drop_profile"), names.drop_profile, 31, ("brief",))
-    if names.port_group is not None:
-        keywords = ("group-member", "all") if names.port_group.lower() == "all" else ("group-member",)
-        yield from _name(("names", "port_group"), names.port_group.lower(), 32, keywords)
-    for _, marking, path in markings(policy):
-        if marking.profile is not None:
-            yield from _name((*path, "profile"), marking.profile, 31, ("brief",))
-
-
-def _name(path: KeyPath, name: str, longest: int, keywords: tuple[str, ...]) -> Iterator[Problem]:
-    if len(name) > longest or not _WORD.fullmatch(name):
-        yield Problem(
-            path,
-            f"{dotted(path)} is not a name that the switch accepts",
-            f"use 1-{longest} ASCII characters, without a space, a double quote or `?`",
-        )
-    elif keyword := next((word for word in keywords if word.startswith(name.lower())), None):
-        yield Problem(path, f"the switch would read {dotted(path)} as its keyword `{keyword}`", "rename it")
-
-
 def override_problems(switch: Policy, port: Policy) -> Iterator[Problem]:
     """What an override for ports or speeds changes although a switch holds it only once."""
     for path in _DEVICE_WIDE:
         if _at(switch, path) != _at(port, path):
             yield _device_wide(path, dotted(path))
     if port.trust == "dscp" and "trust" not in port.keep:
-        ours, theirs = _lanes(port), _lanes(switch)
+        ours, theirs = lanes_of(port), lanes_of(switch)
         if moved := [dscp for dscp in range(len(ours)) if ours[dscp] != theirs[dscp]]:
             yield _device_wide(
                 _changed_class(switch, port, "priority", "dscp", "color"), named("DSCP", moved)
@@ -84,15 +59,6 @@ def _at(policy: Policy, path: tuple[str, ...]) -> object:
     for key in path:
         value = getattr(value, key)
     return value
-
-
-def _lanes(policy: Policy) -> list[Lane]:
-    planned = {
-        dscp: Lane(traffic.priority, traffic.color)
-        for traffic in policy.classes.values()
-        for dscp in traffic.dscp
-    }
-    return [planned.get(dscp, default) for dscp, default in enumerate(DEFAULT_LANES)]
 
 
 def _changed_class(switch: Policy, port: Policy, *keys: str) -> KeyPath:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fabric.checks.rules.words import span
-from fabric.findings import Finding, Place, Severity
+from fabric.findings import Finding, Place, Severity, Source
 from fabric.site.dialects import Dialect
 from fabric.site.overrides import Applied, KeyPath
 
@@ -15,11 +15,13 @@ class Problem(NamedTuple):
     help: str
     code: str = "value-unsupported"
     severity: Severity = "error"
+    evidence: tuple[str, ...] = ()
+
+    def at(self, source: Source | None, where: Iterable[Place]) -> Finding:
+        return Finding(self.code, self.severity, self.message, self.help, tuple(where), source, self.evidence)
 
     def finding(self, applied: Applied, where: Iterable[Place]) -> Finding:
-        return Finding(
-            self.code, self.severity, self.message, self.help, tuple(where), applied.source(*self.path)
-        )
+        return self.at(applied.source(*self.path), where)
 
 
 def dotted(path: KeyPath) -> str:

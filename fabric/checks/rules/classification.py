@@ -1,0 +1,131 @@
+"""Whether each class reaches a queue that treats it as the plan says."""
+
+from collections.abc import Iterator
+
+from fabric.checks.rules.problem import Problem
+from fabric.checks.rules.survey import PortView, Remark
+from fabric.checks.rules.words import listed, named
+from fabric.compiler.port_settings import CONTROL_QUEUES
+from fabric.findings import NotEvaluated
+from fabric.switch.state import DEFAULT
+
+_KEPT_BY = {
+    "trust": ("trust-incomplete", "unplanned-dscp-lossless"),
+    "scheduling": ("strict-over-lossless", "drr-share"),
+    "pfc": ("roce-not-lossless", "headroom-short"),
+    "ecn": ("ecn-absent", "ecn-after-pfc"),
+}
+
+
+def port_rules(view: PortView) -> Iterator[Remark]:
+    for feature in view.policy.keep if view.planned else ():
+        reason = f"the plan keeps {feature} as it runs; `check --from` judges it"
+        yield from (NotEvaluated(code, reason) for code in _KEPT_BY[feature])
+    if view.knows("trust"):
+        yield from _trust(view)
+        yield from _unplanned_dscps(view)
+    if view.knows("pfc"):
+        yield from _lossless_classes(view)
+        yield from _lossless_queues(view)
+
+
+def _trust(view: PortView) -> Iterator[Problem]:
+    policy, code = view.policy, "trust-incomplete"
+    marked = {name: traffic for name, traffic in policy.classes.items() if traffic.dscp}
+    if not marked:
+        return
+    if view.lanes is None:
+        chosen = policy.trust != "dscp"
+        yield Problem(
+            ("trust",) if chosen else (),
+            "the classes are marked by DSCP, but "
+            + ("`trust upstream none` ignores it" if view.domain == "none" else "the port trusts 802.1p"),
+            "use `trust: dscp`, unless every frame is tagged" if chosen else "`fabricc apply` sets the trust",
+            code,
+            "warning" if chosen else "error",
+        )
+        return
+    for name, traffic in marked.items():
+        if astray := [dscp for dscp in traffic.dscp if view.lanes[dscp].queue != traffic.priority]:
+            unbound = view.domain == DEFAULT != policy.names.diffserv_domain
+            cause = "the port has no `trust upstream`, so " if unbound else f"in domain `{view.domain}`, "
+            yield Problem(
+                ("classes", name, "dscp"),
+                f"{cause}{named('DSCP', astray)} of class `{name}` goes to "
+                f"{named('queue', (view.lanes[dscp].queue for dscp in astray))}, not {traffic.priority}",
+                f"bind a domain that maps it; `fabricc apply` sets up `{policy.names.diffserv_domain}`",
+                code,
+            )
+    if view.lossless and not view.pauses_by_dscp:
+        chosen = not policy.pfc.dscp_mapping
+        yield Problem(
+            ("pfc", "dscp_mapping") if chosen else (),
+            "`dcb pfc dscp-mapping` is off in the port's slot, so pauses follow 802.1p, not DSCP",
+            "remove `dscp_mapping: false`" if chosen else "enable it in each slot; `fabricc apply` does",
+            code,
+            "warning" if chosen else "error",
+        )
+
+
+def _unplanned_dscps(view: PortView) -> Iterator[Problem]:
+    declared = {dscp for traffic in view.policy.classes.values() for dscp in traffic.dscp}
+    for queue in view.lossless:
+        if stray := [
+            d for d, lane in enumerate(view.lanes or ()) if lane.queue == queue and d not in declared
+        ]:
+            yield Problem(
+                view.class_path(queue, "priority"),
+                f"lossless queue {queue} also takes {named('DSCP', stray)}, which no class declares",
+                "such traffic can pause RoCE: if there is any, give its DSCP a lossy class",
+                "unplanned-dscp-lossless",
+                "info",
+            )
+
+
+def _lossless_classes(view: PortView) -> Iterator[Problem]:
+    classes = view.policy.classes
+    for name, traffic in classes.items():
+        queues = view.queues_of(name)
+        if traffic.lossless and (lossy := queues.difference(view.lossless)):
+            protected = f"PFC is on {named('queue', view.lossless)} only" if view.lossless else "PFC is off"
+            yield Problem(
+                ("classes", name, "lossless"),
+                f"class `{name}` is declared lossless and lands in {named('queue', lossy)}, but {protected}",
+                "enable PFC for that priority, or correct the DSCP map; `fabricc diff` shows the commands",
+                "roce-not-lossless",
+            )
+        moved = queues.intersection(view.lossless) - {traffic.priority}
+        if moved and not traffic.lossless and view.policy.purpose_of(name) != "cnp":
+            yield Problem(
+                ("classes", name, "dscp"),
+                f"lossy class `{name}` lands in lossless {named('queue', moved)}",
+                f"map its DSCP to queue {traffic.priority}",
+                "dscp-conflict",
+            )
+
+
+def _lossless_queues(view: PortView) -> Iterator[Problem]:
+    for queue in set(view.lossless).intersection(CONTROL_QUEUES):
+        yield Problem(
+            view.class_path(queue, "priority"),
+            f"PFC is on queue {queue}, which carries protocol packets: a pause can stop routing",
+            "use priority 3, 4 or 5",
+            "lossless-on-control-queue",
+            "warning",
+        )
+    if unused := [queue for queue in view.lossless if not view.classes_in(queue)]:
+        yield Problem(
+            (),
+            f"PFC is on {named('priority', unused)}, which no class uses",
+            f"each priority takes its own headroom: remove {listed(unused)} from the PFC profile",
+            "too-many-lossless",
+            "warning",
+        )
+    elif len(view.lossless) > 2:
+        yield Problem(
+            view.class_path(view.lossless[-1], "lossless"),
+            f"{named('priority', view.lossless)} are lossless, and each takes its own headroom on every port",
+            "keep to two lossless priorities",
+            "too-many-lossless",
+            "warning",
+        )

@@ -1,0 +1,163 @@
+"""Deadlock detection, recovery and prevention."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fabric.checks.mesh import TIERS
+from fabric.checks.rules.problem import Problem
+from fabric.checks.rules.survey import Result, Survey, SwitchView
+from fabric.checks.rules.words import counted
+from fabric.findings import Finding, NotEvaluated, Place
+from fabric.site.dialects import (
+    DEADLOCK_INTERVALS_MS,
+    DEADLOCK_TIMERS_MS,
+    DETECT_TICKS,
+    RECOVERY_TICKS,
+    V300_A,
+)
+from fabric.site.model import Switch
+from fabric.switch.state import DEFAULT_TIMERS, DEFAULT_WATCHDOG, UplinkGroup, Watchdog
+
+WINDOW_MS = 20_000
+_PREVENTION = "deadlock-prevention-incomplete"
+
+
+class _Times(NamedTuple):
+    detect_ms: int
+    recovery_ms: int
+    turn_off: int
+    legal: bool
+
+
+def switch_rules(view: SwitchView) -> Iterator[Problem]:
+    dogs = {dog for kind in view.kinds for dog in view.state.lossless(kind.interface).values()}
+    for times in sorted({_times(view, dog) for dog in dogs}):
+        yield from _timers(view, times)
+
+
+def _times(view: SwitchView, dog: Watchdog) -> _Times:
+    interval, detect_ms, recovery_ms = (
+        (default if value is None else value) or 0
+        for value, default in zip(view.state.timers, DEFAULT_TIMERS, strict=True)
+    )
+    detect, recovery, turn_off, _ = (
+        (default if value is None else value) or 0
+        for value, default in zip(dog, DEFAULT_WATCHDOG, strict=True)
+    )
+    if not view.model.dialect.deadlock_in_ticks:
+        legal = detect_ms in DEADLOCK_TIMERS_MS and recovery_ms in DEADLOCK_TIMERS_MS
+        return _Times(detect_ms, recovery_ms, turn_off, legal)
+    legal = interval in DEADLOCK_INTERVALS_MS and detect in DETECT_TICKS and recovery in RECOVERY_TICKS
+    return _Times(interval * detect, interval * recovery, turn_off, legal)
+
+
+def _timers(view: SwitchView, times: _Times) -> Iterator[Problem]:
+    def doubtful(key: str, message: str, help: str) -> Problem:
+        return Problem(view.path("pfc", "deadlock", key), message, help, "deadlock-timers", "warning")
+
+    detect, recovery, turn_off, legal = times
+    usual = "100 ms for detection and for recovery suits most fabrics"
+    if not legal:
+        message = f"{detect} ms to detect and {recovery} ms to recover are not legal tick counts or timers"
+        confirmed = view.model.dialect.limits_confirmed
+        yield doubtful("detect_ms", message, usual)._replace(severity="error" if confirmed else "warning")
+    if detect < 100:
+        yield doubtful("detect_ms", f"at {detect} ms, ordinary congestion can pass for a deadlock", usual)
+    elif detect > 1000:
+        yield doubtful("detect_ms", f"a deadlock stalls the queue for {detect} ms before it is seen", usual)
+    total_ms = turn_off * (detect + recovery)
+    sum_text = f"{turn_off} x ({detect} + {recovery} ms) = {total_ms / 1000:g} s"
+    if not recovery:
+        yield doubtful("recovery_ms", "a recovery time of 0 means that a deadlock is never broken", usual)
+    elif total_ms > WINDOW_MS:
+        yield doubtful(
+            "turn_off_after",
+            f"the turn-off threshold cannot be reached: {sum_text}, and deadlocks are counted over 20 s",
+            f"set `turn_off_after` to {WINDOW_MS // (detect + recovery)} or less",
+        )
+    else:
+        declared = view.applied.policy.pfc.deadlock is not None
+        yield Problem(
+            view.path("pfc", "deadlock", "turn_off_after") if declared else (),
+            f"{'by default, ' if view.planned and not declared else ''}"
+            f"a lasting deadlock turns PFC off on its port after {sum_text}",
+            "the port then stays lossy until PFC is enabled again: watch for `pfc-auto-disabled`",
+            "deadlock-turn-off",
+            "info",
+        )
+
+
+def recovery(survey: Survey) -> Iterator[Result]:
+    """V300-A needs every switch to discard during recovery."""
+    if V300_A in survey.site.dialects:
+        yield from survey.on_switches(_recovery)
+
+
+def _recovery(view: SwitchView) -> Iterator[Problem]:
+    default, code = view.model.dialect.recovery, "recovery-action-mixed"
+    slots = {port.slot for port, kind in view.ports.items() if kind.lossless}
+    if slots and default is None:
+        yield Problem(
+            (),
+            "with V300-A in the fabric every switch must discard during deadlock recovery, "
+            "and V200 has no known command for that",
+            "ask the vendor what these switches do, then waive this code",
+            code,
+            "warning",
+        )
+    elif any(view.state.recovery.get(slot, default) == "forwarding" for slot in slots):
+        yield Problem(
+            view.path("pfc", "recovery"),
+            "packets are forwarded during deadlock recovery, but with V300-A in the fabric all must discard",
+            "leave `pfc.recovery` at `auto`, which sets `discard`",
+            code,
+        )
+
+
+def prevention(survey: Survey) -> Iterator[Result]:
+    """Uplink groups are never planned, so only backups have any."""
+    for view in survey.views:
+        for switch in view.switches:
+            for name, group in view.state.uplink_groups.items():
+                yield from _uplink_group(survey, switch, name, group)
+
+
+def _uplink_group(survey: Survey, switch: Switch, name: str, group: UplinkGroup) -> Iterator[Result]:
+    def incomplete(message: str, help: str, *where: Place) -> Finding:
+        return Finding(_PREVENTION, "error", f"uplink group `{name}` {message}", help, where)
+
+    state, here = survey.by_host[switch.name].state, Place(switch.name)
+    if len(group.adjustments) > 2:
+        yield incomplete(f"has {counted(len(group.adjustments), '`adjust` rule')}", "keep at most 2", here)
+    if not (uplinks := _uplinks(survey, switch)):
+        yield NotEvaluated(_PREVENTION, "the cabling gives no uplinks to compare the group with", (here,))
+    members = {member for each in state.uplink_groups.values() for member in each.members}
+    missing = [
+        Place(switch.name, port)
+        for port in uplinks
+        if port not in members
+        and (port not in state.interfaces or state.interfaces[port].trunk not in members)
+    ]
+    if missing and switch.dialect is V300_A:
+        yield incomplete("misses an uplink, where a bounce stays in its queue", "add every uplink", *missing)
+    for peer in uplinks.values():
+        kind = survey.at(peer)
+        lanes = kind and kind.lanes
+        for _, priority, dscp in group.adjustments:
+            if lanes and dscp < len(lanes) and lanes[dscp].queue != priority:
+                yield incomplete(
+                    f"moves traffic to DSCP {dscp} and priority {priority}, "
+                    f"but the next switch puts that DSCP in queue {lanes[dscp].queue}",
+                    f"map DSCP {dscp} to queue {priority} there",
+                    peer,
+                )
+
+
+def _uplinks(survey: Survey, switch: Switch) -> dict[str | None, Place]:
+    switches = survey.site.switches
+    peers = {port: link.other(switch.name) for port, link in survey.site.cables[switch.name].items()}
+    return {
+        port: peer
+        for port, peer in peers.items()
+        if peer.host in switches and TIERS[switches[peer.host].role] > TIERS[switch.role]
+    }

@@ -1,0 +1,216 @@
+"""The effective configuration of a fabric, with equal switches and equal ports folded into one view each."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from fabric.checks.rules.problem import Problem
+from fabric.compiler.cautions import lists_ports
+from fabric.compiler.resolve import wanted_from_factory
+from fabric.findings import Finding, NotEvaluated, Place, Source
+from fabric.site.catalogue import Model
+from fabric.site.model import Site, Switch
+from fabric.site.overrides import Applied, KeyPath
+from fabric.site.plan import Feature, Mtu, Policy
+from fabric.site.ports import Port, parse_port
+from fabric.switch.reading import Reading
+from fabric.switch.state import DEFAULT, DropProfile, Interface, Lane, State
+
+Result = Finding | NotEvaluated
+Remark = Problem | NotEvaluated
+
+
+@dataclass(frozen=True, eq=False)
+class PortView:
+    """What is in force on a port, with the device-wide settings that act on it. Equal views are one object."""
+
+    model: Model
+    applied: Applied
+    planned: bool  # otherwise read from a backup
+    mtu: Mtu
+    interface: Interface
+    ip_mtu: int | None
+    domain: str
+    lanes: tuple[Lane, ...] | None  # None: the port does not look at DSCP
+    lossless: tuple[int, ...]
+    pauses_by_dscp: bool
+    profiles: tuple[DropProfile | None, ...]  # by queue
+    ai_queues: tuple[int, ...]
+    dynamic_ecn: bool
+    low_latency: bool
+
+    @property
+    def policy(self) -> Policy:
+        return self.applied.policy
+
+    def knows(self, *features: Feature) -> bool:
+        """A plan does not tell what it keeps as it runs."""
+        return not self.planned or not any(feature in self.policy.keep for feature in features)
+
+    def queues_of(self, name: str) -> set[int]:
+        """Where a class really lands."""
+        traffic = self.policy.classes[name]
+        if self.lanes and traffic.dscp and self.knows("trust"):
+            return {self.lanes[dscp].queue for dscp in traffic.dscp}
+        return {traffic.priority}
+
+    def classes_in(self, queue: int) -> list[str]:
+        return [name for name in self.policy.classes if queue in self.queues_of(name)]
+
+    def with_purpose(self, purpose: str) -> list[str]:
+        return [name for name in self.policy.classes if self.policy.purpose_of(name) == purpose]
+
+    def ecn(self, queue: int) -> str | None:
+        """The mode that marks in a queue."""
+        if self.interface.queues[queue].ecn:
+            return "static"
+        if queue in self.lossless:
+            return "ai" if queue in self.ai_queues else "dynamic" if self.dynamic_ecn else None
+        return None
+
+    def path(self, *path: str) -> KeyPath:
+        """No plan line is behind a backup's setting."""
+        return path if self.planned else ()
+
+    def class_path(self, queue: int, *keys: str) -> KeyPath:
+        names = self.classes_in(queue)
+        return self.path("classes", names[0], *keys) if names else ()
+
+
+@dataclass(frozen=True, eq=False)
+class SwitchView:
+    model: Model
+    applied: Applied
+    planned: bool
+    state: State
+    ports: Mapping[Port, PortView]
+    switches: list[Switch] = field(default_factory=list)
+
+    @cached_property
+    def kinds(self) -> Mapping[PortView, list[Port]]:
+        kinds: dict[PortView, list[Port]] = {}
+        for port, view in self.ports.items():
+            kinds.setdefault(view, []).append(port)
+        return kinds
+
+    @cached_property
+    def lossless(self) -> set[int]:
+        return {queue for view in self.kinds for queue in view.lossless}
+
+    def path(self, *path: str) -> KeyPath:
+        return path if self.planned else ()
+
+    def on(self, switches: list[Switch], remarks: Iterable[Remark]) -> Iterator[Result]:
+        where = tuple(Place(switch.name) for switch in switches)
+        for remark in dict.fromkeys(remarks):
+            yield (
+                remark.finding(self.applied, where)
+                if isinstance(remark, Problem)
+                else remark._replace(where=where)
+            )
+
+
+class _Cause(NamedTuple):
+    remark: Remark
+    source: Source | None
+
+
+class Survey:
+    """Of the plan; or, with `readings`, of those switches as they run."""
+
+    def __init__(self, site: Site, readings: Mapping[str, Reading] | None = None) -> None:
+        self.site = site
+        self.planned = readings is None
+        self.by_host: dict[str, SwitchView] = {}
+        self._port_views: dict[object, PortView] = {}
+        views: dict[object, SwitchView] = {}
+        for name, switch in site.switches.items():
+            if readings is not None and name not in readings:
+                continue
+            state = wanted_from_factory(site, switch) if readings is None else readings[name].state
+            whole, groups = site.policies.of_switch(switch), site.policies.of_ports(switch)
+            key = (id(state), switch.model, whole, tuple(groups.items()))
+            if key not in views:
+                ports = self._ports(switch.model, state, groups or {whole: _ports_with_qos(state)})
+                views[key] = SwitchView(switch.model, whole, self.planned, state, ports)
+            views[key].switches.append(switch)
+            self.by_host[name] = views[key]
+        self.views = list(views.values())
+
+    def at(self, end: Place) -> PortView | None:
+        view = self.by_host.get(end.host)
+        return view.ports.get(end.port) if view and isinstance(end.port, Port) else None
+
+    def on_switches(self, rule: Callable[[SwitchView], Iterable[Remark]]) -> Iterator[Result]:
+        for view in self.views:
+            yield from view.on(view.switches, rule(view))
+
+    def on_ports(self, rule: Callable[[PortView], Iterable[Remark]]) -> Iterator[Result]:
+        remarks = {view: list(rule(view)) for view in self._port_views.values()}
+        for view in self.views:
+            found = [(kind.applied, remarks[kind], ports) for kind, ports in view.kinds.items()]
+            yield from placed(found, view.switches, len(view.ports))
+
+    def _ports(
+        self, model: Model, state: State, groups: Mapping[Applied, tuple[Port, ...]]
+    ) -> dict[Port, PortView]:
+        views: dict[Port, PortView] = {}
+        absent = None if lists_ports(state) else Interface()
+        for applied, ports in groups.items():
+            known: dict[tuple[Interface, int], PortView] = {}
+            for port in ports:
+                if (interface := state.interfaces.get(port, absent)) is None:
+                    continue
+                if (view := known.get((interface, port.slot))) is None:
+                    view = known[interface, port.slot] = self._port(
+                        model, applied, state, interface, port.slot
+                    )
+                views[port] = view
+        return views
+
+    def _port(
+        self, model: Model, applied: Applied, state: State, interface: Interface, slot: int
+    ) -> PortView:
+        lossless = tuple(sorted(state.lossless(interface)))
+        ai_queues = tuple(sorted(state.ai_queues)) if model.dialect.ai_ecn_queues else lossless
+        values = (
+            interface,
+            state.classifier(interface).ip_mtu,
+            state.classifier(interface).domain,
+            state.lanes(interface),
+            lossless,
+            not model.dialect.dscp_mapping or state.dscp_mapping.get(slot, False),
+            tuple(state.drop_profiles.get(queue.drop_profile or "") for queue in interface.queues),
+            ai_queues if state.ai_ecn else (),
+            state.dynamic_ecn,
+            state.low_latency,
+        )
+        return self._port_views.setdefault(
+            (model, applied, values), PortView(model, applied, self.planned, self.site.plan.mtu, *values)
+        )
+
+
+def placed(
+    found: Iterable[tuple[Applied, Iterable[Remark], list[Port]]], switches: list[Switch], port_count: int
+) -> Iterator[Result]:
+    """Tie remarks to their ports. A mere note that holds on all of a switch's ports names the switch."""
+    causes: dict[_Cause, list[Port]] = {}
+    for applied, remarks, ports in found:
+        for remark in dict.fromkeys(remarks):
+            source = applied.source(*remark.path) if isinstance(remark, Problem) else None
+            causes.setdefault(_Cause(remark, source), []).extend(ports)
+    for (remark, source), ports in causes.items():
+        brief = len(ports) == port_count and (isinstance(remark, NotEvaluated) or remark.severity == "info")
+        names = [None] if brief else sorted(ports)
+        where = tuple(Place(switch.name, port) for switch in switches for port in names)
+        yield remark.at(source, where) if isinstance(remark, Problem) else remark._replace(where=where)
+
+
+def _ports_with_qos(state: State) -> tuple[Port, ...]:
+    """What to judge on a switch for which the inventory gives no ports."""
+    return tuple(
+        port
+        for name, interface in state.interfaces.items()
+        if (interface.pfc or state.classifier(interface).domain != DEFAULT) and (port := parse_port(name))
+    )
