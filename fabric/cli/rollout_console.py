@@ -1,0 +1,130 @@
+"""What `apply` and `rollback` share: their options, the preview, Ctrl-C, and the final report."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, Self
+
+import typer
+from typer import Option
+
+from fabric.cli import output
+from fabric.cli.main import INTERRUPTED
+from fabric.rollout.operator import Operator
+
+if TYPE_CHECKING:
+    from fabric.rollout.proposal import Proposal
+    from fabric.rollout.result import Result
+
+REBOOT_TIMEOUT_S = 900.0
+
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Show the change and send nothing. Exits 1 if there is one.")
+]
+Keep = Annotated[
+    bool,
+    Option(
+        "--keep-on-failure", help="After a failure, undo only the failed switch, and save those that passed."
+    ),
+]
+RebootTimeout = Annotated[
+    float,
+    Option("--reboot-timeout", min=0.01, metavar="S", help="Seconds to wait for a reboot, and for links."),
+]
+
+
+class Console(Operator):
+    """Use it in a `with` block: once the run has begun, Ctrl-C stops it at a safe point."""
+
+    def __init__(self, yes: bool, preview_on_stderr: bool = False) -> None:
+        super().__init__()
+        self._yes = yes
+        self._stderr = preview_on_stderr
+        self._advance: Callable[..., None] = lambda *_: None
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def preview(self, proposal: "Proposal") -> None:
+        from fabric.rollout.preview import preview_text
+
+        (output.note if self._stderr else output.emit)(preview_text(proposal))
+        if proposal.waves:
+            output.show_findings(proposal.notes)
+
+    def confirm(self, proposal: "Proposal") -> None:
+        from fabric.report.wording import count
+
+        output.confirm(
+            f"Change {count(sum(len(wave.hosts) for wave in proposal.waves), 'switch')}?", self._yes
+        )
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                self._cleanup.callback(signal.signal, number, signal.signal(number, self._stop))
+
+    def _stop(self, number: int, _frame: object) -> None:
+        self.interrupt.set()
+        signal.signal(number, signal.SIG_DFL)  # the journal is safe against a kill
+        output.note("Stopping at the next safe point. Press Ctrl-C again to stop at once.")
+
+    @contextmanager
+    def working(self, title: str, switches: int) -> Iterator[None]:
+        with output.progress(title, switches) as self._advance:
+            yield
+
+    def switch_done(self, host: str) -> None:
+        self._advance()
+
+    def status(self, text: str) -> None:
+        self._advance(0, text)
+
+
+def console_for(yes: bool, format: str | None, path: Path | None) -> Console:
+    """The preview leaves stdout to a report that a program reads."""
+    if path and (path.is_dir() or any(parent.is_file() for parent in path.parents)):
+        raise typer.BadParameter(f"cannot write a report to `{path}`", param_hint="--output")
+    return Console(yes, preview_on_stderr=not path and format not in (None, "text"))
+
+
+def finish(result: "Result", format: str | None, path: Path | None) -> NoReturn:
+    from fabric.report import formats, terminal
+    from fabric.rollout.preview import summary_text
+
+    format = format or formats.for_path(path)
+    if format == "json":
+        output.emit_json(_document(result), path)
+    elif format != "text" or path:
+        output.emit(formats.render(result.report, format), path)
+    if format == "text" or path:
+        if result.outcome != "dry-run":
+            output.console().print(terminal.styled(result.report), end="")
+        output.emit(summary_text(result))
+    raise typer.Exit(INTERRUPTED if result.outcome == "stopped" else result.exit_code)
+
+
+def _document(result: "Result") -> dict[str, Any]:
+    from fabric.report import commands, json_report
+
+    planned = commands.document(result.proposal.changes)["switches"]
+    return {
+        **json_report.document(result.verdict),
+        "outcome": result.outcome,
+        "run": result.run,
+        "needs": result.proposal.needs,
+        "waves": [
+            {
+                "switches": wave.hosts,
+                "impact": wave.impact,
+                "servers_cut_off": sorted(wave.harm.servers),
+                "breaches": sorted(wave.harm.breaches),
+            }
+            for wave in result.proposal.waves
+        ],
+        "switches": [switch._asdict() | plan for switch, plan in zip(result.switches, planned, strict=True)],
+    }

@@ -1,0 +1,224 @@
+"""`apply` and `rollback` as functions. Both read, propose, ask, and then carry the proposal out."""
+
+import getpass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fabric.checks.static import require_sound
+from fabric.compiler.change import Change
+from fabric.compiler.planner import plan_change
+from fabric.errors import FabriccError, InputError
+from fabric.findings import Finding, Place, Verdict
+from fabric.rollout import approval, leftovers
+from fabric.rollout.crew import Crew
+from fabric.rollout.execution import Execution
+from fabric.rollout.fleet import Fleet
+from fabric.rollout.gate import Gate
+from fabric.rollout.history import History, Progress, Run
+from fabric.rollout.journal import exclusive, state_folder
+from fabric.rollout.listing import switch_result
+from fabric.rollout.operator import Operator, Settings
+from fabric.rollout.proposal import Proposal, propose
+from fabric.rollout.result import Result, whereabouts
+from fabric.rollout.ssh.options import Options
+from fabric.rollout.survey import Survey, take_survey
+from fabric.rollout.transcripts import Transcripts
+from fabric.site.model import Site, Switch
+from fabric.switch import commands as show
+from fabric.switch.snapshot import Snapshot, write_snapshots
+
+
+def apply(
+    site: Site,
+    options: Options,
+    settings: Settings,
+    operator: Operator | None = None,
+    *,
+    limit: str | None = None,
+    prune: bool = False,
+    remove: bool = False,
+    saved: Path | None = None,
+    resume: bool = False,
+) -> Result:
+    """Bring switches to the plan. Raises only while nothing has been sent; a failure is in the result."""
+    if (saved or resume) and (limit is not None or prune or remove or (saved and resume)):
+        raise InputError(
+            "a saved change and `--resume` each carry their own selection",
+            "give only one of them, without `--limit`, `--prune` and `--remove`",
+        )
+    approved = approval.load_change(saved) if saved else None
+    switches = approval.approved_switches(approved, site) if approved else site.select_switches(limit)
+    if approved:
+        prune, remove = approved.prune, approved.remove
+    with _crew(site, options, settings, operator) as crew:
+        run = _unfinished(crew) if resume else None
+        if run:
+            switches, prune, remove = (
+                crew.switches(run.start["hosts"]),
+                run.start["prune"],
+                run.start["remove"],
+            )
+            crew = replace(crew, settings=replace(settings, allow=settings.allow.union(run.allow)))
+        require_sound(site, switches)
+        survey = take_survey(crew, switches)
+        changes = [_plan(crew, survey, switch, run, prune, remove) for switch in switches]
+        if approved and (stale := list(approval.departures(approved, changes, crew.history.standings))):
+            raise FabriccError.of(stale)
+        proposal = propose(crew, f"apply (resuming run {run.id})" if run else "apply", survey, changes)
+        gate = None if remove else Gate(crew, survey.snapshots, proposal.waves)
+        facts = {
+            "prune": prune,
+            "remove": remove,
+            "approved": bool(saved),
+            "plan": approval.plan_fingerprint(site),
+        }
+        return _decide(crew, proposal, survey, gate, run, command="apply", **facts)
+
+
+def _unfinished(crew: Crew) -> Run | None:
+    """Without one, `--resume` is a plain `apply`: a run may have died before it wrote anything."""
+    run = crew.history.latest()
+    if not run or run.outcome == "done":
+        return None
+    if run.start["command"] != "apply":
+        raise FabriccError(
+            f"the unfinished run {run.id} is a rollback", f"run `fabricc rollback {run.start['undoes']}`"
+        )
+    if run.start["plan"] != approval.plan_fingerprint(crew.site):
+        raise FabriccError(
+            f"the plan, the switches or the cabling changed since run {run.id}, so nothing was sent",
+            "`fabricc apply` without `--resume` goes to the new plan, and tidies up after that run too",
+        )
+    return run
+
+
+def _plan(crew: Crew, survey: Survey, switch: Switch, run: Run | None, prune: bool, remove: bool) -> Change:
+    reading, standing = survey.readings[switch.name], crew.history.standings[switch.name]
+    change = plan_change(
+        crew.site, switch, leftovers.as_reopened(reading, standing), prune=prune, remove=remove
+    )
+    if run and (rest := leftovers.continued(run, change, reading, standing)):
+        return rest
+    if run and run.start["approved"] and leftovers.strays_from(run, change):
+        return replace(change, stages=(), findings=(approval.stale(approval.MOVED, switch.name),))
+    return leftovers.with_leftovers(crew.site, change, reading, standing)
+
+
+def rollback(
+    site: Site,
+    options: Options,
+    settings: Settings,
+    operator: Operator | None = None,
+    *,
+    run: int | None = None,
+    limit: str | None = None,
+    keep_low_latency: bool = False,
+) -> Result:
+    """Take back a run, by default the latest `apply`, working from what the switches run now."""
+    selected = {switch.name for switch in site.select_switches(limit)}
+    with _crew(site, options, settings, operator) as crew:
+        target = crew.history.latest("apply") if run is None else crew.history.find(run)
+        if not target:
+            raise FabriccError("the journal holds no run to roll back", "check `-i` and FABRICC_STATE")
+        touched = [host for host, progress in target.switches.items() if progress.begun]
+        if limit is None and (missing := [host for host in touched if host not in selected]):
+            raise InputError(
+                f"run {target.id} changed {', '.join(missing)}, which the inventory no longer has",
+                "put it back, or name the other switches with `--limit`",
+            )
+        switches = crew.switches(host for host in touched if host in selected)
+        survey = take_survey(crew, switches)
+        changes = [_plan_back(crew, survey, switch, target, keep_low_latency) for switch in switches]
+        proposal = propose(crew, f"rollback of run {target.id}", survey, changes)
+        return _decide(crew, proposal, survey, None, None, command="rollback", undoes=target.id)
+
+
+def _plan_back(crew: Crew, survey: Survey, switch: Switch, target: Run, keep_low_latency: bool) -> Change:
+    host = switch.name
+    reading, standing = survey.readings[host], crew.history.standings[host]
+    later = [run for run in crew.history.runs.values() if run.id > target.id and run.begun_on(host)]
+    # An earlier attempt at this rollback may have stopped between two of its own stages.
+    attempts = [run for run in later if run.start.get("undoes") == target.id and run.outcome != "done"]
+    stages = [run.stage_of(begin) for run in (target, *attempts) for begin in run.begun_on(host)]
+    reopened = leftovers.as_reopened(reading, standing)
+    change = leftovers.taking_back(crew.site, switch, reopened, stages, keep_low_latency=keep_low_latency)
+    if change.stages and (others := [str(run.id) for run in later if run.start.get("undoes") != target.id]):
+        message = (
+            f"run {', '.join(others)} changed the switch afterwards; settings that both touched go back too"
+        )
+        change = replace(change, findings=(Finding("later-run", "warning", message, where=(Place(host),)),))
+    return leftovers.with_leftovers(crew.site, change, reading, standing, reboot=not keep_low_latency)
+
+
+@contextmanager
+def _crew(site: Site, options: Options, settings: Settings, operator: Operator | None) -> Iterator[Crew]:
+    state = settings.state or state_folder(site.folder)
+    with ExitStack() as stack:
+        if not settings.dry_run:
+            stack.enter_context(exclusive(state))
+        history = stack.enter_context(History(state, writable=not settings.dry_run))
+        transcripts = Transcripts()
+        fleet = stack.enter_context(Fleet(site, replace(options, transcript=transcripts)))
+        yield Crew(site, settings, fleet, history, operator or Operator(), transcripts)
+
+
+def _decide(
+    crew: Crew, proposal: Proposal, survey: Survey, gate: Gate | None, run: Run | None, **facts: Any
+) -> Result:
+    crew.operator.preview(proposal)
+    if crew.settings.dry_run:
+        return _result(crew, proposal, "dry-run", None, proposal.notes)
+    outcome, verdict = "done", proposal.notes
+    if proposal.waves:
+        proposal.require(crew.settings.allow)
+        crew.operator.confirm(proposal)
+        run = _open(crew, proposal.changes, survey, run, facts)
+        execution = Execution(crew, run, proposal, survey, gate)
+        outcome = execution.carry_out()
+        verdict += Verdict.of([*execution.failures, *execution.remarks()])
+    if run:
+        crew.history.record(run.id, "end", outcome=outcome)
+    if gate and outcome == "done":
+        verdict += gate.remaining()
+    return _result(crew, proposal, outcome, run, verdict)
+
+
+def _open(
+    crew: Crew, changes: Sequence[Change], survey: Survey, run: Run | None, facts: dict[str, Any]
+) -> Run:
+    """Begin or resume the journal, and back up each switch that is about to change."""
+    hosts, allow = [change.switch.name for change in changes], sorted(crew.settings.allow)
+    if run:
+        crew.history.record(run.id, "resume", allow=allow)
+    else:
+        user = "unknown"
+        with suppress(OSError, KeyError):
+            user = getpass.getuser()
+        run = crew.history.start(hosts=hosts, allow=allow, user=user, **facts)
+    crew.transcripts.begin(run.folder / "transcripts")
+    fresh = (
+        change.switch.name for change in changes if change.stages and change.switch.name not in run.switches
+    )
+    write_snapshots(
+        run.folder / "backups",
+        (
+            Snapshot(host, {show.CONFIGURATION: survey.snapshots[host].outputs[show.CONFIGURATION]})
+            for host in fresh
+        ),
+    )
+    return run
+
+
+def _result(crew: Crew, proposal: Proposal, outcome: str, run: Run | None, verdict: Verdict) -> Result:
+    hosts = [change.switch.name for change in proposal.changes]
+    progress = run.switches if run else {}
+    switches = [
+        switch_result(host, progress.get(host, Progress()), crew.history.standings[host]) for host in hosts
+    ]
+    findings = list(whereabouts(run, switches)) if run and outcome != "done" else []
+    if outcome == "stopped":
+        findings.insert(0, Finding("interrupted", "error", "the run was stopped at a safe point"))
+    return Result(outcome, proposal, verdict + Verdict.of(findings, hosts), switches, run.id if run else None)

@@ -1,0 +1,49 @@
+"""What every step of one command works with: the connections, the journal and the user."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from fabric.errors import FabriccError
+from fabric.findings import Finding, Place
+from fabric.rollout.contact import Contact
+from fabric.rollout.fleet import Fleet
+from fabric.rollout.history import History
+from fabric.rollout.operator import Operator, Settings
+from fabric.rollout.transcripts import Transcripts
+from fabric.site.model import Site, Switch
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Crew:
+    site: Site
+    settings: Settings
+    fleet: Fleet
+    history: History
+    operator: Operator
+    transcripts: Transcripts
+
+    def contact(self, switch: Switch) -> Contact:
+        return Contact(switch, self.fleet, self.history, self.operator, self.settings.reboot_timeout)
+
+    def switches(self, hosts: Iterable[str]) -> list[Switch]:
+        return [self.site.switches[host] for host in hosts]
+
+    def each(
+        self, title: str, switches: Sequence[Switch], task: Callable[[Switch], Value]
+    ) -> tuple[dict[str, Value], list[Finding]]:
+        """The values of the switches on which the task worked, and the failures of the others."""
+        values: dict[str, Value] = {}
+        failures: list[Finding] = []
+        if not switches:
+            return values, failures
+        with self.operator.working(title, len(switches)):
+            results = self.fleet.run(switches, task, self.operator.switch_done, keep=True)
+        for host, result in results.items():
+            if isinstance(result, FabriccError):
+                failures += (replace(each, where=each.where or (Place(host),)) for each in result.findings)
+            else:
+                values[host] = result
+        return values, failures

@@ -1,0 +1,210 @@
+"""Carrying out a proposal: wave by wave, then either saving everywhere or undoing everywhere."""
+
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from fabric.compiler.change import Change
+from fabric.errors import FabriccError
+from fabric.findings import Finding, Place
+from fabric.report import wording
+from fabric.rollout import leftovers, links
+from fabric.rollout.crew import Crew
+from fabric.rollout.gate import Gate
+from fabric.rollout.history import Run
+from fabric.rollout.lifeline import lifeline_risks
+from fabric.rollout.proposal import Proposal, takes_links_down
+from fabric.rollout.redundancy import Harm
+from fabric.rollout.survey import Survey
+from fabric.rollout.transaction import Transaction
+from fabric.rollout.waves import Wave, harm_of, plan_waves
+from fabric.site.model import Switch
+from fabric.switch import commands as show
+from fabric.switch.secrets import redact
+
+
+class Execution:
+    def __init__(self, crew: Crew, run: Run, proposal: Proposal, survey: Survey, gate: Gate | None) -> None:
+        self.crew, self.run, self.proposal, self.gate = crew, run, proposal, gate
+        self.changes = {change.switch.name: change for change in proposal.changes if change.stages}
+        self.transactions = {
+            host: Transaction(
+                crew.contact(crew.site.switches[host]), run, snapshot.outputs[show.CONFIGURATION]
+            )
+            for host, snapshot in survey.snapshots.items()
+        }
+        self.passed: list[str] = []  # changed and verified
+        self.failures: list[Finding] = []
+
+    def carry_out(self) -> str:
+        """Returns the outcome: done, failed or stopped."""
+        self._store(self.changes.values(), undo=False)
+        self._fail(self._go_forward())
+        if self.failures and not self._interrupted():
+            blamed = {place.host for failure in self.failures for place in failure.where}
+            keep = self.crew.settings.keep_on_failure
+            self._undo(
+                [host for host in self.transactions if not keep or host in blamed.difference(self.passed)]
+            )
+            if keep:
+                self._save(self.passed)
+        elif not self._interrupted():
+            self._save(self.passed)
+        standings = self.crew.history.standings
+        whole = len(self.passed) == len(self.changes) and all(standings[host].settled for host in self.passed)
+        return "failed" if self.failures else "done" if whole else "stopped"
+
+    def remarks(self) -> Iterator[Finding]:
+        for host, transaction in self.transactions.items():
+            where = (Place(host),)
+            if transaction.without_trial:
+                message = "the release has no `commit trial`, so plain commits were used"
+                yield Finding("no-trial", "warning", message, where=where)
+            for notice in transaction.notices:
+                yield Finding("switch-notice", "info", f"the switch said: {redact(notice)}", where=where)
+
+    def _interrupted(self) -> bool:
+        return self.crew.operator.interrupt.is_set()
+
+    def _store(self, changes: Iterable[Change], undo: bool) -> None:
+        self.crew.history.store(self.run, {change.switch.name: change.stages for change in changes}, undo)
+
+    def _fail(self, failures: Sequence[Finding], prefix: str = "") -> None:
+        for failure in failures:
+            self.failures.append(replace(failure, severity="error", message=prefix + failure.message))
+            hosts = wording.names(dict.fromkeys(place.host for place in failure.where))
+            message = ": ".join(filter(None, (hosts, prefix + failure.message)))
+            self.crew.history.record(self.run.id, "failure", message=message)
+
+    def _go_forward(self) -> list[Finding]:
+        if self.gate and (failures := self.gate.open()):
+            return failures
+        waves = self.proposal.waves
+        for number, wave in enumerate(waves, start=1):
+            if self._interrupted():
+                break
+            title = f"Wave {number} of {len(waves)}"
+            finished, failures = self._push(title, wave, self.changes, wave.harm, fail_fast=True)
+            for host in finished:
+                self.transactions[host].record("finished")
+            if failures or len(finished) < len(wave.hosts) or self._interrupted():
+                return failures
+            if self.gate and (failures := self.gate.judge(wave)):
+                return failures
+            self.passed += finished
+        return []
+
+    def _push(
+        self, title: str, wave: Wave, changes: Mapping[str, Change], approved: Harm, fail_fast: bool
+    ) -> tuple[list[str], list[Finding]]:
+        """Change one wave, and wait for its links. Returns the switches that got all their stages."""
+        failed = threading.Event()
+        standings = self.crew.history.standings
+        out = [host for host in wave.hosts if takes_links_down(changes[host]) or standings[host].shut]
+        try:
+            down = links.down_around(self.crew, out) - links.left_shut(self.crew, out)
+            self._require_redundancy([changes[host] for host in out], down, approved)
+        except FabriccError as error:
+            return [], list(error.findings)
+
+        def task(switch: Switch) -> bool:
+            try:
+                return self.transactions[switch.name].push(
+                    changes[switch.name].stages,
+                    lambda: self._interrupted() or (fail_fast and failed.is_set()),
+                )
+            except FabriccError:
+                failed.set()
+                raise
+
+        whole, failures = self.crew.each(title, self.crew.switches(wave.hosts), task)
+        failures += links.await_links(self.crew, [host for host in out if host in whole], down)
+        return [host for host in whole if whole[host]], failures
+
+    def _require_redundancy(self, changes: Sequence[Change], down: Collection[Place], approved: Harm) -> None:
+        """Links may have failed since the preview."""
+        if harm := harm_of(self.crew.site, changes, down) - approved:
+            costs = [f"{wording.names(sorted(harm.servers))} would be cut off"] * bool(harm.servers)
+            costs += wording.capped(sorted(harm.breaches), 4)
+            finding = Finding(
+                "no-redundancy",
+                "error",
+                f"not taken out of service, since that now costs more than was approved: {'; '.join(costs)}",
+                "repair what is down; or run it again, to see the outage and allow it",
+                tuple(Place(change.switch.name) for change in changes),
+            )
+            raise FabriccError.of([finding])
+
+    def _save(self, hosts: Sequence[str]) -> None:
+        def task(switch: Switch) -> None:
+            if self.crew.history.standings[switch.name].unsaved and not self._interrupted():
+                self.transactions[switch.name].save()
+
+        self._fail(self.crew.each("Saving", self.crew.switches(hosts), task)[1])
+
+    def _undo(self, hosts: Sequence[str]) -> None:
+        """Back to each switch's last reboot. A switch that cannot be undone holds no other up."""
+        standings = self.crew.history.standings
+        begun = [host for host in hosts if host in self.run.switches and self.run.switches[host].above_floor]
+        lost = [host for host in begun if standings[host].in_doubt]
+        self._reopen([host for host in begun if standings[host].shut and host not in lost])
+        ready = [host for host in begun if host not in lost and not standings[host].shut]
+        changes, failures = self.crew.each("Planning the undo", self.crew.switches(ready), self._plan_undo)
+        self._fail(failures, "not undone: ")
+        undone = [host for host, change in changes.items() if not change.stages] + self._push_back(changes)
+        _, failures = self.crew.each(
+            "Finishing the undo",
+            self.crew.switches(undone),
+            lambda each: self.transactions[each.name].finish_undo(),
+        )
+        self._fail(failures, "after the undo: ")
+
+    def _reopen(self, hosts: Sequence[str]) -> None:
+        """First, and whatever becomes of the rest: these ports carry nothing until then."""
+
+        def plan(switch: Switch) -> Change:
+            transaction = self.transactions[switch.name]
+            reading = transaction.reread()
+            stages = leftovers.reopening(self.crew.site, switch, reading, transaction.contact.standing)
+            return Change(switch, reading.state, reading.state, stages)
+
+        changes, failures = self.crew.each("Planning the undo", self.crew.switches(hosts), plan)
+        self._fail(failures, "not undone: ")
+        self._push_back(changes)
+
+    def _plan_undo(self, switch: Switch) -> Change:
+        transaction, progress = self.transactions[switch.name], self.run.switches[switch.name]
+        if not progress.floor and not any(begin["shuts"] or begin["reboot"] for begin in progress.begun):
+            transaction.roll_back_to_point()
+        stages = [self.run.stage_of(begin) for begin in progress.above_floor]
+        change = leftovers.taking_back(
+            self.crew.site, switch, transaction.reread(), stages, keep_low_latency=True
+        )
+        address = switch.access.hostname or switch.name
+        if risks := [
+            *change.findings,
+            *lifeline_risks(self.crew.site, change, transaction.configuration, address),
+        ]:
+            raise FabriccError.of(risks)
+        return change
+
+    def _push_back(self, changes: Mapping[str, Change]) -> list[str]:
+        """An undo may shut ports too, so it goes in waves and within the outage that was approved."""
+        changes = {host: _as_undo(change) for host, change in changes.items() if change.stages}
+        if not changes:
+            return []
+        self._store(changes.values(), undo=True)
+        calm = tuple(host for host, change in changes.items() if not takes_links_down(change))
+        waves = plan_waves(self.crew.site, (change for host, change in changes.items() if host not in calm))
+        undone: list[str] = []
+        for wave in (Wave(calm), *waves):
+            finished, failures = self._push("Undoing", wave, changes, self.proposal.harm, fail_fast=False)
+            self._fail(failures, "not undone: ")
+            undone += finished
+        return undone
+
+
+def _as_undo(change: Change) -> Change:
+    return replace(
+        change, stages=tuple(replace(stage, purpose=f"undo: {stage.purpose}") for stage in change.stages)
+    )

@@ -1,0 +1,115 @@
+"""The verification between waves. It stops a run only for errors that the run has brought."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from fabric.checks.gate import new_errors
+from fabric.checks.verify import verify
+from fabric.findings import Finding, Verdict
+from fabric.rollout.contact import polls
+from fabric.rollout.crew import Crew
+from fabric.rollout.links import neighbours
+from fabric.rollout.reboots import reading_with_proof
+from fabric.rollout.waves import Wave
+from fabric.switch import commands as show
+from fabric.switch.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, VERIFY_COMMANDS, Snapshot
+
+INTERVAL_S = 2.0  # between the two samples after a wave that is not hitless
+_LATE = ("cabling-mismatch",)  # LLDP neighbours appear some time after their links
+
+
+class Gate:
+    def __init__(self, crew: Crew, snapshots: Mapping[str, Snapshot], waves: Sequence[Wave]) -> None:
+        self._crew = crew
+        self._first = self._latest = {host: _before_saving(each) for host, each in snapshots.items()}
+        self._first_earlier: Mapping[str, Snapshot] | None = None
+        self._waiting = {host for wave in waves for host in wave.hosts}
+        self._counts = any(map(self._interval, waves))
+        self._before: Verdict | None = None
+        self._last: Verdict | None = None
+
+    def _interval(self, wave: Wave) -> float | None:
+        return self._crew.settings.interval or (None if wave.impact == "hitless" else INTERVAL_S)
+
+    def open(self) -> list[Finding]:
+        """Sample the counters before the run too, or an old storm would pass for a new one."""
+        if not self._counts:
+            return []
+        interval = self._crew.settings.interval or INTERVAL_S
+        self._first_earlier, self._first, failures = self._sample(list(self._latest), interval)
+        return failures
+
+    def judge(self, wave: Wave) -> list[Finding]:
+        self._waiting.difference_update(wave.hosts)
+        reached = self._latest.keys() - self._waiting
+        around = {*wave.hosts, *(neighbours(self._crew.site, wave.hosts) & reached)}
+        interval = self._interval(wave)
+        judged = [host for host in self._latest if host in around or not self._waiting]
+        for _ in polls(self._crew.fleet.options.patience if wave.takes_links_down else 0):
+            earlier, fresh, errors = self._sample(judged if interval else wave.hosts, interval)
+            if errors:
+                return errors
+            self._latest = {**self._latest, **fresh}
+            self._last = self._verify({host: self._latest[host] for host in judged}, earlier)
+            errors = self._errors(self._last, wave.hosts, reached)
+            if not errors or any(error.code not in _LATE for error in errors):
+                break
+        return errors
+
+    def _errors(self, after: Verdict, changed: Collection[str], reached: Collection[str]) -> list[Finding]:
+        if after.status == "pass":
+            return []
+        if self._before is None:
+            self._before = self._verify(self._first, self._first_earlier)
+        # Drift was there before as well, but it is what the wave set out to end.
+        drift = [
+            finding
+            for finding in after.findings
+            if (finding.code, finding.severity) == ("drift", "error")
+            and any(place.host in changed for place in finding.where)
+        ]
+        return list(dict.fromkeys([*new_errors(self._before, after, reached), *drift]))
+
+    def remaining(self) -> Verdict:
+        """The verdict on the fabric after a run that passed. What was wrong before it is only a warning."""
+        verdict = self._last or self._verify(self._latest, None)
+        findings = (
+            replace(finding, severity="warning", message=f"as before this run, {finding.message}")
+            if finding.severity in ("error", "unknown")
+            else finding
+            for finding in verdict.findings
+        )
+        return Verdict.of([*findings, *verdict.not_evaluated], verdict.hosts)
+
+    def _verify(self, snapshots: Mapping[str, Snapshot], earlier: Mapping[str, Snapshot] | None) -> Verdict:
+        standings = self._crew.history.standings
+        return verify(
+            self._crew.site,
+            snapshots,
+            earlier,
+            read=lambda each: reading_with_proof(each, standings[each.host]),
+        )
+
+    def _sample(
+        self, hosts: Sequence[str], interval: float | None
+    ) -> tuple[dict[str, Snapshot] | None, dict[str, Snapshot], list[Finding]]:
+        earlier = None
+        if interval:
+            earlier, failures = self._read(hosts, COUNTER_COMMANDS)
+            if failures:
+                return None, {}, failures
+            self._crew.operator.interrupt.wait(interval)
+        return earlier, *self._read(hosts, ALL_COMMANDS if interval else VERIFY_COMMANDS)
+
+    def _read(
+        self, hosts: Sequence[str], commands: Sequence[str]
+    ) -> tuple[dict[str, Snapshot], list[Finding]]:
+        crew, asked = self._crew, [command for command in commands if command != show.UNSAVED]
+        return crew.each("Verifying", crew.switches(hosts), lambda switch: crew.contact(switch).read(*asked))
+
+
+def _before_saving(snapshot: Snapshot) -> Snapshot:
+    """A run saves last, so the gate must not hold an unsaved switch against it."""
+    return replace(
+        snapshot, outputs={key: text for key, text in snapshot.outputs.items() if key != show.UNSAVED}
+    )

@@ -1,0 +1,163 @@
+"""The journal on disk: one folder a run, with events that are only ever appended."""
+
+import fcntl
+import json
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fabric.compiler.change import Stage
+from fabric.compiler.serial import dump_stage, load_stage
+from fabric.errors import FabriccError, InputError
+from fabric.files import read_bytes
+from fabric.findings import Source
+
+VERSION = 1
+EVENTS = "journal.jsonl"
+
+Event = Mapping[str, Any]
+
+
+def state_folder(inventory: Path) -> Path:
+    return Path(os.environ.get("FABRICC_STATE") or inventory / ".fabricc")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FabriccError(
+            f"cannot write `{path}`: {error.strerror}",
+            "no change is made without a journal; make room, or name another folder in FABRICC_STATE",
+        ) from None
+
+
+def _open_private(path: Path, flags: int) -> int:
+    return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def exclusive(state: Path) -> Iterator[None]:
+    """Keep other runs out. The kernel drops the lock when its holder dies, so none is ever stale."""
+    with _writing(state):
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = _open_private(state / "lock", os.O_RDWR)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            holder = os.read(lock, 20).decode(errors="replace").strip()
+            raise FabriccError(
+                f"another run (process {holder}) is working on this inventory, so nothing was sent",
+                "wait for it to end; `fabricc history` shows how far it is",
+            ) from None
+        with _writing(state):
+            os.pwrite(lock, f"{os.getpid():<20}".encode(), 0)
+        yield
+    finally:
+        os.close(lock)
+
+
+class Journal:
+    """Appends to one run's journal, from any thread."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._appending, self._syncing = threading.Lock(), threading.Lock()
+        self._written = self._synced = 0
+        with _writing(folder):
+            for level in (folder.parent, folder):
+                level.mkdir(mode=0o700, exist_ok=True)
+            self._file = _open_private(folder / EVENTS, os.O_RDWR | os.O_APPEND)
+            fcntl.flock(self._file, fcntl.LOCK_EX)  # tells `history` that the run is alive
+            os.ftruncate(self._file, (folder / EVENTS).read_bytes().rfind(b"\n") + 1)  # a torn last line
+            for level in (folder, folder.parent, folder.parent.parent):
+                _sync_folder(level)
+
+    def append(self, kind: str, *, ahead: bool = False, **facts: Any) -> Event:
+        """Write an event. One that goes `ahead` of an action is on the disk when this returns.
+
+        The others survive a kill as well. If a power cut loses one, the switch is read to find out.
+        """
+        event = {"event": kind, "time": round(time.time(), 3), **facts}
+        line = json.dumps(event).encode() + b"\n"
+        with _writing(self.folder), self._appending:
+            end = os.lseek(self._file, 0, os.SEEK_END)
+            if os.write(self._file, line) < len(line):
+                os.ftruncate(self._file, end)
+                raise OSError(0, "the disk is full")
+            position = self._written = self._written + 1
+        if ahead:
+            self._sync(position)
+        return event
+
+    def _sync(self, position: int) -> None:
+        """Threads that wait here together share one fsync."""
+        with _writing(self.folder), self._syncing:
+            if self._synced < position:
+                written = self._written
+                os.fsync(self._file)
+                self._synced = written
+
+    def store_stages(self, number: int, stages: Mapping[str, Sequence[Stage]]) -> None:
+        """Keep the stages that later events name by `number` and position."""
+        path = self.folder / f"stages-{number}.json"
+        document = {host: [dump_stage(stage) for stage in own] for host, own in stages.items()}
+        with _writing(path), open(_open_private(path, os.O_WRONLY | os.O_TRUNC), "w") as file:
+            file.write(json.dumps({"version": VERSION, "switches": document}))
+            file.flush()
+            os.fsync(file.fileno())
+            _sync_folder(self.folder)
+
+    def close(self) -> None:
+        self._sync(self._written)
+        os.close(self._file)
+
+
+def damaged(path: Path, line: int | None = None) -> InputError:
+    return InputError(
+        "the journal is damaged, or was written by a newer fabricc",
+        f"upgrade fabricc; or check the run's switches by hand, then move `{path.parent}` away",
+        Source(str(path), line),
+    )
+
+
+def read_events(folder: Path) -> Iterator[tuple[int, Event]]:
+    """A run's events with their line numbers. A last line without its newline was never acted on."""
+    path = folder / EVENTS
+    for number, line in enumerate(read_bytes(path, limit=1 << 30).split(b"\n")[:-1], start=1):
+        try:
+            yield number, json.loads(line)
+        except (ValueError, RecursionError):
+            raise damaged(path, number) from None
+
+
+def read_stages(folder: Path, number: int) -> dict[str, tuple[Stage, ...]]:
+    path = folder / f"stages-{number}.json"
+    try:
+        switches = json.loads(read_bytes(path, limit=1 << 32))["switches"]
+        return {host: tuple(map(load_stage, stages)) for host, stages in switches.items()}
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise damaged(path) from None
+
+
+def is_being_written(folder: Path) -> bool:
+    with (folder / EVENTS).open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False

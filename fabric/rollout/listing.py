@@ -1,0 +1,103 @@
+"""The journal for people and for scripts: the runs, and where each left its switches."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+from fabric.report import wording
+from fabric.rollout.history import History, Progress, Run, Standing
+from fabric.site.ports import port_ranges
+
+Position = Literal["unchanged", "changed", "undone", "partial", "unknown"]
+
+
+class SwitchResult(NamedTuple):
+    name: str
+    state: Position
+    stage: str | None  # partial: the last stage in effect; unknown: the one that may or may not be
+    unsaved: bool  # fabricc left it running something other than its startup file
+    reboot_pending: bool
+    shut: tuple[str, ...]  # the ports that are, or may be, left shut
+
+    @property
+    def at_rest(self) -> bool:
+        return not (self.unsaved or self.reboot_pending or self.shut)
+
+    def __str__(self) -> str:
+        where = {
+            "unchanged": "not changed",
+            "changed": "changed",
+            "undone": "undone",
+            "partial": f"changed as far as `{self.stage}`"
+            if self.stage
+            else "undone, but for `low-latency fabric`",
+            "unknown": f"just before or just after `{self.stage}`",
+        }[self.state]
+        saved = ["not saved"] if self.unsaved else ["saved"] if self.state in ("changed", "partial") else []
+        verb = "may be" if self.state == "unknown" else "are"
+        shut = [f"ports {', '.join(port_ranges(self.shut))} {verb} shut"] * bool(self.shut)
+        return "; ".join([where, *saved, *["a reboot is pending"] * self.reboot_pending, *shut])
+
+
+def switch_result(host: str, progress: Progress, standing: Standing) -> SwitchResult:
+    state, stage = _position(progress, standing)
+    return SwitchResult(host, state, stage, standing.unsaved, bool(standing.reboot_owed), standing.maybe_shut)
+
+
+def _position(progress: Progress, standing: Standing) -> tuple[Position, str | None]:
+    if standing.in_doubt:
+        return "unknown", standing.in_doubt["purpose"]
+    match progress.phase:
+        case "finished":
+            return "changed", None
+        case "rolling-back":
+            return "unknown", "rollback configuration"
+        case "undone" if progress.floor:
+            return "partial", progress.begun[progress.floor - 1]["purpose"]
+        case "undone":
+            return "partial" if any(begin["reboot"] for begin in progress.begun) else "undone", None
+    return ("partial", progress.begun[-1]["purpose"]) if progress.begun else ("unchanged", None)
+
+
+def grouped(switches: Iterable[SwitchResult]) -> Iterator[str]:
+    hosts = defaultdict(list)
+    for switch in switches:
+        hosts[str(switch)].append(switch.name)
+    return (f"  {wording.names(own)}: {state}" for state, own in hosts.items())
+
+
+def _switches(run: Run) -> list[SwitchResult]:
+    return [
+        switch_result(host, progress, run.left.get(host, Standing()))
+        for host, progress in run.switches.items()
+    ]
+
+
+def document(history: History) -> dict[str, Any]:
+    runs = [
+        {
+            "run": run.id,
+            "command": run.start["command"],
+            "undoes": run.start.get("undoes"),
+            "started": wording.moment(run.start["time"]),
+            "user": run.start["user"],
+            "status": run.status,
+            "failures": run.failures,
+            "folder": str(run.folder),
+            "switches": [switch._asdict() for switch in _switches(run)],
+        }
+        for run in history.runs.values()
+    ]
+    return {"runs": runs}
+
+
+def text(history: History) -> str:
+    lines = []
+    for run in history.runs.values():
+        command = f"rollback of run {run.start['undoes']}" if "undoes" in run.start else "apply"
+        lines.append(
+            f"Run {run.id}  {wording.moment(run.start['time'])}  {run.start['user']}  {command}: {run.status}"
+        )
+        lines += (f"  error: {failure}" for failure in wording.capped(run.failures, 5))
+        lines += grouped(_switches(run))
+    return wording.harmless("\n".join(lines)) or "No run has changed a switch yet."

@@ -1,0 +1,59 @@
+"""What a run is told, and how it talks to whoever started it."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fabric.errors import InputError
+
+if TYPE_CHECKING:
+    from fabric.rollout.proposal import Proposal
+
+ALLOWANCES = ("loss", "shutdown", "reboot", "outage")
+
+
+@dataclass(frozen=True)
+class Settings:
+    allow: frozenset[str] = frozenset()
+    dry_run: bool = False
+    keep_on_failure: bool = False  # a failure then undoes only the switch on which it happened
+    reboot_timeout: float = 900.0
+    interval: float | None = None  # seconds between two samples of the counters, after every wave
+    state: Path | None = None  # the journal's folder, in place of the inventory's
+
+
+def parse_allowances(text: str | Iterable[str] | None) -> frozenset[str]:
+    words = text.split(",") if isinstance(text, str) else text or ()
+    named = {word.strip().lower() for word in words} - {""}
+    if unknown := named - {*ALLOWANCES, "all"}:
+        raise InputError(
+            f"`--allow {min(unknown)}` is not known", f"give any of {', '.join(ALLOWANCES)}, or all"
+        )
+    return frozenset(ALLOWANCES if "all" in named else named)
+
+
+class Operator:
+    """By itself it shows nothing and agrees to all that the allowances cover."""
+
+    def __init__(self) -> None:
+        self.interrupt = threading.Event()  # set it to stop the run at the next safe point
+
+    def preview(self, proposal: "Proposal") -> None:
+        """Called before anything is refused or sent."""
+
+    def confirm(self, proposal: "Proposal") -> None:
+        """Raise to decline."""
+
+    @contextmanager
+    def working(self, title: str, switches: int) -> Iterator[None]:
+        """Surrounds each step that is taken on many switches."""
+        yield
+
+    def switch_done(self, host: str) -> None:
+        """Called from any thread, as is `status`."""
+
+    def status(self, text: str) -> None:
+        """What the run is doing or waiting for."""

@@ -1,0 +1,41 @@
+"""A proposal, and the end of a run, in words."""
+
+from collections.abc import Iterator
+
+from fabric.compiler.hitless import spare_dscp_route
+from fabric.report import wording
+from fabric.report.commands import paste_text, route_text
+from fabric.rollout.listing import grouped
+from fabric.rollout.proposal import Proposal
+from fabric.rollout.result import Result
+
+
+def preview_text(proposal: Proposal) -> str:
+    if not proposal.waves:
+        return ""
+    parts = [paste_text(proposal.changes), "\n".join(_waves(proposal)) + "\n"]
+    moves_traffic = proposal.title.startswith("apply") and "loss" in proposal.needs
+    if moves_traffic and (steps := spare_dscp_route(proposal.site, proposal.changes)):
+        parts.append(route_text(steps))
+    return wording.harmless("\n".join(parts))
+
+
+def _waves(proposal: Proposal) -> Iterator[str]:
+    yield f"{proposal.title}, in {wording.count(len(proposal.waves), 'wave')}:"
+    for number, wave in enumerate(proposal.waves, start=1):
+        yield f"  {number}. [{wave.impact}] {wording.names(wave.hosts)}"
+        if wave.harm.servers:
+            yield f"     outage: cuts off {wording.names(sorted(wave.harm.servers))}"
+        yield from (f"     outage: {breach}" for breach in wording.capped(sorted(wave.harm.breaches), 8))
+    if any(wave.takes_links_down for wave in proposal.waves):
+        yield "fabricc never changes routing: drain each switch before its wave."
+    if proposal.needs:
+        yield f"It needs `--allow {','.join(proposal.needs)}`."
+
+
+def summary_text(result: Result) -> str:
+    if not result.proposal.waves:
+        return f"Nothing to change for {result.proposal.title} on {wording.count(len(result.switches), 'switch')}."
+    if result.outcome == "dry-run":
+        return "Dry run: nothing was sent."
+    return wording.harmless("\n".join([f"Run {result.run} {result.outcome}:", *grouped(result.switches)]))

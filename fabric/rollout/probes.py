@@ -1,0 +1,46 @@
+"""Small questions to a switch about its configuration database. None means that it did not say."""
+
+import re
+
+from fabric.rollout.ssh.session import Session
+from fabric.switch import commands as show
+from fabric.switch.secrets import redact
+
+TRIAL = "display configuration trial status"
+LOCK = "display configuration exclusive user"
+
+
+def trial_running(output: str) -> bool | None:
+    status = re.search(r"Trial status *: *(\w+)", output)
+    return status[1] != "INACTIVE" if status else None
+
+
+def lock_holder(output: str) -> str | None:
+    if not re.search(r"User Index *:", output):
+        return None
+    name = re.search(r"User Name *: *(\S+)", output)
+    return name[1] if name else "another user"
+
+
+def differs_from_startup(output: str) -> bool | None:
+    verdict = re.search(r"current configuration is (not )?the same as the next startup", output)
+    return bool(verdict[1]) if verdict else None
+
+
+def unsaved_lines(output: str) -> tuple[str, ...]:
+    return tuple(line for line in redact(output).splitlines() if line.startswith(("+", "-")))
+
+
+def settings_in(configuration: str) -> list[str]:
+    """A configuration without its comments, which hold times, and without a `timestamp` line."""
+    lines = configuration.splitlines()
+    start = lines.index("#") if "#" in lines else 0
+    return [line for line in lines[start:] if not line.startswith("!")]
+
+
+def point_before(session: Session, description: str) -> str | None:
+    """The rollback point just before the commits with this description, if those are the newest."""
+    points = re.findall(r"CommitId: *(\d+).*?Description:(.*?)$", session.display(show.COMMITS), re.S | re.M)
+    ours = [text.strip() == description for _, text in points]
+    count = sum(ours)
+    return points[count][0] if 0 < count < len(points) and all(ours[:count]) else None

@@ -1,0 +1,97 @@
+"""All that a run would do, for the user to see before anything is sent."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fabric.compiler.change import Change
+from fabric.errors import FabriccError
+from fabric.findings import Finding, Place, Verdict
+from fabric.report import wording
+from fabric.rollout import links
+from fabric.rollout.crew import Crew
+from fabric.rollout.lifeline import lifeline_risks
+from fabric.rollout.operator import ALLOWANCES
+from fabric.rollout.redundancy import Harm
+from fabric.rollout.survey import Survey
+from fabric.rollout.waves import Wave, plan_waves
+from fabric.site.model import Site
+from fabric.switch import commands as show
+
+_MEANINGS = {
+    "loss": "lossless traffic may be dropped",
+    "shutdown": "ports are shut for a moment",
+    "reboot": "switches reboot",
+}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    title: str  # such as "apply", or "rollback of run 3"
+    site: Site
+    changes: Sequence[Change]  # one for each selected switch
+    waves: Sequence[Wave]
+    notes: Verdict
+
+    @property
+    def harm(self) -> Harm:
+        return Harm(
+            frozenset(server for wave in self.waves for server in wave.harm.servers),
+            frozenset(breach for wave in self.waves for breach in wave.harm.breaches),
+        )
+
+    @property
+    def needs(self) -> list[str]:
+        needed = {"outage"} if self.harm else set()
+        needed.update(impact for change in self.changes for impact in change.needs)
+        return [allowance for allowance in ALLOWANCES if allowance in needed]
+
+    def require(self, allowed: frozenset[str]) -> None:
+        if missing := [allowance for allowance in self.needs if allowance not in allowed]:
+            raise FabriccError.of(
+                [
+                    Finding(
+                        "not-allowed",
+                        "error",
+                        f"the change needs `--allow {','.join(missing)}`, so nothing was sent",
+                        f"once that is acceptable, pass `--allow {','.join(self.needs)}`",
+                        tuple(Place(server) for server in sorted(self.harm.servers) if "outage" in missing),
+                        evidence=tuple(line for allowance in missing for line in self._reasons(allowance)),
+                    )
+                ]
+            )
+
+    def _reasons(self, allowance: str) -> Iterator[str]:
+        if allowance != "outage":
+            hosts = (change.switch.name for change in self.changes if allowance in change.needs)
+            yield f"{allowance}: {_MEANINGS[allowance]}: {wording.names(hosts)}"
+            return
+        if self.harm.servers:
+            yield f"outage: servers are cut off: {wording.names(sorted(self.harm.servers))}"
+        yield from (f"outage: {breach}" for breach in wording.capped(sorted(self.harm.breaches), 8))
+
+
+def takes_links_down(change: Change) -> bool:
+    return bool(change.needs & {"shutdown", "reboot"})
+
+
+def propose(crew: Crew, title: str, survey: Survey, changes: Sequence[Change]) -> Proposal:
+    """Raises if any switch is not fit for its change."""
+    findings = [finding for change in changes for finding in _findings(crew, survey, change)]
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        raise FabriccError.of(errors)
+    out = [change.switch.name for change in changes if takes_links_down(change)]
+    shut = [change.switch.name for change in changes if crew.history.standings[change.switch.name].shut]
+    down = links.down_around(crew, out) - links.left_shut(crew, shut)
+    waves = plan_waves(crew.site, changes, down, first=shut)
+    return Proposal(title, crew.site, changes, waves, Verdict.of(findings))
+
+
+def _findings(crew: Crew, survey: Survey, change: Change) -> Iterator[Finding]:
+    switch = change.switch
+    yield from change.findings
+    yield from survey.unsaved_work(switch.name, will_save=bool(change.stages))
+    if change.stages:
+        yield from survey.obstacles(switch.name)
+    if any(stage.shuts for stage in change.stages):
+        configuration = survey.snapshots[switch.name].outputs[show.CONFIGURATION]
+        yield from lifeline_risks(crew.site, change, configuration, switch.access.hostname or switch.name)

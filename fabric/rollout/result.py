@@ -1,0 +1,40 @@
+"""How a run ended, and where it left each switch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fabric.findings import Finding, Place, Verdict
+from fabric.report.document import Report
+from fabric.rollout.history import Run
+from fabric.rollout.listing import SwitchResult
+from fabric.rollout.proposal import Proposal
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: str  # done, failed, stopped, or dry-run
+    proposal: Proposal
+    verdict: Verdict
+    switches: Sequence[SwitchResult]
+    run: int | None = None  # None if there was nothing to send
+
+    @property
+    def exit_code(self) -> int:
+        return int(bool(self.proposal.waves)) if self.outcome == "dry-run" else int(self.verdict.exit_code)
+
+    @property
+    def report(self) -> Report:
+        changed = {switch.name for switch in self.switches if switch.state == "changed"}
+        changes = [change for change in self.proposal.changes if change.switch.name in changed]
+        return Report(self.proposal.title, self.verdict, self.proposal.site, changes=changes)
+
+
+def whereabouts(run: Run, switches: Sequence[SwitchResult]) -> Iterator[Finding]:
+    """For a run that did not finish: where it left the switches, and the ways on."""
+    ways = "run `fabricc rollback` again"
+    if run.start["command"] == "apply":
+        ways = f"`fabricc apply --resume` finishes run {run.id}; `fabricc rollback {run.id}` takes it back"
+    for switch in switches:
+        clean = switch.at_rest and switch.state in ("unchanged", "undone")
+        message = f"after run {run.id}: {switch}"
+        yield Finding("run-unfinished", "info" if clean else "error", message, ways, (Place(switch.name),))

@@ -1,0 +1,29 @@
+"""One private file for each switch, with all that a run typed and read."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+
+class Transcripts:
+    """Takes the transport's text, which is free of secrets. It keeps none until the run has a folder."""
+
+    def __init__(self) -> None:
+        self._folder: Path | None = None
+
+    def begin(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        self._folder = folder
+
+    def __call__(self, host: str, text: str) -> None:
+        if not self._folder:
+            return
+        # A full disk must not break off a dialogue; the journal stops the run at its next step.
+        with suppress(OSError):
+            path = self._folder / f"{quote(host, safe='')}.log"
+            file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+            try:
+                os.write(file, text.encode(errors="replace"))
+            finally:
+                os.close(file)
