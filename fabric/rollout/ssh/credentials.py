@@ -49,12 +49,12 @@ class Credentials:
     def guard(self, username: str, password: str) -> PasswordGuard:
         return self._guards.setdefault((username, password), PasswordGuard(username))
 
-    def log_in(self, transport: paramiko.Transport, host: str, endpoint: Endpoint) -> None:
+    def log_in(self, transport: paramiko.Transport, endpoint: Endpoint) -> None:
         """A switch allows three tries, so stray keys do not go before a password that was given for it."""
         keys_first = endpoint.keys_first or not endpoint.password
         if keys_first and self._try_keys(transport, endpoint):
             return
-        if endpoint.password and self._try_password(transport, host, endpoint.username, endpoint.password):
+        if endpoint.password and self._try_password(transport, endpoint.username, endpoint.password):
             return
         if not keys_first and self._try_keys(transport, endpoint):
             return
@@ -68,11 +68,11 @@ class Credentials:
             "set FABRICC_PASSWORD, load a key into your agent, or run on a terminal to be asked",
         )
 
-    def _try_password(self, transport: paramiko.Transport, host: str, username: str, password: str) -> bool:
+    def _try_password(self, transport: paramiko.Transport, username: str, password: str) -> bool:
         """False if the host takes no passwords."""
         guard = self.guard(username, password)
         # Raised through the guard, since this is no success.
-        with suppress(paramiko.BadAuthenticationType), guard.attempt(host):
+        with suppress(paramiko.BadAuthenticationType), guard.attempt():
             try:
                 transport.auth_password(username, password)
             except paramiko.AuthenticationException as error:

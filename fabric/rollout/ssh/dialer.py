@@ -78,6 +78,7 @@ class Dialer:
     def __init__(self, folder: Path, options: Options) -> None:
         self.options = options
         self.closed = threading.Event()
+        self.barred: dict[str, AccessError] = {}  # hosts that are not dialled again, and why
         self._own_keys = folder / "known_hosts"
         self._endpoints = Endpoints()
         self._credentials = Credentials(options.ask_password)
@@ -88,8 +89,14 @@ class Dialer:
         self._sockets: WeakSet[socket.socket] = WeakSet()
 
     def connect(self, name: str, access: Access, keys_first: bool = False) -> Connection:
+        if earlier := self.barred.get(name):
+            raise type(earlier).of(earlier.findings)
         endpoint = self._endpoints.find(name, access, keys_first)
-        return self._log_in(name, endpoint, endpoint.username)
+        try:
+            return self._log_in(endpoint, endpoint.username)
+        except AccessError as error:
+            self.barred[name] = type(error).of(error.findings)
+            raise
 
     def close(self) -> None:
         """End every connection, and wake each thread that waits on one."""
@@ -103,26 +110,26 @@ class Dialer:
             if isinstance(jump, Connection):
                 jump.close()
 
-    def _log_in(self, name: str, endpoint: Endpoint, account: str) -> Connection:
+    def _log_in(self, endpoint: Endpoint, account: str) -> Connection:
         password = endpoint.password or self._credentials.typed(account)
         try:
-            return self._dial(name, replace(endpoint, password=password))
+            return self._dial(replace(endpoint, password=password))
         except NoCredentialsError:
             # Asked with the connection closed, since a switch waits only a minute for a login.
             if not (password := self._credentials.ask(account)):
                 raise
-        return self._dial(name, replace(endpoint, password=password))
+        return self._dial(replace(endpoint, password=password))
 
-    def _dial(self, name: str, endpoint: Endpoint) -> Connection:
+    def _dial(self, endpoint: Endpoint) -> Connection:
         if endpoint.password and not endpoint.keys_first:
-            self._credentials.guard(endpoint.username, endpoint.password).check(name)
+            self._credentials.guard(endpoint.username, endpoint.password).check()
         try:
             connection = self._open(endpoint)
         except BROKEN as error:
             raise self.explain(error) from None
         try:
             self._shake_hands(connection)
-            self._credentials.log_in(connection.transport, name, endpoint)
+            self._credentials.log_in(connection.transport, endpoint)
         except BaseException as error:
             connection.close()
             if isinstance(error, BROKEN):
@@ -197,17 +204,17 @@ class Dialer:
         return wire
 
     def _jump(self, endpoint: Endpoint) -> Connection:
-        """One connection serves every host behind it, and so does one failure, for a while."""
+        """One connection serves every host behind it, and so does one failure: a refusal for good."""
         with self._jumping:
             jump = self._jumps.get(endpoint)
             if isinstance(jump, Connection):
                 if jump.transport.is_active():
                     return jump
                 jump.close()
-            elif jump and time.monotonic() < jump[1]:
+            elif jump and (isinstance(jump[0], AccessError) or time.monotonic() < jump[1]):
                 raise type(jump[0]).of(jump[0].findings)
             try:
-                jump = self._log_in(endpoint.key_name, endpoint, f"{endpoint.username}@{endpoint.address}")
+                jump = self._log_in(endpoint, f"{endpoint.username}@{endpoint.address}")
             except UnknownError as error:
                 cause = error.findings[0]
                 kind = UnreachableError if isinstance(error, UnreachableError) else AccessError

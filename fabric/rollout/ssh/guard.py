@@ -23,7 +23,6 @@ class PasswordGuard:
     def __init__(self, username: str) -> None:
         self._username = username
         self._changed = threading.Condition()
-        self._refused_by: set[str] = set()
         self._proven = False
         self._failures = 0  # since the last success
         self._running = 0
@@ -31,11 +30,9 @@ class PasswordGuard:
     def refusal(self) -> LoginRefusedError:
         return LoginRefusedError(f"the password of `{self._username}` was refused", _HELP)
 
-    def check(self, host: str) -> None:
-        """Raise if the password must not go to this host."""
+    def check(self) -> None:
+        """Raise if the password must not be tried again."""
         with self._changed:
-            if host in self._refused_by:
-                raise self.refusal()
             if self._failures >= MAX_REFUSALS and not self._running:
                 raise LoginRefusedError(
                     f"not tried: the password of `{self._username}` failed on {MAX_REFUSALS} hosts in a row",
@@ -43,10 +40,10 @@ class PasswordGuard:
                 )
 
     @contextmanager
-    def attempt(self, host: str) -> Iterator[None]:
+    def attempt(self) -> Iterator[None]:
         with self._changed:
             self._changed.wait_for(self._has_room)
-            self.check(host)
+            self.check()
             self._running += 1
         accepted = refused = False
         try:
@@ -62,8 +59,6 @@ class PasswordGuard:
                     self._proven, self._failures = True, 0
                 elif refused or not self._proven:  # some servers hang up on a wrong password
                     self._failures += 1
-                if refused:
-                    self._refused_by.add(host)
                 self._changed.notify_all()
 
     def _has_room(self) -> bool:

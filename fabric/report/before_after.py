@@ -1,0 +1,49 @@
+"""Changes as tables of settings, with switches that change alike shown once."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from fabric.compiler.change import Change
+from fabric.compiler.diff import differences
+from fabric.report import wording
+from fabric.site.ports import port_ranges
+
+
+class Row(NamedTuple):
+    setting: str
+    ports: str
+    before: str
+    after: str
+
+
+class Group(NamedTuple):
+    changes: list[Change]
+    rows: tuple[Row, ...]
+
+    @property
+    def hosts(self) -> str:
+        return wording.names(change.switch.name for change in self.changes)
+
+    @property
+    def model(self) -> str:
+        return self.changes[0].switch.model.name
+
+
+def groups(changes: Iterable[Change]) -> list[Group]:
+    alike: dict[tuple[str, tuple[Row, ...]], list[Change]] = {}
+    for change in changes:
+        if change.stages:
+            alike.setdefault((change.switch.model.name, _rows(change)), []).append(change)
+    return [Group(same, rows) for (_, rows), same in alike.items()]
+
+
+def _rows(change: Change) -> tuple[Row, ...]:
+    ports: dict[tuple[str, str, str], list[str]] = {}
+    for each in differences(change.switch.dialect, change.running, change.wanted):
+        own_name = each.feature == "name" and each.wanted == change.switch.sysname
+        after = "the switch's own name" if own_name else each.wanted
+        ports.setdefault((each.setting, each.actual, after), []).extend([each.port] if each.port else [])
+    return tuple(
+        Row(setting, ", ".join(port_ranges(names)), before, after)
+        for (setting, before, after), names in ports.items()
+    )

@@ -1,0 +1,158 @@
+"""The one document for a change board: what changes, what it costs, in what order, and the way back."""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from fabric.compiler.change import IMPACTS, Change, Impact
+from fabric.findings import Finding, Verdict
+from fabric.report import before_after, markdown, wording
+from fabric.report.commands import paste_text
+from fabric.site.model import Site
+
+MEANINGS = {
+    "hitless": "no packet is expected to be lost",
+    "loss": "lossless traffic can be dropped while the change goes in",
+    "shutdown": "ports are shut down and opened again",
+    "reboot": "switches reboot",
+    "outage": "servers are cut off, or the plan's redundancy is not kept",
+}
+ROLLBACK = (
+    "If a stage fails, `fabricc apply` stops and undoes the run, back to each switch's last reboot. "
+    "Afterwards, `fabricc rollback` undoes it. These commands do the same by hand."
+)
+
+
+class WaveSummary(NamedTuple):
+    hosts: Sequence[str]
+    impact: Impact = "hitless"
+    servers: Collection[str] = ()  # cut off during the wave
+    breaches: Collection[str] = ()  # the rules of redundancy that it breaks
+
+
+@dataclass(frozen=True)
+class Proposal:
+    site: Site
+    changes: Sequence[Change]
+    waves: Sequence[WaveSummary]
+    verdict: Verdict
+
+    @cached_property
+    def groups(self) -> list[before_after.Group]:
+        return before_after.groups(self.changes)
+
+    @cached_property
+    def changed(self) -> list[str]:
+        return [change.switch.name for change in self.changes if change.stages]
+
+    @cached_property
+    def allowances(self) -> list[str]:
+        needs = {need for change in self.changes for need in change.needs}
+        outage = any(wave.servers or wave.breaches for wave in self.waves)
+        return [*(impact for impact in IMPACTS[1:] if impact in needs), *["outage"] * outage]
+
+    @property
+    def headline(self) -> str:
+        if self.verdict.status != "pass":
+            return "Incomplete: see the findings before approving"
+        if not self.changed:
+            return "Nothing to change"
+        return f"{wording.count(len(self.changed), 'switch')} to change: {', '.join(self.allowances) or 'hitless'}"
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        blocked = {place.host for each in self.verdict.findings if _blocks(each) for place in each.where}
+        same = [c.switch.name for c in self.changes if not c.stages and c.switch.name not in blocked]
+        facts = {
+            "Switches that change": wording.names(self.changed) or "none",
+            "Already as planned": wording.names(same),
+            "Unread or refused": wording.names(host for host in self.site.switches if host in blocked),
+        }
+        return [(name, value) for name, value in (facts | self._costs()).items() if value]
+
+    def _costs(self) -> dict[str, str]:
+        if not self.changed:
+            return {}
+        cabled = {link.other(host).host for host in self.changed for link in self.site.cables[host].values()}
+        cut_off = {server for wave in self.waves for server in wave.servers}
+        none = "none" if self.site.fabric_links else "unknown: the inventory has no cabling"
+        allow = f" --allow {','.join(self.allowances)}" if self.allowances else ""
+        return {
+            "Impact": "; ".join(f"{each}: {MEANINGS[each]}" for each in self.allowances or ["hitless"]),
+            "Servers on these switches": self._servers(cabled) or none,
+            "Servers cut off": self._servers(cut_off) or none,
+            "Needs": f"`fabricc apply{allow}`",
+        }
+
+    def _servers(self, names: Collection[str]) -> str:
+        return wording.names(name for name in self.site.servers if name in names)
+
+    @property
+    def wave_rows(self) -> list[tuple[str, ...]]:
+        return [
+            (
+                str(number),
+                wording.names(wave.hosts),
+                wave.impact,
+                wording.names(sorted(wave.servers)) or "none",
+                "; ".join(sorted(wave.breaches)),
+            )
+            for number, wave in enumerate(self.waves, 1)
+        ]
+
+
+WAVE_HEADINGS = ("Wave", "Switches", "Impact", "Servers cut off", "Redundancy")
+
+
+def _blocks(finding: Finding) -> bool:
+    return finding.severity in ("error", "unknown")
+
+
+def render(
+    site: Site,
+    changes: Iterable[Change],
+    waves: Iterable[WaveSummary],
+    format: str,
+    findings: Iterable[Finding] = (),
+) -> str:
+    """As "markdown" or "html". `findings` are those that no change carries, such as an unread switch."""
+    changes = list(changes)
+    verdict = Verdict.of([*findings, *(finding for change in changes for finding in change.findings)])
+    proposal = Proposal(site, changes, list(waves), verdict)
+    if format != "html":
+        return "\n\n".join(_markdown(proposal)) + "\n"
+
+    from fabric.report.html.page import fill
+
+    return fill(
+        "change",
+        time.time(),
+        proposal=proposal,
+        paste_text=paste_text,
+        rollback=ROLLBACK,
+        headings=WAVE_HEADINGS,
+    )
+
+
+def _markdown(proposal: Proposal) -> Iterable[str]:
+    yield f"# Fabric change. {proposal.headline}"
+    yield f"Planned {wording.moment(time.time())}."
+    yield "\n".join(f"- **{name}:** {markdown.text(value)}" for name, value in proposal.facts)
+    if proposal.verdict.findings:
+        yield "## Findings"
+        yield from map(markdown.finding, proposal.verdict.findings)
+    if not proposal.changed:
+        return
+    yield "## Waves"
+    yield markdown.table(WAVE_HEADINGS, proposal.wave_rows)
+    yield "## Settings and commands"
+    for group in proposal.groups:
+        yield f"### {markdown.text(f'{group.hosts}, {group.model}')}"
+        if group.rows:
+            yield markdown.table(("Setting", "Ports", "Before", "After"), group.rows)
+        yield markdown.fenced(paste_text(group.changes).splitlines())
+    yield "## Rollback"
+    yield ROLLBACK
+    yield markdown.fenced(paste_text(proposal.changes, rollback=True).splitlines() or ["# nothing to undo"])

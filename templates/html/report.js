@@ -1,0 +1,54 @@
+"use strict";
+const all = (selector) => [...document.querySelectorAll(selector)];
+const form = document.getElementById("filters");
+const search = document.getElementById("search");
+
+for (const control of all(".scripted")) control.hidden = false;
+
+document.getElementById("theme").addEventListener("click", () => {
+  const root = document.documentElement;
+  const now = root.dataset.theme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  root.dataset.theme = now === "dark" ? "light" : "dark";
+});
+
+let openedForPrint = [];
+addEventListener("beforeprint", () => {
+  openedForPrint = all("details.printed:not([open])");
+  for (const details of openedForPrint) details.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const details of openedForPrint) details.open = false;
+});
+
+if (form) {
+  const findings = all(".finding").map((element) => ({
+    element,
+    hosts: new Set(element.dataset.hosts.toLowerCase().split("\n")),
+    text: `${element.dataset.hosts} ${element.textContent}`.toLowerCase(),
+  }));
+  // A whole host name means that host alone: `leaf1` is not `leaf10`.
+  const hosts = new Set(all("[data-host]").map((element) => element.dataset.host.toLowerCase()));
+
+  const filter = () => {
+    const severities = new Set(all("#filters :checked").map((box) => box.value));
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    let shown = 0;
+    for (const finding of findings) {
+      const has = (word) => (hosts.has(word) ? finding.hosts.has(word) : finding.text.includes(word));
+      finding.element.hidden = !(severities.has(finding.element.dataset.severity) && words.every(has));
+      if (!finding.element.hidden) shown += 1;
+    }
+    document.getElementById("shown").textContent =
+      shown < findings.length ? `Showing ${shown} of ${findings.length}.` : "";
+  };
+
+  form.addEventListener("input", filter);
+  form.addEventListener("submit", (event) => event.preventDefault());
+  document.addEventListener("click", (event) => {
+    const host = event.target.closest("[data-host]");
+    if (!host) return;
+    search.value = host.dataset.host;
+    filter();
+    document.getElementById("findings").scrollIntoView();
+  });
+}
