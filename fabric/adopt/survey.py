@@ -37,7 +37,7 @@ class Survey:
 
 
 def survey(snapshots: Mapping[str, Snapshot], models: Sequence[str], dialect: str | None) -> Survey:
-    """`models` are `MODEL` or `HOSTS=MODEL`, for backups that do not tell; `dialect` is for unknown models."""
+    """`models` (`MODEL` or `HOSTS=MODEL`) are for backups that do not tell; `dialect` for unknown ones."""
     result = Survey()
     readings: dict[str, tuple[Reading, str | None]] = {}
     for name, snapshot in snapshots.items():

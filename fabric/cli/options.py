@@ -58,3 +58,7 @@ Allow = Annotated[
         "--allow", metavar="IMPACT[,...]", help="What it may cost: loss, shutdown, reboot, outage or all."
     ),
 ]
+Prune = Annotated[
+    bool, Option("--prune", help="Also clean the group's ports that the inventory no longer lists.")
+]
+Remove = Annotated[bool, Option("--remove", help="Take away all that fabricc owns.")]

@@ -59,8 +59,8 @@ def notes(
         yield Finding(
             "stray-member",
             "warning",
-            f"port group `{policy.names.port_group}` has members that the inventory lacks; they stay as they are",
-            "add them to the inventory, or clean them with `--prune`",
+            f"port group `{policy.names.port_group}` has members that the inventory lacks",
+            "they stay as they are: add them to the inventory, or clean them with `--prune`",
             _places(switch, strays),
         )
     ours = touched(switch.ports, running, wanted)

@@ -20,7 +20,7 @@ class Step(NamedTuple):
 
 
 def spare_dscp_route(site: Site, changes: Iterable[Change]) -> list[Step]:
-    """Plans to apply in turn, in place of changes that move running lossless traffic. Often none is needed."""
+    """Plans to apply in turn, if the changes move running lossless traffic."""
     for change in changes:
         if "loss" in change.needs:
             for port in change.switch.ports:
@@ -82,7 +82,8 @@ def _route(site: Site, running: State, wanted: State, port: str) -> list[Step]:
             name: traffic | {"dscp": [*traffic["dscp"], spares[name]]} if name in spares else traffic
             for name, traffic in final["classes"].items()
         }
-        title = f"{_IDLE.format(old)}, move it; {_HOSTS.format(_listed(both[name]['dscp'][0] for name in spares))}"
+        new = _listed(both[name]["dscp"][0] for name in spares)
+        title = f"{_IDLE.format(old)}, move it; {_HOSTS.format(new)}"
         steps.append(Step(title, yaml_text(final | {"classes": both})))
         old = _listed(spares.values())
     return [*steps, Step(f"{_IDLE.format(old)}, apply your plan", yaml_text(final))]
@@ -106,7 +107,7 @@ def _keep_old_path(
 
 
 def _spare(queue: int, taken: set[int]) -> int:
-    """Best is one that enters the queue by default, since taking it out of the plan then changes nothing."""
+    """Best is one that enters the queue by default: dropping it from the plan then changes nothing."""
     return min(
         (dscp for dscp in DSCPS if dscp not in taken),
         key=lambda dscp: DEFAULT_LANES[dscp] != (queue, "green"),

@@ -4,7 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from fabric.compiler.change import PRIORITY_3_REMAINS, Change, Stage
+from fabric.compiler.diff import differences
 from fabric.compiler.hitless import Step
+from fabric.compiler.resolve import nameless
+from fabric.report.wording import capped, one_line
+from fabric.site.ports import port_ranges
 
 _CONDITIONS = {PRIORITY_3_REMAINS: "only if `display dcb pfc` still lists queue 3"}
 _NAMES_SHOWN = 12
@@ -25,14 +29,17 @@ def document(changes: Iterable[Change]) -> dict[str, Any]:
     }
 
 
-def paste_text(changes: Iterable[Change], *, rollback: bool = False) -> str:
-    """Switches that get the same commands are shown once. Comments start with `#`, which a switch skips."""
+def paste_text(changes: Iterable[Change], *, rollback: bool = False, explained: bool = False) -> str:
+    """Switches that get the same commands are shown once. Comments start with `#`, which a switch skips.
+
+    `explained` adds each setting's old and new value.
+    """
     alike: dict[tuple[object, ...], list[tuple[Change, Sequence[Stage]]]] = {}
     for change in changes:
         if stages := change.rollback if rollback else change.stages:
             shape = tuple((_renames(stage) or stage.lines, stage.needs, stage.reboot) for stage in stages)
             alike.setdefault((change.switch.model.name, shape), []).append((change, stages))
-    return "\n".join("\n".join(_section(same)) + "\n" for same in alike.values())
+    return "\n".join("\n".join(_section(same, explained)) + "\n" for same in alike.values())
 
 
 def _stage(stage: Stage) -> dict[str, Any]:
@@ -44,12 +51,14 @@ def _renames(stage: Stage) -> bool:
     return stage.before.sysname != stage.after.sysname
 
 
-def _section(same: list[tuple[Change, Sequence[Stage]]]) -> Iterator[str]:
+def _section(same: list[tuple[Change, Sequence[Stage]]], explained: bool) -> Iterator[str]:
     first, stages = same[0]
     names = [change.switch.name for change, _ in same]
     for start in range(0, len(names), _NAMES_SHOWN):
         yield "# " + ", ".join(names[start : start + _NAMES_SHOWN])
     yield f"# {first.switch.model.name}, {first.switch.dialect.name}"
+    if explained:
+        yield from _explanation(change for change, _ in same)
     for number, stage in enumerate(stages):
         yield "#"
         yield f"# {number + 1}. {stage.purpose} [{stage.impact}]"
@@ -63,6 +72,20 @@ def _section(same: list[tuple[Change, Sequence[Stage]]]) -> Iterator[str]:
             yield from _dialogues(stage)
         else:
             yield from _typed(stage)
+
+
+def _explanation(changes: Iterable[Change]) -> Iterator[str]:
+    ports: dict[str, dict[str, None]] = {}
+    seen = set()
+    for change in changes:
+        states = nameless(change.running), nameless(change.wanted)
+        if states not in seen:
+            seen.add(states)
+            for _, setting, actual, wanted, port in differences(change.switch.dialect, *states):
+                ports.setdefault(f"{setting}: {actual} -> {wanted}", {}).update({port: None} if port else {})
+    for difference, own in ports.items():
+        line = f"#   {difference}" + (f", on {', '.join(capped(port_ranges(own), 6))}" if own else "")
+        yield one_line(line).replace("?", "")  # even in a comment, `?` acts at once
 
 
 def _typed(stage: Stage) -> Iterator[str]:

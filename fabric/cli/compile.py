@@ -1,0 +1,41 @@
+"""`fabricc compile`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fabric.cli import options, output
+
+
+def compile_(
+    inventory: options.Inventory = options.INVENTORY,
+    limit: options.Limit = None,
+    format: options.TextOrJson = options.Format.text,
+    target: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="DIR", help="Write DIR/<host>.cfg; with --format json, this one file."
+        ),
+    ] = None,
+) -> None:
+    """Print the commands for factory switches, offline.
+
+    Example: fabricc compile --limit leaf -o commands
+    """
+    from fabric.report import wording
+    from fabric.report.commands import paste_text
+    from fabric.rollout.comparison import from_factory
+    from fabric.site.load import load_site
+
+    site = load_site(inventory)
+    compiled = from_factory(site, site.select_switches(limit))
+    output.show_findings(compiled.verdict)
+    if format == options.Format.json:
+        output.emit_json(compiled.document(), target)
+    elif target:
+        for change in compiled.changes:
+            output.emit(paste_text([change]), target / f"{change.switch.name}.cfg")
+        output.note(f"Wrote {wording.count(len(compiled.changes), 'file')} to {target}")
+    else:
+        output.emit(paste_text(compiled.changes))
