@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from fabric.cli import options, output, rollout_console, sources
 from fabric.errors import InputError, UnknownError
+from fabric.findings import Finding
 from fabric.rollout.operator import Settings, parse_allowances
 
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ def apply(
     allow: options.Allow = None,
     yes: options.Yes = False,
     dry_run: rollout_console.DryRun = False,
-    prune: Annotated[bool, Option("--prune", help="Also clean ports that have left the inventory.")] = False,
-    remove: Annotated[bool, Option("--remove", help="Take away all that fabricc owns.")] = False,
+    prune: options.Prune = False,
+    remove: options.Remove = False,
     resume: Annotated[bool, Option("--resume", help="Finish the last run, with its allowances.")] = False,
     keep_on_failure: rollout_console.Keep = False,
     lab: Annotated[bool, Option("--lab", help="Rehearse on emulated twins; change no real switch.")] = False,
@@ -97,7 +98,7 @@ def _twins(site: "Site", snapshots: "dict[str, Snapshot]") -> "Iterator[Site]":
     from fabric.switch.commands import CONFIGURATION
     from fabric.switch.snapshot import reading_of
 
-    unreadable = []
+    unreadable: list[Finding] = []
     for snapshot in snapshots.values():
         try:
             reading_of(snapshot)

@@ -8,11 +8,12 @@ from fabric.compiler.change import Change
 from fabric.errors import FabriccError
 from fabric.findings import Finding, Place
 from fabric.report import wording
-from fabric.rollout import leftovers, links
+from fabric.rollout import leftovers
 from fabric.rollout.crew import Crew
 from fabric.rollout.gate import Gate
 from fabric.rollout.history import Run
 from fabric.rollout.lifeline import lifeline_risks
+from fabric.rollout.live_cables import await_links, down_around
 from fabric.rollout.proposal import Proposal, takes_links_down
 from fabric.rollout.redundancy import Harm
 from fabric.rollout.survey import Survey
@@ -102,7 +103,7 @@ class Execution:
         standings = self.crew.history.standings
         out = [host for host in wave.hosts if takes_links_down(changes[host]) or standings[host].shut]
         try:
-            down = links.down_around(self.crew, out) - links.left_shut(self.crew, out)
+            down = down_around(self.crew, out)
             self._require_redundancy([changes[host] for host in out], down, approved)
         except FabriccError as error:
             return [], list(error.findings)
@@ -118,7 +119,7 @@ class Execution:
                 raise
 
         whole, failures = self.crew.each(title, self.crew.switches(wave.hosts), task)
-        failures += links.await_links(self.crew, [host for host in out if host in whole], down)
+        failures += await_links(self.crew, [host for host in out if host in whole], down)
         return [host for host in whole if whole[host]], failures
 
     def _require_redundancy(self, changes: Sequence[Change], down: Collection[Place], approved: Harm) -> None:

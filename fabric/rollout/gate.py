@@ -8,7 +8,7 @@ from fabric.checks.verify import verify
 from fabric.findings import Finding, Verdict
 from fabric.rollout.contact import polls
 from fabric.rollout.crew import Crew
-from fabric.rollout.links import neighbours
+from fabric.rollout.live_cables import neighbours
 from fabric.rollout.reboots import reading_with_proof
 from fabric.rollout.waves import Wave
 from fabric.switch import commands as show

@@ -32,7 +32,7 @@ def lifeline_risks(site: Site, change: Change, configuration: str, address: str)
             "management-in-band",
             "error",
             "the change would shut a port that may carry the SSH connection, so nothing was sent",
-            "connect through the MEth port, or through a port without PFC that the cabling lists as `management`",
+            "connect through MEth, or through a port without PFC that the cabling lists as `management`",
             tuple(Place(host, port) for port in at_risk),
         )
 

@@ -13,7 +13,7 @@ from fabric.rollout.result import Result
 def preview_text(proposal: Proposal) -> str:
     if not proposal.waves:
         return ""
-    parts = [paste_text(proposal.changes), "\n".join(_waves(proposal)) + "\n"]
+    parts = [paste_text(proposal.changes, explained=True), "\n".join(_waves(proposal)) + "\n"]
     moves_traffic = proposal.title.startswith("apply") and "loss" in proposal.needs
     if moves_traffic and (steps := spare_dscp_route(proposal.site, proposal.changes)):
         parts.append(route_text(steps))
@@ -35,7 +35,7 @@ def _waves(proposal: Proposal) -> Iterator[str]:
 
 def summary_text(result: Result) -> str:
     if not result.proposal.waves:
-        return f"Nothing to change for {result.proposal.title} on {wording.count(len(result.switches), 'switch')}."
+        return f"Nothing to change on {wording.count(len(result.switches), 'switch')}."
     if result.outcome == "dry-run":
         return "Dry run: nothing was sent."
     return wording.harmless("\n".join([f"Run {result.run} {result.outcome}:", *grouped(result.switches)]))

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from fabric.checks.waivers import apply_waivers
 from fabric.compiler.change import Change
 from fabric.errors import FabriccError
 from fabric.findings import Finding, Place, Verdict
 from fabric.report import wording
-from fabric.rollout import links
 from fabric.rollout.crew import Crew
 from fabric.rollout.lifeline import lifeline_risks
+from fabric.rollout.live_cables import down_around
 from fabric.rollout.operator import ALLOWANCES
 from fabric.rollout.redundancy import Harm
 from fabric.rollout.survey import Survey
@@ -76,14 +77,15 @@ def takes_links_down(change: Change) -> bool:
 
 def propose(crew: Crew, title: str, survey: Survey, changes: Sequence[Change]) -> Proposal:
     """Raises if any switch is not fit for its change."""
-    findings = [finding for change in changes for finding in _findings(crew, survey, change)]
-    if errors := [finding for finding in findings if finding.severity == "error"]:
+    findings = (finding for change in changes for finding in _findings(crew, survey, change))
+    notes = apply_waivers(crew.site, Verdict.of(findings))
+    if errors := [finding for finding in notes.findings if finding.severity == "error"]:
         raise FabriccError.of(errors)
     out = [change.switch.name for change in changes if takes_links_down(change)]
     shut = [change.switch.name for change in changes if crew.history.standings[change.switch.name].shut]
-    down = links.down_around(crew, out) - links.left_shut(crew, shut)
+    down = down_around(crew, {*out, *shut})
     waves = plan_waves(crew.site, changes, down, first=shut)
-    return Proposal(title, crew.site, changes, waves, Verdict.of(findings))
+    return Proposal(title, crew.site, changes, waves, notes)
 
 
 def _findings(crew: Crew, survey: Survey, change: Change) -> Iterator[Finding]:
