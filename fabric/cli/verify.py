@@ -39,6 +39,7 @@ def verify(
     from fabric.checks.verify import examine
     from fabric.cli import sources
     from fabric.report.document import Report
+    from fabric.rollout.reboots import BootProof
     from fabric.site.load import load_site
     from fabric.switch.snapshot import VERIFY_COMMANDS, read_snapshots
 
@@ -46,18 +47,19 @@ def verify(
     switches = site.select_switches(limit)
     if problems := impossibilities(site):
         raise FabriccError.of(problems)
+    read = BootProof(site).reading
     if interval and not source:
         from fabric.rollout.sampling import sample_twice
 
         ssh = sources.ssh_options(workers, timeout, accept_new_host_keys)
         with progress(f"Sampling twice, {interval:g} s apart", 2 * len(switches)) as advance:
             first, later = sample_twice(site, switches, interval, ssh, lambda name: advance(status=name))
-        diagnosis = examine(site, later, first)
+        diagnosis = examine(site, later, first, read=read)
     else:
         later = sources.snapshots(
             site, switches, VERIFY_COMMANDS, source, workers, timeout, accept_new_host_keys
         )
-        diagnosis = examine(site, later, read_snapshots(since, later) if since else None, interval)
+        diagnosis = examine(site, later, read_snapshots(since, later) if since else None, interval, read)
     finish(Report("verify", diagnosis.verdict, site, diagnosis), format, output)
 
 

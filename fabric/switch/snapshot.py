@@ -86,20 +86,20 @@ def commands_for(switch: "Switch", commands: Iterable[str]) -> list[str]:
     ]
 
 
-def reading_of(snapshot: Snapshot, low_latency_committed_at: float | None = None) -> Reading:
-    """Raises UnknownError. The optional time is a journal's, in seconds since the epoch."""
+def reading_of(snapshot: Snapshot) -> Reading:
+    """Raises UnknownError if the switch was not reached, or its configuration or version is unreadable."""
     if snapshot.failure:
         raise UnknownError.of(
             [replace(snapshot.failure, where=snapshot.failure.where or (Place(snapshot.host),))]
         )
     try:
-        return _read(snapshot, low_latency_committed_at)
+        return _read(snapshot)
     except UnknownError as error:
         where = (Place(snapshot.host),)
         raise UnknownError.of(replace(finding, where=where) for finding in error.findings) from None
 
 
-def _read(snapshot: Snapshot, committed_at: float | None) -> Reading:
+def _read(snapshot: Snapshot) -> Reading:
     from fabric.switch.config import read_config
 
     if show.CONFIGURATION not in snapshot.outputs:
@@ -113,7 +113,7 @@ def _read(snapshot: Snapshot, committed_at: float | None) -> Reading:
     with suppress(UnknownError):
         reading = replace(reading, thresholds=dict(snapshot.rows(show.PFC_BUFFER, _thresholds)))
     if reading.state.low_latency:
-        active = _low_latency_active(snapshot, configuration, version, committed_at)
+        active = _low_latency_active(snapshot, configuration, version)
         reading = replace(reading, low_latency_active=active)
     return reading
 
@@ -133,18 +133,14 @@ def _thresholds(text: str) -> Sequence[tuple[tuple[str, int], Size]]:
 
 
 def _low_latency_active(
-    snapshot: Snapshot, configuration: str, version: displays.Version | None, committed_at: float | None
+    snapshot: Snapshot, configuration: str, version: displays.Version | None
 ) -> bool | None:
     if boot.is_unsaved(snapshot.outputs.get(show.UNSAVED, "")):
         return False
     commits: Sequence[displays.Commit] = ()
     with suppress(UnknownError):
         commits = snapshot.rows(show.COMMITS, displays.commits)
-    if boot.unchanged_since_boot(configuration, version, commits):
-        return True
-    if version and committed_at is not None and show.VERSION in snapshot.taken:
-        return boot.booted_after(committed_at, version, snapshot.taken[show.VERSION])
-    return None
+    return boot.unchanged_since_boot(configuration, version, commits) or None
 
 
 def read_snapshots(folder: Path, hosts: Iterable[str] | None = None) -> dict[str, Snapshot]:

@@ -148,7 +148,7 @@ class _Tracer:
         yield from self._deadlocks()
         spreading_rate = self._site.plan.thresholds.spreading_rate
         for end in edges:
-            if not end.suspect and (end.rate > spreading_rate or any(self._behind(end))):
+            if not end.suspect and end.rate > spreading_rate:
                 yield self._at_edge(end)
         congested: dict[str, list[Channel]] = defaultdict(list)
         for end in ends:
@@ -157,6 +157,9 @@ class _Tracer:
         for host, inputs in congested.items():
             for port in self._congested_ports(host):
                 yield self._walk("congested-port", Place(host, port), inputs)
+        for end in edges:  # a trickle is an origin only of a flood that nothing else explains
+            if end.rate <= spreading_rate and not end.suspect and any(self._behind(end, self._claimed)):
+                yield self._at_edge(end)
 
     def _causes(self, first: Channel, second: Channel) -> bool:
         return second.share >= _LEAST_CAUSE * first.share and self._routes.joins(first, second)
@@ -178,18 +181,19 @@ class _Tracer:
         return self._walk("untraced", hop.sender, [end])
 
     def _deadlocks(self) -> Iterator[Trace]:
-        def waits_for(first: Channel, second: Channel) -> bool:
-            # Where both are proved stuck, believe the counters over the routes that the cabling suggests.
-            stuck = all(channel.stalled or channel.deadlocking for channel in (first, second))
-            return second.receiver != first.sender and (stuck or self._routes.joins(first, second))
-
-        held = [
-            channel
-            for channel in self._channels
-            if channel.receiver in self._traffic and (channel.suspect or channel.deadlocking)
+        """Cables that count deadlocks come first. Counters that prove a cycle outweigh the expected routes."""
+        inner = [channel for channel in self._channels if channel.receiver in self._traffic]
+        searches: list[tuple[list[Channel], Callable[[Channel, Channel], bool]]] = [
+            ([channel for channel in inner if channel.deadlocking], lambda first, second: True),
+            (
+                [channel for channel in inner if channel.stalled],
+                lambda first, second: second.receiver != first.sender,
+            ),
+            ([channel for channel in inner if channel.suspect], self._routes.joins),
         ]
-        while cycle := _cycle([channel for channel in held if channel not in self._explained], waits_for):
-            yield self._walk("deadlock", min(channel.hops[0].sender for channel in cycle), cycle)
+        for held, waits_for in searches:
+            while cycle := _cycle([channel for channel in held if channel not in self._explained], waits_for):
+                yield self._walk("deadlock", min(channel.hops[0].sender for channel in cycle), cycle)
 
     def _congested_ports(self, host: str) -> list[str | None]:
         """Those that are saturated and mark; else the one that marks most, or is busiest."""
