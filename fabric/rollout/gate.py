@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from fabric.checks.gate import new_errors
+from fabric.checks.live import cabling
 from fabric.checks.verify import verify
 from fabric.findings import Finding, Verdict
 from fabric.rollout.contact import polls
@@ -15,7 +16,6 @@ from fabric.switch import commands as show
 from fabric.switch.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, VERIFY_COMMANDS, Snapshot
 
 INTERVAL_S = 2.0  # between the two samples after a wave that is not hitless
-_LATE = ("cabling-mismatch",)  # LLDP neighbours appear some time after their links
 
 
 class Gate:
@@ -52,7 +52,8 @@ class Gate:
             self._latest = {**self._latest, **fresh}
             self._last = self._verify({host: self._latest[host] for host in judged}, earlier)
             errors = self._errors(self._last, wave.hosts, reached)
-            if not errors or any(error.code not in _LATE for error in errors):
+            # LLDP neighbours appear some time after their links, so those errors get another look.
+            if not errors or any(error.code != cabling.CODE for error in errors):
                 break
         return errors
 

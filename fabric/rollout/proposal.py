@@ -77,15 +77,14 @@ def takes_links_down(change: Change) -> bool:
 
 def propose(crew: Crew, title: str, survey: Survey, changes: Sequence[Change]) -> Proposal:
     """Raises if any switch is not fit for its change."""
-    findings = (finding for change in changes for finding in _findings(crew, survey, change))
-    notes = apply_waivers(crew.site, Verdict.of(findings))
-    if errors := [finding for finding in notes.findings if finding.severity == "error"]:
+    findings = [finding for change in changes for finding in _findings(crew, survey, change)]
+    if errors := [finding for finding in findings if finding.severity == "error"]:
         raise FabriccError.of(errors)
     out = [change.switch.name for change in changes if takes_links_down(change)]
     shut = [change.switch.name for change in changes if crew.history.standings[change.switch.name].shut]
     down = down_around(crew, {*out, *shut})
     waves = plan_waves(crew.site, changes, down, first=shut)
-    return Proposal(title, crew.site, changes, waves, notes)
+    return Proposal(title, crew.site, changes, waves, apply_waivers(crew.site, Verdict.of(findings)))
 
 
 def _findings(crew: Crew, survey: Survey, change: Change) -> Iterator[Finding]:
