@@ -1,0 +1,1 @@
+"""What each command that can be typed does."""

@@ -1,0 +1,1 @@
+"""The `display` commands, in the layouts of real switches."""
