@@ -1,0 +1,28 @@
+"""The convergence property at full size: `python -m benchmarks.convergence [PAIRS]`."""
+
+import sys
+import time
+import traceback
+
+from tests.support.convergence import MODEL_OF, judge_pair
+
+
+def main(pairs: int) -> int:
+    failures = 0
+    for dialect in MODEL_OF:
+        started, failed = time.monotonic(), []
+        for seed in range(pairs):
+            try:
+                judge_pair(dialect, seed)
+            except Exception:
+                failed.append(seed)
+                traceback.print_exc(limit=-1)
+        print(
+            f"{dialect}: {pairs} pairs in {time.monotonic() - started:.0f} s, failing seeds: {failed or 'none'}"
+        )
+        failures += len(failed)
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 2000))

@@ -1,0 +1,199 @@
+"""Random pairs of plans, with the lab as the judge of the change between them."""
+
+import random
+from pathlib import Path
+
+from fabric.checks.static import impossibilities
+from fabric.compiler.planner import plan_change
+from fabric.compiler.readback import applies, unmet
+from fabric.lab.network import lone_switch
+from fabric.lab.spec import Reading as LabReading
+from fabric.site.catalogue import MODELS
+from fabric.site.model import Site, Switch
+from fabric.site.plan import Plan
+from fabric.site.ports import Port
+from fabric.switch.config import read_config
+from fabric.switch.reading import Reading
+
+MODEL_OF = {"V200": "CE8850-64CQ-EI", "V300-A": "CE8851-32CQ8DQ-P", "V300-B": "CE8855-32CQ4BQ"}
+READINGS = [
+    LabReading.PRIORITY_3_SURVIVES,
+    LabReading.INTERVAL_IN_SYSTEM_VIEW,
+    LabReading.DEFAULTS_PRINTED,
+    LabReading.JOINED_DEADLOCK_LINE,
+    LabReading.V200_LAYER_2_TRUST,
+]
+# Port 2 is routed, 3 and 4 are a trunk, 5 is shut, and 20 is somebody else's.
+FOREIGN = """\
+diffserv domain storage
+ ip-dscp-inbound 10 phb af2 green
+#
+drop-profile tcp
+ ecn low-limit 50 high-limit 80 discard-percentage 30
+#
+interface Eth-Trunk7
+ description to the pair
+#
+interface 100GE1/0/2
+ undo portswitch
+ ip address 198.51.100.1 255.255.255.252
+#
+interface 100GE1/0/3
+ eth-trunk 7
+#
+interface 100GE1/0/4
+ eth-trunk 7
+#
+interface 100GE1/0/5
+ shutdown
+#
+interface 100GE1/0/6
+ qos queue 2 shaping cir 20000 kbps pir 20000 kbps
+#
+interface 100GE1/0/20
+ trust dscp
+ trust upstream storage
+ qos drr 1 to 2
+ qos queue 1 drr weight 30
+#
+bgp 65001
+ peer 198.51.100.2 as-number 65000
+#
+port-group storage
+ group-member 100GE1/0/20
+"""
+
+
+def site_of(plan, model, numbers):
+    ports = tuple(Port(f"100GE1/0/{number}") for number in sorted(numbers))
+    switch = Switch("Leaf1", "leaf", MODELS[model], "Leaf1", ports)
+    return Site(Path(), Plan.model_validate(plan), {"Leaf1": switch})
+
+
+def read(box):
+    """Every stage here is followed through its reboot."""
+    return Reading(read_config(box.configuration()).state, low_latency_active=True)
+
+
+def text_of(box):
+    return [line for line in box.configuration().splitlines() if not line.startswith("!")]
+
+
+def send(box, switch, stages):
+    """The lab raises on a refused line."""
+    for stage in stages:
+        if applies(stage, read(box).state):
+            box.type(stage.commands)
+            assert unmet(switch, stage, read(box)) == [], stage.purpose
+
+
+def converge(box, site, **flags):
+    switch = site.switches["Leaf1"]
+    change = plan_change(site, switch, read(box), **flags)
+    assert not [finding for finding in change.findings if finding.severity == "error"]
+    send(box, switch, change.stages)
+    assert plan_change(site, switch, read(box), **flags).stages == ()
+    return change
+
+
+def _xoff(rng, dialect):
+    static = (
+        {"static_cells": rng.choice([800, 1500])}
+        if dialect == "V200"
+        else {"static_kb": rng.choice([125, 500, 2048])}
+    )
+    return rng.choice(["auto", "default", {"dynamic": rng.randint(1, 8)}, static])
+
+
+def _buffers(rng, dialect):
+    buffers = {"xoff": _xoff(rng, dialect)}
+    if dialect == "V300-B":
+        buffers["headroom"] = rng.choice(["default", "auto", {"kb": rng.choice([256, 512])}])
+        buffers["xon"] = rng.choice(["default", {"offset_kb": rng.choice([6, 12])}])
+        buffers["guaranteed"] = rng.choice(["default", {"bytes": rng.choice([1600, 3200, 5120])}])
+    return buffers
+
+
+def _curve(rng):
+    unit, low, high = rng.choice(
+        [("kb", 7, 500), ("kb", 100, 750), ("bytes", 7000, 150000), ("cells", 20, 900), ("percent", 10, 60)]
+    )
+    return {f"low_{unit}": low, f"high_{unit}": high, "probability": rng.choice([5, 30])}
+
+
+def _classes(rng, dialect, most_lossless):
+    queues = rng.sample(range(6), rng.randint(1, 5))
+    dscps = rng.sample([3, 12, 24, 25, 26, 33, 34, 40, 46, 48], 10)
+    lossless = rng.choice([0, 1, 1, 1, 2, 2, 3])
+    classes = {}
+    for index, queue in enumerate(queues):
+        traffic = {"priority": queue, "dscp": [dscps.pop() for _ in range(rng.randint(0, 2))]}
+        traffic |= rng.choice([{"scheduling": "pq"}, {"weight": rng.choice([1, 5, 65, 70])}, {"weight": 30}])
+        if dialect != "V200" and rng.random() < 0.1:
+            traffic |= {"scheduling": "lpq", "weight": None}
+        traffic["lossless"] = index < min(lossless, most_lossless)
+        if traffic["lossless"] and rng.random() < 0.2:
+            traffic["pfc"] = _buffers(rng, dialect)
+        classes[f"c{index}"] = traffic
+    return classes
+
+
+def random_plan(rng, dialect):
+    """It declares every feature, since one that is left out stays as it runs."""
+    mode = rng.choice(["ai", "static", "none"] + ["dynamic"] * (dialect == "V200"))
+    detect, recovery = rng.choice([(100, 100), (100, 100), (50, 200), (200, 100), (1500, 1000)])
+    plan = {
+        "classes": _classes(rng, dialect, 2 if mode == "ai" and dialect != "V200" else 3),
+        "pfc": {
+            **_buffers(rng, dialect),
+            "deadlock": {"detect_ms": detect, "recovery_ms": recovery, "turn_off_after": rng.choice([5, 30])},
+        },
+        "ecn": {"mode": mode, **(_curve(rng) if mode == "static" else {})},
+        "other_queues": rng.choice([{}, {}, {"scheduling": "drr", "weight": 2}]),
+        "trust": rng.choice(["dscp"] * 9 + ["8021p"]),
+        "overrides": [],
+    }
+    if dialect == "V200":
+        plan["low_latency"] = mode == "dynamic" or rng.random() < 0.6
+    else:
+        plan["pfc"]["recovery"] = rng.choice(["discard", "forwarding"])
+        plan["pfc"]["headroom_pool"] = rng.choice(["auto", {"kb": 2048}])
+    for _ in range(rng.choice([0, 0, 1, 2])):
+        patch = rng.choice(
+            [
+                {"pfc": {"xoff": _xoff(rng, dialect)}},
+                {"classes": {"c0": {"scheduling": "drr", "weight": 11}}},
+                {"ecn": _curve(rng)} if mode == "static" else {"other_queues": {"scheduling": "drr"}},
+            ]
+        )
+        plan["overrides"].append({"match": {"port": [f"100GE1/0/{rng.randint(1, 8)}"]}, **patch})
+    return plan
+
+
+def random_site(rng, dialect):
+    numbers = {1, *rng.sample([2, 5, 6, 7, 8, 9, 10, 11], rng.randint(1, 8)), *rng.choice([(), (3, 4)])}
+    site = site_of(random_plan(rng, dialect), MODEL_OF[dialect], numbers)
+    assert impossibilities(site) == []
+    return site
+
+
+def judge_pair(dialect, seed):
+    rng = random.Random(f"{dialect} {seed}")
+    readings = [reading for reading in READINGS if rng.random() < 0.3]
+    first, second = random_site(rng, dialect), random_site(rng, dialect)
+    box, fresh = (lone_switch(MODEL_OF[dialect], configuration=FOREIGN, readings=readings) for _ in range(2))
+    untouched = text_of(box)
+
+    converge(box, first)
+    state_a = text_of(box)
+    change = converge(box, second, prune=True)
+    converge(fresh, second)
+    assert text_of(box) == text_of(fresh), "B over A differs from B on a factory switch"
+
+    send(box, change.switch, change.rollback)
+    assert text_of(box) == state_a, "the rollback did not restore A"
+
+    converge(box, first, remove=True)
+    assert text_of(box) == [line.replace("sysname HUAWEI", "sysname Leaf1") for line in untouched], (
+        "foreign configuration moved"
+    )
