@@ -10,7 +10,9 @@ from fabric.findings import Source
 
 MIB = 1024 * 1024
 
+_DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 _BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -39,15 +41,18 @@ def read_bytes(path: Path, limit: int = 64 * MIB) -> bytes:
 
 
 def read_text(path: Path, limit: int = 64 * MIB) -> str:
-    """The file's text with plain newlines, from UTF-8, UTF-16, GBK or Windows-1252."""
-    data = read_bytes(path, limit)
+    return decode(read_bytes(path, limit), str(path))
+
+
+def decode(data: bytes, name: str) -> str:
+    """A file's text with plain newlines, from UTF-8, UTF-16, GBK or Windows-1252."""
     for encoding in _likely_encodings(data):
         try:
             text = data.decode(encoding)
         except UnicodeDecodeError:
             continue
         return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError("the file is not text in a known encoding", "save it as UTF-8", Source(str(path)))
+    raise InputError("the file is not text in a known encoding", "save it as UTF-8", Source(name))
 
 
 def _likely_encodings(data: bytes) -> tuple[str, ...]:
@@ -57,25 +62,35 @@ def _likely_encodings(data: bytes) -> tuple[str, ...]:
     head = data[:4096]
     if head.count(0) > len(head) // 4:
         return ("utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be",)
-    return ("utf-8-sig", "gb18030", "cp1252")
+    return ("utf-8", "gb18030", "cp1252")
 
 
 def write_text(path: Path, text: str, mode: int = 0o666) -> None:
-    """Replace the file in one step, creating its folder. `mode` is narrowed by the umask."""
-    draft = path.parent / f".{path.name}.{secrets.token_hex(4)}"
+    """Replace the file in one step, creating its folder. `mode` is narrowed by the umask and the old mode."""
+    data = text.encode("utf-8", "backslashreplace")
     try:
-        if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
-            path.write_text(text, encoding="utf-8")
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-        try:
-            with os.fdopen(descriptor, "w", encoding="utf-8", newline="") as file:
-                file.write(text)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        if path.exists() and (not path.is_file() or path.parent in _DESCRIPTOR_FOLDERS):
+            with path.open("ab") as stream:  # a pipe, a device or /dev/stdout is written to, never replaced
+                stream.write(data)
+        else:
+            _replace(Path(os.path.realpath(path)), data, mode)  # a symbolic link stays one
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise InputError(
             f"cannot write `{path}`: {error.strerror}", "check the path and its permissions"
         ) from None
+
+
+def _replace(path: Path, data: bytes, mode: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists():
+        mode &= path.stat().st_mode | 0o700
+    draft = path.parent / f".{secrets.token_hex(8)}.draft"
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,23 +1,216 @@
-"""The cabling list."""
+"""The cabling list as integrators send it, in CSV or XLSX, read into one link for each cable."""
 
-import csv
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from operator import itemgetter
+from pathlib import Path
 
-from fabric.files import read_text
-from fabric.findings import Place, Source
+from fabric.errors import InputError
+from fabric.files import decode, read_bytes
+from fabric.findings import Finding, Place, Source
+from fabric.site.cells import Ends, clean, is_management_port, read_kind, read_length
+from fabric.site.columns import ENDS, MAX_HEADER_ROW, Columns, find_columns
+from fabric.site.discretion import MAX_SHOWN, names_secret
 from fabric.site.model import Link
+from fabric.site.plan import Cabling
 from fabric.site.ports import parse_port
+from fabric.site.problems import Problems, UnreadableError, listed, shown, suggestion
+from fabric.site.sheets import UNCALCULATED, Row, Sheet, delimited_sheet
+
+_READABLE = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+_UNREADABLE = (".xls", ".xlsb", ".ods", ".et", ".numbers")
+_FIELDS = (*ENDS, "length_m", "length_unit", "kind", "medium", "end_type")
+_HEADER_FIX = f"name the columns {listed(ENDS, 'and')}, or map yours under `cabling.columns` in the plan"
+_PORT_LIKE = re.compile(r"GE ?[0-9]+/[0-9]+/[0-9]", re.IGNORECASE)
+_NOT_NETWORK = ("dcim.power", "dcim.console")  # NetBox lists these cables too
 
 
-def read_cabling(folder, hosts, problems):
-    path = folder / "cabling.csv"
-    if not path.exists():
-        return ()
-    return tuple(
-        Link(
-            *(Place(row[f"device_{e}"], parse_port(row[f"port_{e}"]) or row[f"port_{e}"]) for e in "ab"),
-            float(row["length_m"]) if row.get("length_m") else None,
-            row.get("kind") or "data",
-            Source(str(path), line),
+def cabling_path(folder: Path) -> Path | None:
+    named = [path for path in sorted(folder.iterdir()) if path.stem.lower() == "cabling"]
+    readable = [path for path in named if path.suffix.lower() in _READABLE]
+    if len(readable) > 1:
+        names = listed((path.name for path in readable), "and")
+        raise InputError(f"the folder holds both {names}", "keep one cabling list", Source(str(readable[1])))
+    for path in () if readable else named:
+        if path.suffix.lower() in _UNREADABLE:
+            raise InputError("this format cannot be read", "save it as XLSX or CSV", Source(str(path)))
+    return readable[0] if readable else None
+
+
+def read_cabling(path: Path, layout: Cabling, ends: Ends, problems: Problems) -> tuple[Link, ...]:
+    reader = _Reader(str(path), layout.columns.model_dump(exclude_none=True), ends, problems)
+    sheets = reader.sheets(read_bytes(path))
+    passed_over = []
+    if layout.sheets and sheets[0].name is not None:
+        sheets = [_sheet_named(name, sheets, str(path)) for name in layout.sheets]
+    for sheet in sheets:
+        if sheet.hidden or not reader.read(sheet, required=bool(layout.sheets) or len(sheets) == 1):
+            passed_over.append(sheet)
+    if len(passed_over) == len(sheets) > 1:
+        problems.add("no sheet has a cabling header", _HEADER_FIX, Source(str(path)))
+    reader.note_skipped(passed_over)
+    return tuple(reader.links.values())
+
+
+def _sheet_named(name: str, sheets: list[Sheet], file: str) -> Sheet:
+    names = {sheet.name or "": sheet for sheet in sheets}
+    for title, sheet in names.items():
+        if title.strip().lower() == name.lower():
+            return sheet._replace(hidden=False)
+    fix = suggestion(name, names, "correct `cabling.sheets` in the plan")
+    raise InputError(f"the workbook has no sheet {shown(name)}", fix, Source(file))
+
+
+@dataclass
+class _Reader:
+    file: str
+    column_map: Mapping[str, str]
+    ends: Ends
+    problems: Problems
+    links: dict[tuple[Place, Place], Link] = field(default_factory=dict)
+    skipped: list[Source] = field(default_factory=list)
+
+    def sheets(self, data: bytes) -> list[Sheet]:
+        if data.startswith((b"PK", b"\xd0\xcf\x11\xe0")) and b"\0" in data[:64]:
+            from fabric.site.workbook import workbook_sheets  # openpyxl is slow to import
+
+            return workbook_sheets(self.file, data)
+        text = decode(data, self.file)
+        return [delimited_sheet(self.file, text, lambda rows: bool(self._header(iter(rows), None)))]
+
+    def read(self, sheet: Sheet, required: bool) -> bool:
+        """Whether the sheet has a header."""
+        rows = iter(sheet.rows)
+        if not (header := self._header(rows, sheet.name)):
+            if required:
+                message = f"no cabling header is among the first {MAX_HEADER_ROW} rows"
+                self.problems.add(message, _HEADER_FIX, Source(self.file, 1, sheet=sheet.name))
+            return False
+        number, columns = header
+        self.skipped += [Source(self.file, above, sheet=sheet.name) for above in range(1, number)]
+        for cells, row, source in self._cells(rows, columns, sheet):
+            try:
+                if sheet.separator == ",":
+                    _refuse_decimal_comma(row, columns)
+                self._read_row(cells, columns, source)
+            except UnreadableError as error:
+                self.problems.add(error.message, error.fix, source)
+        return True
+
+    def _header(self, rows: Iterator[Row], sheet: str | None) -> tuple[int, Columns] | None:
+        above = Row(0, ())
+        for row in islice(rows, MAX_HEADER_ROW):
+            try:
+                if columns := find_columns(row.cells, above.cells, self.column_map):
+                    return row.number, columns
+            except UnreadableError as error:
+                raise InputError(error.message, error.fix, Source(self.file, row.number, "", sheet)) from None
+            above = row
+        return None
+
+    def _cells(
+        self, rows: Iterable[Row], columns: Columns, sheet: Sheet
+    ) -> Iterator[tuple[list[str], Row, Source]]:
+        """The cells of `_FIELDS` for each row that is not blank, a comment or the header again."""
+        pick = itemgetter(*(columns.positions.get(name, -1) for name in _FIELDS))
+        padding = [""] * (len(columns.headings) + 1)  # for short rows; its last cell for absent columns
+        headings = list(map(clean, pick([*columns.headings, ""])))[:4]
+        secret = any(map(names_secret, columns.headings))  # then a row is shown by these cells alone
+        blanks: list[Source] = []  # those at the end are not worth counting
+        for row in rows:
+            cells = list(map(clean, pick([*row.cells, *padding])))
+            text = row.text if row.text and not secret else ",".join(filter(None, cells))[:MAX_SHOWN]
+            source = Source(self.file, row.number, text, sheet.name)
+            if not any(row.cells):
+                blanks.append(source)
+                continue
+            if blanks:
+                self.skipped += blanks
+                blanks = []
+            if cells[:4] == headings or cells[0].startswith("#") or row.text.startswith("# "):
+                self.skipped.append(source)
+            else:
+                yield cells, row, source
+
+    def _read_row(self, cells: list[str], columns: Columns, source: Source) -> None:
+        device_a, port_a, device_b, port_b, length, unit, kind_cell, medium, end_type = cells
+        if UNCALCULATED in cells:
+            raise UnreadableError("a formula has no saved result", "open and save the file in a spreadsheet")
+        if not (device_a and port_a and device_b and port_b) or end_type.startswith(_NOT_NETWORK):
+            if not end_type.startswith(_NOT_NETWORK):
+                self._refuse_half_a_cable(cells[:4], columns)
+            self.skipped.append(source)
+            return
+        kind = read_kind(kind_cell) if kind_cell else "data"
+        if not kind_cell and (is_management_port(port_a) or is_management_port(port_b)):
+            kind = "management"
+        metres = None
+        places = []
+        for device, port in ((device_a, port_a), (device_b, port_b)):
+            try:
+                places.append(self.ends.place(device, port, kind))
+            except UnreadableError as error:
+                self.problems.add(error.message, error.fix, source)
+        if length:
+            metres = read_length(length, unit or columns.length_unit)
+        if len(places) == 2:
+            self._add(Link(places[0], places[1], metres, kind, source, medium.lower() or None))
+
+    def _refuse_half_a_cable(self, cells: list[str], columns: Columns) -> None:
+        """A row that names no device and no port is a heading or a total."""
+        if any(self.ends.knows(cell) or _PORT_LIKE.search(cell) for cell in cells):
+            empty = [end for end, cell in zip(ENDS, cells, strict=True) if not cell]
+            names = " and ".join(shown(columns.headings[columns.positions[end]]) for end in empty)
+            fix = "fill in both ends, using the header's separator, or remove the row"
+            raise UnreadableError(f"the row has nothing under {names}", fix)
+
+    def _add(self, link: Link) -> None:
+        """A cable may be listed from both ends."""
+        key = (link.b, link.a) if (link.b, link.a) in self.links else (link.a, link.b)
+        if (first := self.links.setdefault(key, link)) is link:
+            return
+        if first.kind != link.kind:
+            message = f"this cable is `{link.kind}` here, but `{first.kind}` at {first.source}"
+            raise UnreadableError(message, "give both rows the same kind")
+        lengths = {each.length_m for each in (first, link) if each.length_m is not None}
+        self.links[key] = first._replace(
+            length_m=max(lengths, default=None), medium=first.medium or link.medium
         )
-        for line, row in enumerate(csv.DictReader(read_text(path).splitlines()), 2)
-    )
+        if len(lengths) > 1:
+            message = f"this cable is {link.length_m:g} m here, but {first.length_m:g} m at {first.source}"
+            fix = "correct one row; until then the longer length counts"
+            self.problems.note(Finding("cabling-irregular", "warning", message, fix, key, link.source))
+
+    def note_skipped(self, sheets: list[Sheet]) -> None:
+        if self.skipped:
+            count = len(self.skipped)
+            shown_rows = [
+                f"{row.sheet}:{row.line}" if row.sheet else str(row.line) for row in self.skipped[:10]
+            ]
+            message = (
+                f"skipped {count} {'row' if count == 1 else 'rows'} without a cable: "
+                f"{', '.join(shown_rows)}{', ...' * (count > 10)}"
+            )
+            self.problems.note(Finding("input-ignored", "info", message, source=Source(self.file)))
+        for sheet in sheets:
+            ports = not sheet.hidden and any(parse_port(cell) for row in sheet.rows for cell in row.cells)
+            cause = "it is hidden" if sheet.hidden else "it has no cabling header"
+            self.problems.note(
+                Finding(
+                    "input-ignored",
+                    "warning" if ports else "info",
+                    f"skipped sheet {shown(sheet.name)}: {cause}",
+                    f"{_HEADER_FIX}; or list the sheets to read under `cabling.sheets`" if ports else "",
+                    source=Source(self.file, sheet=sheet.name),
+                )
+            )
+
+
+def _refuse_decimal_comma(row: Row, columns: Columns) -> None:
+    if len(row.cells) > len(columns.headings) and "length_m" in columns.positions:
+        at = columns.positions["length_m"]
+        if row.cells[at].strip().isdigit() and row.cells[at + 1][:1].isdigit():
+            message = "the row has more cells than the header: a decimal comma splits the length in two"
+            raise UnreadableError(message, "write the length with a point, or in quotes")

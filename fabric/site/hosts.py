@@ -41,7 +41,7 @@ Interface = Annotated[
 
 
 class Login(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="forbid")
 
     hostname: str | None = None
     port: Annotated[spelt.Count, AfterValidator(_tcp_port)] | None = None

@@ -8,12 +8,16 @@ from pathlib import Path
 
 from fabric.errors import InputError
 from fabric.findings import Source
-from fabric.site.cabling import read_cabling
+from fabric.site.cabling import cabling_path, read_cabling
+from fabric.site.catalogue import MODELS
+from fabric.site.cells import Ends
 from fabric.site.devices import build_devices
-from fabric.site.inventory import Host, read_hosts, yaml_path
+from fabric.site.inventory import Host, yaml_path
 from fabric.site.model import Link, Site, Switch
-from fabric.site.plan import Plan
+from fabric.site.overridecheck import check_overrides
+from fabric.site.plan import Cabling, Plan
 from fabric.site.planfile import MAX_PLAN_BYTES, models_of, plan_lines, read_plan
+from fabric.site.plugin import read_inventory
 from fabric.site.ports import Port, sort_ports
 from fabric.site.problems import Problems
 from fabric.site.yamlfile import Document, KeyPath
@@ -40,35 +44,40 @@ def parse_plan(text: str, name: str = "plan.yaml") -> Plan:
 
 
 def _load(folder: Path, problems: Problems) -> Site:
+    """Each step goes on with what the ones before it could read."""
     plan: Plan | None = None
+    layout: Cabling | None = Cabling()
     lines: dict[KeyPath, Source] = {}
     hosts: list[Host] = []
     links: tuple[Link, ...] = ()
     with problems.collecting():
         document = Document.read(yaml_path(folder, "plan"), MAX_PLAN_BYTES, problems)
         plan, lines = read_plan(document, problems), plan_lines(document)
+        layout = plan.cabling if plan else None if ("cabling",) in lines else layout
     with problems.collecting():
-        hosts = read_hosts(
-            {kind: yaml_path(folder, kind) for kind in ("hosts", "groups", "defaults")}, problems
-        )
-    models = models_of(plan, lines, problems) if plan else None
+        hosts = read_inventory(folder, problems)
+    models = models_of(plan, lines, problems) if plan else None if ("models",) in lines else MODELS
     switches, servers = build_devices(hosts, models, problems)
     with problems.collecting():
-        links = read_cabling(folder, hosts, problems)
+        if layout and (path := cabling_path(folder)):
+            links = read_cabling(path, layout, Ends(hosts), problems)
+    if plan and models:
+        site = Site(folder, plan, _with_cabled_ports(switches, links), servers, links, lines, (), models)
+        check_overrides(site, problems)
     problems.raise_errors()
-    assert plan and models
-    return Site(
-        folder, plan, _with_cabled_ports(switches, links), servers, links, lines, problems.notes, models
-    )
+    return replace(site, notes=problems.notes)
 
 
 def _with_cabled_ports(switches: Mapping[str, Switch], links: tuple[Link, ...]) -> dict[str, Switch]:
+    """A port with a management cable is not managed, even if it is listed."""
     ports = {name: set(switch.ports) for name, switch in switches.items()}
     for link in links:
-        if link.kind in ("data", "peer"):
-            for host, port in (link.a, link.b):
-                if host in ports and isinstance(port, Port):
-                    ports[host].add(port)
+        for host, port in (link.a, link.b) if link.kind == "management" else ():
+            ports.get(host, set()).discard(port)
+    for link in links:
+        for host, port in (link.a, link.b) if link.kind in ("data", "peer") else ():
+            if host in ports and isinstance(port, Port):
+                ports[host].add(port)
     return {name: replace(switch, ports=sort_ports(ports[name])) for name, switch in switches.items()}
 
 

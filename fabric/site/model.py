@@ -73,6 +73,7 @@ class Link(NamedTuple):
     length_m: float | None = None
     kind: LinkKind = "data"
     source: Source | None = None
+    medium: str | None = None  # as typed, in lower case: `dac`, `om4`
 
     def other(self, host: str) -> Place:
         return self.b if self.a.host == host else self.a

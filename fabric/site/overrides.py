@@ -1,13 +1,18 @@
 """The plan's overrides, merged into the policy of each switch and port."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from fabric.findings import Source
-from fabric.site.plan import Match, Plan, Policy
+from pydantic import ValidationError
+
+from fabric.errors import InputError
+from fabric.findings import Finding, Source
+from fabric.site.plan import MARKING_UNITS, Match, Plan, Policy
 from fabric.site.ports import Port
+from fabric.site.problems import suggestion
+from fabric.site.validation import reworded
 from fabric.site.yamlfile import KeyPath
 
 if TYPE_CHECKING:
@@ -27,88 +32,131 @@ class Applied:
 
     def source(self, *path: str | int) -> Source | None:
         """The plan line that sets the value at `path`, or failing that the nearest section around it."""
-        roots: list[KeyPath] = [*(("overrides", index) for index in reversed(self.overrides)), ()]
-        for depth in range(len(path), 0, -1):
-            for root in roots:
-                if found := self.lines.get(root + path[:depth]):
-                    return found
-        return None
+        return _source(self.lines, [*_roots(self.overrides), ()], path)
 
 
 class Policies:
+    """Overrides that say the same give the same `Applied.policy` object, whatever they match."""
+
     def __init__(self, plan: Plan, lines: Mapping[KeyPath, Source]) -> None:
         self._plan = plan
         self._lines = lines
+        self._matches = [override.match for override in plan.overrides]
+        self._patches = [each.model_dump(exclude={"match"}, exclude_unset=True) for each in plan.overrides]
+        self._by_host: dict[str, list[int]] = {}  # the overrides that name their hosts without globs
+        self._general: list[int] = []
+        for index, match in enumerate(self._matches):
+            if match.host and not any(wild in host for host in match.host for wild in "*?["):
+                for host in set(map(str.lower, match.host)):
+                    self._by_host.setdefault(host, []).append(index)
+            else:
+                self._general.append(index)
+        self._matched: dict[tuple[object, ...], list[int]] = {}
         self._applied: dict[tuple[int, ...], Applied] = {}
+        self._policies: dict[str, Policy] = {}
 
     def of_switch(self, switch: "Switch") -> Applied:
         """Without the overrides that match ports or speeds."""
-        overrides = self._plan.overrides
-        return self._merged(tuple(i for i in self._matching(switch) if not _by_port(overrides[i].match)))
+        return self._merged(tuple(i for i in self._matching(switch) if not by_port(self._matches[i])))
 
     def of_ports(self, switch: "Switch") -> dict[Applied, tuple[Port, ...]]:
         """The managed ports, grouped by their policy."""
-        matches = {index: self._plan.overrides[index].match for index in self._matching(switch)}
-        if not any(map(_by_port, matches.values())):
-            return {self._merged(tuple(matches)): switch.ports} if switch.ports else {}
+        matching = self._matching(switch)
+        if not any(by_port(self._matches[index]) for index in matching):
+            return {self._merged(tuple(matching)): switch.ports} if switch.ports else {}
+        indexes: dict[str, list[int]] = {port: [] for port in switch.ports}
+        for index in matching:
+            match = self._matches[index]
+            for port in match.port or switch.ports:
+                if port in indexes and (not match.speed or switch.speed(cast(Port, port)) in match.speed):
+                    indexes[port].append(index)
         groups: dict[tuple[int, ...], list[Port]] = {}
         for port in switch.ports:
-            indexes = tuple(
-                index
-                for index, match in matches.items()
-                if (not match.port or port in match.port)
-                and (not match.speed or switch.speed(port) in match.speed)
-            )
-            groups.setdefault(indexes, []).append(port)
-        return {self._merged(indexes): tuple(ports) for indexes, ports in groups.items()}
+            groups.setdefault(tuple(indexes[port]), []).append(port)
+        return {self._merged(chosen): tuple(ports) for chosen, ports in groups.items()}
 
     def _matching(self, switch: "Switch") -> list[int]:
-        return [
-            index for index, override in enumerate(self._plan.overrides) if _matches(override.match, switch)
-        ]
+        key = (switch.name, switch.role, switch.model.name, switch.groups)
+        if key not in self._matched:
+            named = self._by_host.get(switch.name.lower(), [])
+            general = [index for index in self._general if _any(self._matches[index].host, [switch.name])]
+            self._matched[key] = sorted(i for i in named + general if _of_kind(self._matches[i], switch))
+        return self._matched[key]
 
     def _merged(self, indexes: tuple[int, ...]) -> Applied:
         if indexes not in self._applied:
-            values = self._plan.model_dump(include=set(Policy.model_fields), exclude_unset=True)
-            for index in indexes:
-                values = _merge(
-                    values, self._plan.overrides[index].model_dump(exclude={"match"}, exclude_unset=True)
-                )
-                values["classes"] = {
-                    name: kept for name, kept in values["classes"].items() if kept is not None
-                }
-            self._applied[indexes] = Applied(Policy.model_validate(values), indexes, self._lines)
+            content = repr([self._patches[index] for index in indexes])
+            if content not in self._policies:
+                self._policies[content] = self._policy(indexes)
+            self._applied[indexes] = Applied(self._policies[content], indexes, self._lines)
         return self._applied[indexes]
 
+    def _policy(self, indexes: tuple[int, ...]) -> Policy:
+        values = self._plan.model_dump(include=set(Policy.model_fields), exclude_unset=True)
+        for index in indexes:
+            patch = dict(self._patches[index])
+            classes = _merge_classes(values["classes"], patch.pop("classes", {}))
+            values = _merge(values, patch) | {"classes": classes}
+        try:
+            return Policy.model_validate(values)
+        except ValidationError as failure:
+            raise InputError.of(self._finding(error, indexes) for error in failure.errors()) from None
 
-def _by_port(match: Match) -> bool:
+    def _finding(self, error: Any, indexes: tuple[int, ...]) -> Finding:
+        message, fix = reworded(error)
+        if error["loc"][0] == "classes" and error["type"] == "missing":
+            fix = suggestion(error["loc"][1], self._plan.classes, f"{fix}, which a new class needs")
+        source = _source(self._lines, _roots(indexes), error["loc"])
+        return Finding(InputError.code, "error", f"with the overrides merged, {message}", fix, source=source)
+
+
+def by_port(match: Match) -> bool:
     return bool(match.port or match.speed)
 
 
-def _matches(match: Match, switch: "Switch") -> bool:
-    wanted = (
-        (match.role, (switch.role,)),
-        (match.group, switch.groups),
-        (match.model, (switch.model.name,)),
-        (match.host, (switch.name,)),
+def _roots(overrides: tuple[int, ...]) -> list[KeyPath]:
+    return [("overrides", index) for index in reversed(overrides)]
+
+
+def _source(lines: Mapping[KeyPath, Source], roots: list[KeyPath], path: KeyPath) -> Source | None:
+    for depth in range(len(path), 0, -1):
+        for root in roots:
+            if found := lines.get(root + path[:depth]):
+                return found
+    return None
+
+
+def _of_kind(match: Match, switch: "Switch") -> bool:
+    return (
+        (not match.role or switch.role in match.role)
+        and _any(match.group, switch.groups)
+        and _any(match.model, [switch.model.name])
     )
-    return all(
-        not patterns
-        or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns for name in names)
-        for patterns, names in wanted
-    )
+
+
+def _any(patterns: tuple[str, ...], names: Iterable[str]) -> bool:
+    return not patterns or any(fnmatchcase(name.lower(), each.lower()) for name in names for each in patterns)
+
+
+def _merge_classes(base: dict[str, Any], patches: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, patch in patches.items():
+        if patch is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = _merge(base.get(name, {}), patch)
+    return merged
 
 
 def _merge(base: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any]:
     """Key by key, dropping what the patch makes meaningless."""
     if patch.get("mode", base.get("mode")) != base.get("mode"):
         return patch
-    limits = {key.partition("_")[0] for key in patch} & {"low", "high"}  # low_kb replaces low_bytes
-    merged = {
-        key: value
-        for key, value in base.items()
-        if key == "low_latency" or key.partition("_")[0] not in limits
-    }
+    merged = dict(base)
+    for end in ("low", "high"):  # low_kb replaces low_bytes
+        spellings = {f"{end}_{unit}" for unit in MARKING_UNITS}
+        if spellings & patch.keys():
+            merged = {key: value for key, value in merged.items() if key not in spellings}
     if patch.get("scheduling") in ("pq", "lpq"):
         merged.pop("weight", None)
     for key, value in patch.items():

@@ -135,7 +135,7 @@ class Marking(Section):
         if self.probability is None or not any(ends == {f"low_{u}", f"high_{u}"} for u in MARKING_UNITS):
             raise UnreadableError(
                 "static ECN needs one low and one high threshold of the same unit, and a probability",
-                "give `low_kb`, `high_kb` and `probability`; `_bytes`, `_cells` or `_percent` may replace `_kb`",
+                "give `low_kb`, `high_kb` and `probability`, or the same in `_bytes`, `_cells` or `_percent`",
             )
 
 
@@ -172,7 +172,7 @@ class ClassPatch(Section):
     pfc: Buffers | None = None
     """Thresholds for this class; those left out come from the plan's `pfc`."""
     ecn: ClassMarking | None = None
-    """Static ECN thresholds of this class's own, lossless or not; `none` exempts it from static and AI ECN."""
+    """This class's own static thresholds, lossless or not; `none` exempts it from static and AI ECN."""
 
 
 class TrafficClass(ClassPatch):
@@ -313,6 +313,24 @@ class Thresholds(Section):
     marks_without_cnp: Count = 1000
 
 
+class CablingColumns(Section):
+    """The headings of your cabling list, where fabricc does not know them."""
+
+    device_a: str | None = None
+    port_a: str | None = None
+    device_b: str | None = None
+    port_b: str | None = None
+    length_m: str | None = None
+    kind: str | None = None
+    medium: str | None = None
+
+
+class Cabling(Section):
+    columns: MayBeBlank[CablingColumns] = CablingColumns()
+    sheets: Many[str] = ()
+    """The sheets of a workbook to read. Left out: every visible one with a header."""
+
+
 def _version(value: Any) -> int:
     if number().read(value) != 1:
         raise UnreadableError(
@@ -327,6 +345,7 @@ class Plan(Policy):
     overrides: Entries[Override] = ()
     waivers: Entries[Waiver] = ()
     models: dict[spelt.Label, ModelSpec] = {}
+    cabling: MayBeBlank[Cabling] = Cabling()
     mtu: MayBeBlank[Mtu] = Mtu()
     topology: MayBeBlank[Topology] = Topology()
     rollout: MayBeBlank[Rollout] = Rollout()

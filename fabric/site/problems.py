@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from fabric.errors import FabriccError, InputError
+from fabric.errors import FabriccError, InputError, UnknownError
 from fabric.findings import Finding, Source
 
 
@@ -37,12 +37,13 @@ class Problems:
 
     @property
     def notes(self) -> tuple[Finding, ...]:
-        return tuple(finding for finding in self._found if finding.severity != "error")
+        return tuple(finding for finding in self._found if finding.severity in ("warning", "info"))
 
     def raise_errors(self) -> None:
-        if errors := [finding for finding in self._found if finding.severity == "error"]:
-            unreadable = any(error.code == InputError.code for error in errors)
-            raise (InputError if unreadable else FabriccError).of(sorted(errors, key=_position))
+        errors = [finding for finding in self._found if finding.severity in ("error", "unknown")]
+        if codes := {error.code for error in errors}:
+            kind = UnknownError if codes == {UnknownError.code} else FabriccError
+            raise (InputError if InputError.code in codes else kind).of(sorted(errors, key=_position))
 
 
 def _position(finding: Finding) -> tuple[str, str, int]:

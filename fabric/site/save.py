@@ -35,7 +35,7 @@ _Dumper.add_multi_representer(dict, _Dumper.represent_dict)
 
 
 def yaml_text(value: Mapping[str, Any] | BaseModel) -> str:
-    """Keys keep their order, and the innermost lists and mappings take one line. A model gives what was set."""
+    """Keys keep their order, and innermost lists and mappings take one line. A model gives what was set."""
     plain = value.model_dump(exclude_unset=True) if isinstance(value, BaseModel) else dict(value)
     nested = any(isinstance(part, dict | list | tuple) for part in plain.values())
     text: str = yaml.dump(

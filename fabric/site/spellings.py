@@ -133,6 +133,9 @@ def _one_or_several(schema: Json) -> Json:
     return {"anyOf": [schema, schema["items"], {"type": "string", "pattern": ","}, {"type": "null"}]}
 
 
+_DSCP = number(DSCPS)
+
+
 def _dscps(value: Any) -> tuple[int, ...]:
     parts = _several(value)
     if isinstance(parts, dict):
@@ -140,21 +143,21 @@ def _dscps(value: Any) -> tuple[int, ...]:
     return tuple(dict.fromkeys(dscp for part in parts for dscp in _dscp(part)))
 
 
-def _dscp(value: Any, read_number: Callable[[Any], int] = number().read) -> range | list[int]:
+def _dscp(value: Any) -> range | list[int]:
     text = str(value).strip().lower()
     if text in DSCP_NAMES:
         return [DSCP_NAMES[text]]
     if (span := re.fullmatch(r"([0-9]{1,2})\s*-\s*([0-9]{1,2})", text)) and int(span[1]) <= int(span[2]):
         return range(int(span[1]), int(span[2]) + 1)
     try:
-        return [read_number(value)]
+        return [_DSCP.read(value)]
     except UnreadableError:
         fix = "write a number, a name such as `cs3` or `af41`, or a range such as `24-31`"
         raise UnreadableError(f"{shown(value)} is not a DSCP", fix) from None
 
 
 def _dscp_schema(schema: Json) -> Json:
-    one = number(DSCPS).widen({"type": "integer"})
+    one = _DSCP.widen({"type": "integer"})
     one["anyOf"].append(_text(rf"{any_case(*DSCP_NAMES)}|[0-9]+\s*-\s*[0-9]+"))
     return _one_or_several(schema | {"items": one})
 

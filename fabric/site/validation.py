@@ -7,8 +7,10 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from fabric.findings import Source
+from fabric.site.discretion import names_secret
+from fabric.site.hosts import Entry, Facts
 from fabric.site.problems import Problems, UnreadableError, closest, listed, shown
-from fabric.site.yamlfile import SECRET, KeyPath
+from fabric.site.yamlfile import KeyPath
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 Locate = Callable[[KeyPath], Source]
@@ -20,7 +22,7 @@ _EXPECTED = {
     "model_type": _MAPPING,
     "list_type": _LIST,
     "tuple_type": _LIST,
-    "string_type": ("text", "write one value, in quotes if it holds brackets or a colon"),
+    "string_type": ("text", "write one value, in quotes"),
 }
 
 
@@ -64,11 +66,13 @@ def _unknown_key(model: type[BaseModel], error: ErrorDetails, source: Source) ->
     path, key = error["loc"], str(error["loc"][-1])
     meant = _meant(model, path)
     fix = f"did you mean `{meant}`?" if meant else f"use {listed(_keys_at(model, path[:-1]))}"
+    if error["input"] is None and (not source.text or names_secret(key)):  # the key may be part of a password
+        return "a key has no value", "put a space after each colon, and quotes around a comma", source
     if error["input"] is None and not meant:
-        if not source.text:  # between braces, a comma cuts a password in two
-            return "a key has no value", "put a value that holds a comma in quotes", source
         fix = "put a space after each colon, and brackets around a list: `key: [a, b]`"
-    if meant and SECRET.search(meant):
+    if model is Entry and len(path) == 1 and key in Facts.model_fields:
+        fix = "put it under `data`"
+    if meant and names_secret(meant):
         source = source._replace(text="")
     return f"unknown key {shown(key)}" + (f" in {_subject(path[:-1])}" if path[:-1] else ""), fix, source
 

@@ -1,4 +1,4 @@
-"""YAML with line numbers and limits. Scalars stay text, so `no`, `010` and `1:30` reach the models as typed."""
+"""YAML with line numbers and limits. Scalars stay text: `no`, `010` and `1:30` arrive as typed."""
 
 import re
 from collections.abc import Iterable
@@ -11,6 +11,7 @@ import yaml
 from fabric.errors import InputError
 from fabric.files import read_text
 from fabric.findings import Source
+from fabric.site.discretion import names_secret, showable_lines
 from fabric.site.problems import Problems, shown
 
 KeyPath = tuple[str | int, ...]
@@ -19,13 +20,10 @@ MAX_DEPTH = 32
 MAX_ALIAS_VALUES = 100_000  # and ALIAS_VALUES_PER_LINE more for each line read so far
 ALIAS_VALUES_PER_LINE = 50
 
-SECRET = re.compile(
-    r"pa?s+a?w|(?<!by)pass|psw|pwd|secret|token|community|credential|api.?key|密码|://\S*@", re.IGNORECASE
-)
-_ANCHORED_SCALAR = re.compile(r"&\S+\s+[^\s{\[]")  # may be a password that is used elsewhere
 _PLAIN_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TOO_DEEP = (f"the nesting is deeper than the limit of {MAX_DEPTH} levels", "check the brackets")
 _QUOTE_IT = "put text that starts with a symbol in quotes"
 
 
@@ -61,11 +59,9 @@ class Document:
         """The line of the value at `path`, or of the nearest one around it."""
         node, line = self.root, 1
         for key in path:
-            if (isinstance(node, Table) and isinstance(key, str) and key in node) or (
-                isinstance(node, Items) and isinstance(key, int) and key < len(node)
-            ):
-                node, line = node[key], node.lines[key]
-            else:
+            try:
+                line, node = node.lines[key], node[key]
+            except (AttributeError, LookupError, TypeError):
                 break
         return self.at(line)
 
@@ -74,18 +70,7 @@ class Document:
 
     @cached_property
     def _lines(self) -> list[str]:
-        """Fit to show: a line that may hold a secret, or continue one, is blank."""
-        lines = re.split("[\n\x85\u2028\u2029]", self._text)
-        secret_indent: int | None = None
-        for index, line in enumerate(lines):
-            indent = len(line) - len(line.lstrip())
-            if secret_indent is not None and (indent > secret_indent or ":" not in line or "\t" in line):
-                lines[index] = ""
-            elif SECRET.search(line) or ("&" in line and _ANCHORED_SCALAR.search(line)):
-                lines[index], secret_indent = "", indent
-            else:
-                lines[index], secret_indent = line[:240].rstrip(), None
-        return lines
+        return showable_lines(self._text)
 
     def _parse(self, problems: Problems) -> Any:
         try:
@@ -99,6 +84,8 @@ class Document:
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> InputError:
         lines = self._text.rstrip().split("\n")
         found = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
+        if "nesting depth" in str(error.problem):  # the scanner reads ahead, and may have a limit of its own
+            return InputError(*_TOO_DEEP, self.at(found))
         if "\t" in lines[found - 1]:
             return InputError("YAML does not allow a tab here", "indent with spaces", self.at(found))
         context = error.context or ""
@@ -146,7 +133,7 @@ class _Builder:
                     raise self._error(event, "an anchor (`&name`) has no value", _QUOTE_IT)
                 value = None
         elif depth >= MAX_DEPTH:
-            raise self._too_deep(event)
+            raise self._error(event, *_TOO_DEEP)
         elif kind is yaml.MappingStartEvent:
             value = self._table(depth + 1)
         else:
@@ -197,7 +184,7 @@ class _Builder:
         size, height = self.anchors.measure(value)
         self.anchors.repeated += size
         if depth + height > MAX_DEPTH:
-            raise self._too_deep(event)
+            raise self._error(event, *_TOO_DEEP)
         if self.anchors.repeated > (
             limit := MAX_ALIAS_VALUES + ALIAS_VALUES_PER_LINE * event.start_mark.line
         ):
@@ -205,11 +192,6 @@ class _Builder:
                 event, f"aliases repeat more than the limit of {limit:,} values", "use fewer aliases"
             )
         return value
-
-    def _too_deep(self, event: Any) -> InputError:
-        return self._error(
-            event, f"the nesting is deeper than the limit of {MAX_DEPTH} levels", "check the brackets"
-        )
 
     def _error(self, event: Any, message: str, fix: str) -> InputError:
         return InputError(message, fix, self.document.at(event.start_mark.line + 1))
@@ -236,7 +218,7 @@ def typed(value: Any) -> Any:
     """Free-form data, with unquoted numbers and booleans as such. Secrets and `010` stay text."""
     if isinstance(value, dict):
         return {
-            key: str(part) if isinstance(part, str) and SECRET.search(str(key)) else typed(part)
+            key: str(part) if isinstance(part, str) and names_secret(str(key)) else typed(part)
             for key, part in value.items()
         }
     if isinstance(value, list):

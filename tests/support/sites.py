@@ -3,9 +3,11 @@
 from pathlib import Path
 from textwrap import dedent
 
+import pytest
 import yaml
 
 from fabric import resources
+from fabric.errors import InputError
 from fabric.site.load import load_site
 from fabric.site.save import cabling_text, yaml_text
 
@@ -53,3 +55,10 @@ def write_site(folder, **files):
 def make_site(folder, **files):
     """`write_site`, loaded."""
     return load_site(write_site(folder, **files))
+
+
+def refusals(folder, **files):
+    """The findings with which the loader refuses these files as unreadable."""
+    with pytest.raises(InputError) as caught:
+        make_site(folder, **files)
+    return caught.value.findings

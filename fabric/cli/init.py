@@ -1,0 +1,81 @@
+"""`init` and `schema`."""
+
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from fabric.cli import options
+from fabric.cli.output import emit, emit_json
+from fabric.errors import InputError
+
+
+class Preset(StrEnum):
+    vendor = "vendor"
+    ascend = "ascend"
+    nvidia = "nvidia"
+
+
+def _size(help: str, least: int = 1) -> Any:
+    return Option(min=least, metavar="N", help=help, rich_help_panel="A Clos of your size")
+
+
+def _shape(*names: str, help: str, metavar: str | None = None) -> Any:
+    return Option(*names, metavar=metavar, help=help, rich_help_panel="A Clos of your size")
+
+
+def init(
+    folder: Annotated[
+        Path | None, Argument(metavar="[DIR]", help="Where to write. By default the inventory folder.")
+    ] = None,
+    inventory: options.Inventory = options.INVENTORY,
+    preset: Annotated[
+        Preset,
+        Option(
+            case_sensitive=False, help="The plan: Huawei's example, or the marks of Ascend or NVIDIA NICs."
+        ),
+    ] = Preset.vendor,
+    leaves: Annotated[int | None, _size("Leaves in each pod.")] = None,
+    spines: Annotated[int | None, _size("Spines in each pod.")] = None,
+    servers_per_leaf: Annotated[int | None, _size("Servers on each leaf.", 0)] = None,
+    pods: Annotated[int | None, _size("Pods, joined by the cores.")] = None,
+    cores: Annotated[int | None, _size("Core switches: a multiple of --spines.", 0)] = None,
+    planes: Annotated[int | None, _size("Unconnected copies of the whole fabric.")] = None,
+    leaf_model: Annotated[str | None, _shape(help="By default CE8850-64CQ-EI.", metavar="MODEL")] = None,
+    spine_model: Annotated[str | None, _shape(help="Of spines and cores.", metavar="MODEL")] = None,
+    dual_homed: Annotated[bool, _shape("--dual-homed", help="Bond each server to two leaves.")] = False,
+) -> None:
+    """Write an inventory folder to start from. Nothing is overwritten.
+
+    Example: fabricc init --preset nvidia --leaves 8 --spines 4 --servers-per-leaf 16
+    """
+    from fabric.site import starter
+    from fabric.site.clos import Clos
+
+    sizes = {"leaves": leaves, "spines": spines, "servers_per_leaf": servers_per_leaf}
+    shape = {"pods": pods, "cores": cores, "planes": planes, "dual_homed": dual_homed or None}
+    models = {"leaf_model": leaf_model, "spine_model": spine_model}
+    given: dict[str, Any] = {
+        key: value for key, value in (sizes | shape | models).items() if value is not None
+    }
+    if given and (missing := [f"`--{key.replace('_', '-')}`" for key in sizes if key not in given]):
+        raise InputError("a Clos needs its leaves, spines and servers", f"add {' and '.join(missing)}")
+    folder = folder or inventory
+    written = starter.init(folder, preset.value, Clos(**given) if given else None)
+    where = "" if folder == options.INVENTORY else f" -i {shlex.quote(str(folder))}"
+    emit(
+        f"Wrote {', '.join(path.name for path in written)} to {folder}.\n"
+        f"Put your own hosts, cables and plan in them, then run: fabricc check{where}"
+    )
+
+
+def schema(output: options.Output = None) -> None:
+    """Print the plan's JSON Schema, for completion in an editor.
+
+    Example: fabricc schema -o inventory/plan.schema.json
+    """
+    from fabric.site.schema import plan_schema
+
+    emit_json(plan_schema(), output)

@@ -1,0 +1,128 @@
+"""The cells of one cabling row: devices, ports, a length and a kind. Nothing is guessed."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+from fabric.findings import Place
+from fabric.site.columns import METRES
+from fabric.site.hosts import INTERFACE_NAME
+from fabric.site.inventory import Host
+from fabric.site.model import LinkKind
+from fabric.site.ports import parse_port
+from fabric.site.problems import UnreadableError, shown, suggestion
+
+_BLANKS = frozenset(("n/a", "null", "none", "无"))
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\xad"))
+_DATE = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[ T].*)?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|0\d)(?: .*)?|[34]\d{4}|.*\d月.*"
+    r"|\d\d:\d\d:\d\d|(?:\d\d?[- ])?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[- ]\d+)?",
+    re.IGNORECASE,
+)
+_MANAGEMENT_PORT = re.compile(
+    r"(?:meth|mgmt|mgt|management|i?bmc|ipmi|ilo|idrac|console)[ 0-9/-]*|管理网?口", re.IGNORECASE
+)
+_NUMBERED_NETDEV = re.compile(r"(eth|npu|bond|ib) ?([0-9]+)", re.IGNORECASE)
+_LENGTH = re.compile(r"([0-9]{1,7}(?:[.,][0-9]{1,20})?|[.,][0-9]{1,20})\s*(\D*)")
+_KINDS: dict[str, LinkKind] = {
+    **dict.fromkeys(("data", "业务", "数据"), "data"),
+    **dict.fromkeys(("peer", "peer-link", "peerlink"), "peer"),
+    **dict.fromkeys(("management", "mgmt", "oob", "管理"), "management"),
+    "ub": "ub",
+}
+
+
+@lru_cache(maxsize=4096)
+def clean(cell: str) -> str:
+    """Without padding, invisible or full-width characters; a dash or `N/A` is an empty cell."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).translate(_INVISIBLE)
+    cell = cell.strip()
+    return cell if cell.strip("-:/\u2013\u2014") and cell.lower() not in _BLANKS else ""
+
+
+@lru_cache(maxsize=4096)
+def is_management_port(port: str) -> bool:
+    return bool(_MANAGEMENT_PORT.fullmatch(port))
+
+
+def read_kind(cell: str) -> LinkKind:
+    if kind := _KINDS.get(cell.lower()):
+        return kind
+    kinds = ("data", "peer", "management", "ub")
+    fix = suggestion(cell, kinds, "write `data`, `peer`, `management` or `ub`")
+    raise UnreadableError(f"{shown(cell)} is not a kind of cable", fix)
+
+
+@lru_cache(maxsize=1024)
+def read_length(cell: str, unit: str) -> float:
+    """In metres. `unit` holds where the cell names none."""
+    match = _LENGTH.fullmatch(cell)
+    if not match or (unit := (match[2] or unit).lower()) not in METRES:
+        cause = "is a date, not a length" if _DATE.fullmatch(cell) else "is not a length in a known unit"
+        raise UnreadableError(f"{shown(cell)} {cause}", "write metres, as in `3`, `2.5` or `3m`")
+    if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", match[1]):
+        fix = "write it without a thousands separator, or with fewer decimals"
+        raise UnreadableError(f"the length {shown(cell)} may be a decimal or thousands", fix)
+    return round(float(match[1].replace(",", ".")) * METRES[unit], 4)
+
+
+class Ends:
+    """Turns a device and a port into a place, under the names that the inventory uses."""
+
+    def __init__(self, hosts: Iterable[Host]) -> None:
+        hosts = list(hosts)
+        by_sysname: dict[str, list[Host]] = {}
+        for host in hosts:
+            if sysname := host.layer.facts.get("sysname"):
+                by_sysname.setdefault(sysname.lower(), []).append(host)
+        self._hosts = {name: named[0] for name, named in by_sysname.items() if len(named) == 1}
+        self._hosts |= {unicodedata.normalize("NFKC", host.name).lower(): host for host in hosts}
+
+    def knows(self, device: str) -> bool:
+        return device.lower() in self._hosts
+
+    def place(self, device: str, port: str, kind: LinkKind) -> Place:
+        host = self._hosts.get(device.lower())
+        if host is None and not (device.isprintable() and len(device) <= 256):
+            raise UnreadableError(f"{shown(device)} is not a device name", "write one name in each cell")
+        name = host.name if host else device
+        if parsed := parse_port(port):
+            return Place(name, parsed)
+        if kind == "management" and port.isprintable():
+            return Place(name, port)
+        _refuse_date(port)
+        facts = host.layer.facts if host else {}
+        if facts.get("role") in ("leaf", "spine", "core"):
+            raise UnreadableError(
+                f"{shown(port)} is not a physical port of switch `{name}`",
+                "write one port in full, as in `100GE1/0/1`; a management cable needs `kind` `management`",
+            )
+        netdev = _netdev(port)
+        if netdev not in facts.get("rdma", ()):
+            declared = [
+                *facts.get("rdma", ()),
+                *(n for bond in facts.get("bonds", {}).values() for n in bond),
+            ]
+            netdev = next((each for each in declared if each.lower() == netdev.lower()), netdev)
+        return Place(name, netdev)
+
+
+@lru_cache(maxsize=1024)
+def _refuse_date(port: str) -> None:
+    if _DATE.fullmatch(port):
+        raise UnreadableError(
+            f"the port {shown(port)} looks like a date, which a spreadsheet makes of text such as `1/1/2`",
+            "format the column as text, and type the port again in full, as in `100GE1/0/1`",
+        )
+
+
+@lru_cache(maxsize=1024)
+def _netdev(port: str) -> str:
+    """Linux names start in lower case, but some hold capitals: `enP5p1s0`."""
+    if numbered := _NUMBERED_NETDEV.fullmatch(port):
+        return numbered[1].lower() + numbered[2]
+    if not INTERFACE_NAME.fullmatch(port):
+        raise UnreadableError(f"{shown(port)} is not a port name", "write a server's as `eth2` or `npu0`")
+    return port.lower() if port.isupper() or port.istitle() else port[0].lower() + port[1:]
