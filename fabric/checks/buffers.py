@@ -1,4 +1,4 @@
-"""The arithmetic of a shared buffer: where a queue pauses, and whether ECN marks first. See docs/buffers.md."""
+"""Where a queue in a shared buffer pauses, and whether ECN marks first. See docs/buffers.md."""
 
 from fractions import Fraction
 from typing import NamedTuple

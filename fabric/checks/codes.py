@@ -6,6 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 from fabric import resources
+from fabric.errors import InputError
+from fabric.site.problems import shown, suggestion
 
 
 class Explanation(NamedTuple):
@@ -27,3 +29,13 @@ def explanations() -> Mapping[str, Explanation]:
         for code, texts in entries.items():
             found[code] = Explanation(code, topic, **{key: text.strip() for key, text in texts.items()})
     return found
+
+
+def explanation(code: str) -> Explanation:
+    if found := explanations().get(code.strip().lower().replace("_", "-")):
+        return found
+    raise InputError(f"{shown(code)} is not a finding's code", suggestion_for(code))
+
+
+def suggestion_for(code: str) -> str:
+    return suggestion(code, explanations(), "`fabricc explain` lists the codes")

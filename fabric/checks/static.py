@@ -60,7 +60,8 @@ def check(
 
 def check_snapshots(site: Site, snapshots: Mapping[str, Snapshot]) -> Verdict:
     """Audit backups. One that cannot be read is unknown."""
-    readings, unread = {}, []
+    readings: dict[str, Reading] = {}
+    unread: list[Finding] = []
     for name, snapshot in snapshots.items():
         try:
             readings[name] = reading_of(snapshot)

@@ -24,13 +24,13 @@ def apply_waivers(site: Site, verdict: Verdict, today: date | None = None) -> Ve
     return Verdict.of([*results, *verdict.not_evaluated], verdict.hosts)
 
 
-def can_waive(finding: Finding) -> bool:
+def _can_waive(finding: Finding) -> bool:
     return finding.severity != "unknown" and not (finding.severity == "error" and finding.code in IMPOSSIBLE)
 
 
 def _waive(site: Site, finding: Finding, today: date) -> Iterator[Finding | NotEvaluated]:
     for index, waiver in enumerate(site.plan.waivers):
-        if waiver.code != finding.code or not can_waive(finding):
+        if waiver.code != finding.code or not waiver.reason.strip() or not _can_waive(finding):
             continue
         covered = {host for host in {place.host for place in finding.where} if _covers(site, waiver, host)}
         if waiver.hosts and not covered:

@@ -1,9 +1,8 @@
 """Lines of a plan that are legal, but do not do what they seem to."""
 
 from collections.abc import Iterator
-from difflib import get_close_matches
 
-from fabric.checks.codes import explanations
+from fabric.checks.codes import explanations, suggestion_for
 from fabric.checks.rules.legal_pfc import buffers_of
 from fabric.checks.rules.problem import Problem, dotted
 from fabric.checks.rules.survey import PortView, SwitchView
@@ -40,7 +39,7 @@ def _frames(site: Site) -> Iterator[Problem]:
     if mtu.frame < mtu.roce + ROCE_HEADERS:
         yield Problem(
             ("mtu", "frame"),
-            f"frames of {mtu.frame} bytes cannot hold a RoCE MTU of {mtu.roce} plus {ROCE_HEADERS} of headers",
+            f"{mtu.frame}-byte frames cannot hold a RoCE MTU of {mtu.roce} plus {ROCE_HEADERS} of headers",
             f"raise the frame size to {mtu.roce + ROCE_HEADERS} or more, or lower `mtu.roce`",
             "mtu-too-small",
         )
@@ -50,8 +49,7 @@ def _waivers(site: Site) -> Iterator[Problem]:
     for index, waiver in enumerate(site.plan.waivers):
         path = ("waivers", index, "code")
         if waiver.code not in explanations():
-            close = get_close_matches(waiver.code.lower(), explanations(), 1)
-            help = f"did you mean `{close[0]}`?" if close else "`fabricc explain` lists the codes"
+            help = suggestion_for(waiver.code)
             yield Problem(
                 path, f"the waiver names `{waiver.code}`, which is no code", help, "waiver-invalid", "warning"
             )
@@ -81,7 +79,7 @@ def switch_rules(view: SwitchView) -> Iterator[Problem]:
             ):
                 yield Problem(
                     path,
-                    f"`xoff: auto` gives {xoff} on {view.model.name}: for this number of ports it extends the "
+                    f"`xoff: auto` gives {xoff} on {view.model.name}: for so many ports it extends the "
                     "vendor's advice, whose own table is not known",
                     "if `verify` finds `pause-rate-high`, try the next index up",
                     _UNCONFIRMED,

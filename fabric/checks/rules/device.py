@@ -19,7 +19,9 @@ def port_rules(view: PortView) -> Iterator[Problem]:
     yield from _exclusions(view)
     dialect = view.model.dialect
     if beyond := set(view.lossless).difference(dialect.priorities):
-        message = f"PFC is on {named('priority', beyond)}, but {dialect.name} has it only on {span(dialect.priorities)}"
+        message = (
+            f"PFC is on {named('priority', beyond)}, outside {span(dialect.priorities)} on {dialect.name}"
+        )
         yield Problem((), message, "check the model in the inventory")
     elif not dialect.fits(view.lossless):
         message = f"PFC is on {named('priority', view.lossless)}, more than {dialect.name} holds"

@@ -28,7 +28,9 @@ def switch_rules(view: SwitchView) -> Iterator[Remark]:
     if state.dynamic_ecn:
         yield Problem(path, "AI ECN and dynamic ECN are both on", "turn dynamic ECN off first", _CONFLICT)
     if dialect.ai_ecn_queues and len(state.ai_queues) > dialect.ai_ecn_queues:
-        message = f"AI ECN is on in {named('queue', state.ai_queues)}: {dialect.name} allows {dialect.ai_ecn_queues}"
+        message = (
+            f"AI ECN has {named('queue', state.ai_queues)}: {dialect.name} allows {dialect.ai_ecn_queues}"
+        )
         yield Problem(path, message, "assign fewer queues", _CONFLICT)
     protected = policy.lossless if view.planned else view.lossless
     if (lossy := state.ai_queues.keys() - protected) or not protected:
@@ -54,7 +56,7 @@ def _prerequisites(view: SwitchView) -> Iterator[Remark]:
     else:
         yield Problem(
             path,
-            "AI ECN on V200 is documented only within the low-latency fabric, which the plan does not turn on",
+            "AI ECN on V200 is documented only within the low-latency fabric, which the plan leaves off",
             "add `low_latency: true`",
             code,
             "warning",
@@ -91,7 +93,9 @@ def _conflicts(view: PortView) -> Iterator[Problem]:
         message = f"ECN is on in {named('queue', marking)}: {dialect.name} allows {dialect.max_ecn_queues}"
         yield Problem((), message, "mark in fewer queues", _CONFLICT)
     if beyond := static.difference(dialect.ecn_queues):
-        message = f"static ECN is on {named('queue', beyond)}, but {dialect.name} marks only in {span(dialect.ecn_queues)}"
+        message = (
+            f"static ECN is on {named('queue', beyond)}, outside {span(dialect.ecn_queues)} on {dialect.name}"
+        )
         yield Problem((), message, "turn it off there")
 
 

@@ -95,7 +95,8 @@ def _too_late(path: KeyPath, curve: Curve, found: Incasts, low: int, exact: bool
         _LATE,
         "error" if never and found.exact and exact else "warning",
         tuple(
-            f"with {counted(pause.senders, 'sender')} the queue holds {kib(pause.bytes)} at the first pause{estimated}"
+            f"with {counted(pause.senders, 'sender')} the queue holds {kib(pause.bytes)} "
+            f"at the first pause{estimated}"
             for pause in dict.fromkeys((found.smallest, found.largest))
         ),
     )
@@ -114,9 +115,7 @@ def _not_guaranteed(chip: Chip, feed: Feed, queue: int, path: KeyPath, low: int)
             "most fabrics accept this",
             _LATE,
             "info",
-            (
-                f"with {counted(chip.port_count, 'port')}, marking always comes first below about {kib(bound)}",
-            ),
+            (f"with {counted(chip.port_count, 'port')}, marks come first below about {kib(bound)}",),
         )
 
 

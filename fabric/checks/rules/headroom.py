@@ -185,7 +185,8 @@ def _alpha(chip: Chip, feed: Feed, queue: int) -> Iterator[Remark]:
                 code,
                 "warning",
                 (
-                    f"inferred alpha {factor} x {counted(ports, 'port')} = {float(factor * ports):g}: {share:.0%} of it",
+                    f"inferred alpha {factor} x {counted(ports, 'port')} = {float(factor * ports):g}: "
+                    f"{share:.0%} of the shared buffer",
                 ),
             )
 

@@ -143,12 +143,12 @@ def _host_differences(qos: HostQos, view: PortView) -> Iterator[str]:
     data = view.with_purpose("roce") or [name for name, traffic in classes.items() if traffic.lossless]
     dscps = {dscp for name in data for dscp in classes[name].dscp}
     if qos.tos is not None and dscps and qos.tos // 4 not in dscps:
-        yield f"the server sends ToS {qos.tos}, which is DSCP {qos.tos // 4}, but RoCE is {named('DSCP', dscps)}"
+        yield f"the server sends ToS {qos.tos} (DSCP {qos.tos // 4}), but RoCE is {named('DSCP', dscps)}"
     queues = {queue for name in data for queue in view.queues_of(name)}
     if qos.priority is not None and queues and qos.priority not in queues:
         yield f"the server sends at priority {qos.priority}, but RoCE is in {named('queue', queues)}"
     if qos.pfc is not None and view.knows("pfc") and set(qos.pfc) != set(view.lossless):
-        yield f"the server has PFC on {listed(sorted(qos.pfc))}, and its switch port on {listed(view.lossless)}"
+        yield f"the server has PFC on {listed(sorted(qos.pfc))}, its switch port on {listed(view.lossless)}"
     notifications = {dscp for name in view.with_purpose("cnp") for dscp in classes[name].dscp}
     if qos.cnp_dscp is not None and notifications and qos.cnp_dscp not in notifications:
         yield f"the server sends CNP as DSCP {qos.cnp_dscp}, but the plan has {named('DSCP', notifications)}"

@@ -57,7 +57,7 @@ def _starved_lossless(view: PortView) -> Iterator[Problem]:
         if spare := [other for other in ahead if not view.classes_in(other)]:
             yield Problem(
                 view.class_path(queue, "scheduling"),
-                f"stray traffic in undeclared {named('queue', spare)} is served before lossless queue {queue}",
+                f"traffic in undeclared {named('queue', spare)} is served before lossless queue {queue}",
                 "to share instead, add `other_queues: {scheduling: drr}`",
                 "strict-over-lossless",
                 "info",

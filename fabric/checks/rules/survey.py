@@ -23,7 +23,7 @@ Remark = Problem | NotEvaluated
 
 @dataclass(frozen=True, eq=False)
 class PortView:
-    """What is in force on a port, with the device-wide settings that act on it. Equal views are one object."""
+    """What is in force on a port, device-wide settings included. Equal views are one object."""
 
     model: Model
     applied: Applied

@@ -1,0 +1,171 @@
+"""The way of one DSCP through one port, with the plan line or the default behind each step."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fabric.checks import buffers
+from fabric.checks.rules import egress
+from fabric.checks.rules.chip import Chip, Feed, chips
+from fabric.checks.rules.legal_ecn import markings
+from fabric.checks.rules.legal_pfc import buffers_of
+from fabric.checks.rules.scheduling import drr_shares, served_before
+from fabric.checks.rules.survey import PortView, Survey
+from fabric.checks.rules.words import counted, kib, listed, named
+from fabric.checks.static import impossibilities
+from fabric.compiler import headroom
+from fabric.compiler.port_settings import CONTROL_QUEUES
+from fabric.errors import FabriccError, InputError
+from fabric.findings import Source
+from fabric.site.model import Site, Switch
+from fabric.site.overrides import KeyPath
+from fabric.site.plan import Feature
+from fabric.site.ports import Port, port_ranges
+from fabric.switch.reading import Reading
+from fabric.switch.state import PHBS
+
+_ECN_MODES = {"ai": "AI ECN", "dynamic": "dynamic ECN"}
+
+
+class Step(NamedTuple):
+    name: str
+    value: str
+    origin: str  # "plan", "default", "kept" (as it runs), "backup" or "computed"
+    source: Source | None = None
+
+
+class Journey(NamedTuple):
+    queue: int | None  # None if the DSCP does not decide it
+    lossless: bool | None
+    share: float | None  # of what the strict queues leave
+    steps: tuple[Step, ...]
+
+
+def journey(site: Site, switch: Switch, port: Port, dscp: int, reading: Reading | None = None) -> Journey:
+    """As planned or, with a reading, as the switch runs."""
+    if impossible := impossibilities(site):
+        raise FabriccError.of(impossible)
+    survey = Survey(site, {switch.name: reading} if reading else None)
+    ports = survey.by_host[switch.name].ports
+    if not (view := ports.get(port)):
+        managed = f"its managed ports are {listed(port_ranges(ports))}" if ports else "give the host `ports`"
+        raise InputError(f"{port} is not a managed port of `{switch.name}`", managed)
+    if view.lanes is None:
+        value = "802.1p: the frame's tag picks the queue, and the DSCP is ignored"
+        return Journey(None, None, None, (_step(view, "trust", value, ("trust",), "trust"),))
+    queue = view.lanes[dscp].queue
+    fed = (
+        (chip, feed)
+        for chip in chips(survey)
+        if switch in chip.switches
+        for feed, members in chip.feeds.items()
+        if port in members and queue in view.lossless
+    )
+    chip, feed = next(fed, (None, None))
+    steps = (
+        *_classification(view, dscp, queue),
+        *_scheduling(view, queue),
+        *_pfc(view, queue, feed),
+        *_ecn(view, queue),
+        *(_gap(chip, feed, queue) if chip and feed else ()),
+    )
+    return Journey(
+        queue,
+        queue in view.lossless if view.knows("pfc") else None,
+        drr_shares(view.interface.queues).get(queue),
+        steps,
+    )
+
+
+def _step(view: PortView, name: str, value: str, path: KeyPath, feature: Feature) -> Step:
+    if not view.planned:
+        return Step(name, value, "backup")
+    if not view.knows(feature):
+        return Step(name, "as it runs", "kept", view.applied.source("keep"))
+    roots = [*(("overrides", index) for index in view.applied.overrides), ()]
+    if path and any((*root, *path) in view.applied.lines for root in roots):
+        return Step(name, value, "plan", view.applied.source(*path))
+    return Step(name, value, "default")
+
+
+def _classification(view: PortView, dscp: int, queue: int) -> Iterator[Step]:
+    owner = next((name for name, traffic in view.policy.classes.items() if dscp in traffic.dscp), "")
+    how = "DSCP, as on every routed port" if view.interface.routed else "DSCP"
+    yield _step(view, "trust", f"{how}, by domain `{view.domain}`", ("trust",), "trust")
+    if owner:
+        yield Step("class", f"`{owner}`", "plan", view.applied.source("classes", owner, "dscp"))
+    else:
+        yield Step("class", "none declares this DSCP", "default")
+    colour = view.lanes[dscp].colour if view.lanes else "green"
+    path = ("classes", owner, "priority")
+    yield _step(view, "priority", f"{queue} ({PHBS[queue]}, {colour})", path, "trust")
+    others = [f"`{name}`" for name in view.classes_in(queue) if name != owner]
+    yield _step(view, "queue", f"{queue}{f', shared with {listed(others)}' if others else ''}", path, "trust")
+
+
+def _scheduling(view: PortView, queue: int) -> Iterator[Step]:
+    queues, names = view.interface.queues, view.classes_in(queue)
+    ahead = served_before(queues, queue)
+    after = f"after {named('queue', ahead)}" if ahead else "served first"
+    if share := drr_shares(queues).get(queue):
+        key, value = (
+            "weight",
+            f"DRR weight {queues[queue].weight}: at least {share:.1%} of what is left {after}",
+        )
+    else:
+        key, value = "scheduling", f"strict ({queues[queue].scheduling}), {after}"
+    spare = ("other_queues",) if queue not in CONTROL_QUEUES else ()
+    yield _step(view, "share", value, ("classes", names[0], key) if names else spare, "scheduling")
+
+
+def _pfc(view: PortView, queue: int, feed: Feed | None) -> Iterator[Step]:
+    names = view.classes_in(queue)
+    value = "on: lossless" if feed else "off: congestion drops packets"
+    yield _step(view, "pfc", value, ("classes", names[0], "lossless") if names else (), "pfc")
+    if not feed:
+        return
+    for key in ("xoff", "headroom"):
+        size = view.interface.queues[queue].buffer(key, view.model.dialect)
+        path = buffers_of(view.policy, names[0], key)[1] if names else ()
+        yield _step(view, key, str(size or "the switch's own"), path, "pfc")
+    if (cells := buffers.cells_of(view.model)) and (floor := feed.in_flight):
+        typical = headroom.headroom_bytes(floor, cells.for_need, headroom.TYPICAL_FRAME)
+        worst = headroom.headroom_bytes(floor, cells.for_need, headroom.WORST_FRAME)
+        yield Step(
+            "in flight",
+            f"{kib(floor)} at {feed.gbps} Gb/s over {'an assumed ' if feed.assumed else ''}{feed.length_m:g} m; "
+            f"in {'' if view.model.cell_confirmed else 'inferred '}cells of {cells.for_need} B, "
+            f"{kib(typical)} typical and {kib(worst)} at worst",
+            "computed",
+        )
+
+
+def _ecn(view: PortView, queue: int) -> Iterator[Step]:
+    mode, classes = view.ecn(queue), view.policy.classes
+    if view.planned and not view.policy.ecn:
+        yield Step("ecn", "as it runs: the plan has no `ecn`", "kept")
+    elif mode == "static":
+        paths = (path for name, _, path in markings(view.policy) if classes[name].priority == queue)
+        yield _step(
+            view, "ecn", f"static, {egress.curve_of(view, queue) or 'no thresholds'}", next(paths, ()), "ecn"
+        )
+    elif mode:
+        yield _step(
+            view, "ecn", f"{_ECN_MODES[mode]}: thresholds are chosen at run time", ("ecn", "mode"), "ecn"
+        )
+    else:
+        exempt = (("classes", name, "ecn") for name in view.classes_in(queue) if classes[name].ecn == "none")
+        yield _step(
+            view, "ecn", "off", next(exempt, ("ecn", "mode") if queue in view.lossless else ()), "ecn"
+        )
+
+
+def _gap(chip: Chip, feed: Feed, queue: int) -> Iterator[Step]:
+    curve, cells = egress.curve_of(feed.view, queue), buffers.cells_of(chip.model)
+    low = buffers.in_bytes(curve.low, cells.for_need) if curve and cells else None
+    if low is None or not feed.gbps or not (found := egress.incasts(chip, feed, queue)):
+        return
+    senders, held = found.smallest
+    time_us = buffers.reaction_us(held - low, senders, feed.gbps)
+    order = f"{time_us:,.0f} us after the first mark" if held > low else "before any mark"
+    value = f"at {kib(held)} with {counted(senders, 'sender')}, {order}"
+    yield Step("first pause", value + ("" if found.exact else " (from inferred constants)"), "computed")
