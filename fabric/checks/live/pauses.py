@@ -99,7 +99,7 @@ def _reach(storm: Storm) -> str:
         (len(storm.servers), "server"),
     )
     hops, ports, servers = (f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
-    return f"it reaches over {hops} to {ports} and {servers}"
+    return f"{ports} and {servers} affected, across {hops}"
 
 
 def _places(storm: Storm) -> tuple[Place, ...]:

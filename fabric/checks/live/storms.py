@@ -160,6 +160,9 @@ class _Tracer:
         for end in edges:  # a trickle is an origin only of a flood that nothing else explains
             if end.rate <= spreading_rate and not end.suspect and any(self._behind(end, self._claimed)):
                 yield self._at_edge(end)
+        for channel in self._channels:  # held shut by pauses that go round in circles
+            if channel.stalled and channel not in self._explained:
+                yield self._walk("congested-port", channel.hops[0].receiver._replace(port=None), [channel])
 
     def _causes(self, first: Channel, second: Channel) -> bool:
         return second.share >= _LEAST_CAUSE * first.share and self._routes.joins(first, second)
@@ -181,7 +184,7 @@ class _Tracer:
         return self._walk("untraced", hop.sender, [end])
 
     def _deadlocks(self) -> Iterator[Trace]:
-        """Cables that count deadlocks come first. Counters that prove a cycle outweigh the expected routes."""
+        """Cables that count deadlocks come first. Where counters prove a cycle, routes do not matter."""
         inner = [channel for channel in self._channels if channel.receiver in self._traffic]
         searches: list[tuple[list[Channel], Callable[[Channel, Channel], bool]]] = [
             ([channel for channel in inner if channel.deadlocking], lambda first, second: True),
@@ -216,12 +219,15 @@ class _Tracer:
         self._walks += 1
         known = set(start) if self._walks <= _FULL_WALKS else self._claimed
         known.update(start)
+        stuck = kind == "deadlock" or any(channel.suspect for channel in start)
         depths = {
             channel: int(channel.sender in switches and channel.receiver in switches) for channel in start
         }
         tree = list(start)
         for channel in tree:
             for feeder in self._behind(channel, known):
+                if feeder in self._explained and not stuck:
+                    continue  # a worse origin stops it anyway
                 known.add(feeder)
                 depths[feeder] = depths[channel] + (feeder.sender in switches)
                 tree.append(feeder)

@@ -1,0 +1,153 @@
+from dataclasses import replace
+
+import pytest
+
+from fabric.checks.verify import examine, verify
+from fabric.errors import InputError
+from fabric.lab.scenarios import play
+from fabric.lab.traffic import Load, Meter, line_rate
+from fabric.switch import commands as show
+from tests.support.observed import Fabric, clos_site, edited, summary
+from tests.support.sites import example
+
+SERVER, UPLINK = "100GE1/0/1", "100GE1/0/3"
+HALF = line_rate(100) / 2
+
+
+@pytest.fixture(scope="module")
+def _fabric(tmp_path_factory):
+    return Fabric(clos_site(tmp_path_factory.mktemp("site"), "V300-B", 2, 1))
+
+
+@pytest.fixture
+def fabric(_fabric):
+    for switch in _fabric.lab.switches.values():
+        switch.meters.clear()
+    return _fabric
+
+
+def run(fabric, port, host="Leaf1", start=None, **rates):
+    meter = Meter(Load(**rates), start or Load(), fabric.lab.timeline.now())
+    fabric.lab.switches[host].meters[port] = meter
+
+
+def codes(verdict):
+    return {found[:2] for found in summary(verdict)}
+
+
+def test_rates(fabric):
+    run(fabric, SERVER, received=50, sent=20, packets=HALF, marks=10, cnps=1)
+    diagnosis = fabric.diagnose(100)
+    (rates,) = (rates for rates in diagnosis.ports if rates[:2] == ("Leaf1", SERVER))
+    measured = (rates.received_rate, rates.transmitted_rate, rates.packet_rate, rates.load, rates.mark_rate)
+    assert measured == pytest.approx((50, 20, HALF, 0.5, 10), rel=0.02)
+    assert diagnosis.interval_s == pytest.approx(100, rel=0.02)
+
+
+def test_an_idle_fabric_is_not_evaluated(fabric):
+    verdict = fabric.diagnose().verdict
+    assert (verdict.findings, [skipped.code for skipped in verdict.not_evaluated]) == ((), ["idle"])
+
+
+@pytest.mark.parametrize(
+    ("port", "rates", "expected"),
+    [
+        (SERVER, {"received": 2700}, {("pause-storm", "error")}),
+        (SERVER, {"received": 2600}, {("slow-receiver", "warning")}),
+        (SERVER, {"received": 4000, "packets": HALF}, {("slow-receiver", "warning")}),
+        (SERVER, {"received": 900, "packets": HALF}, set()),
+        (
+            SERVER,
+            {"received": 6000, "packets": HALF},
+            {("slow-receiver", "warning"), ("pause-rate-high", "warning")},
+        ),
+        (SERVER, {"sent": 200, "packets": HALF}, {("ecn-never-marks", "warning")}),
+        (SERVER, {"sent": 200, "packets": HALF, "marks": 1}, set()),
+        (SERVER, {"packets": HALF, "marks": 100}, {("ecn-without-cnp", "warning")}),
+        (SERVER, {"packets": HALF, "marks": 100, "cnps": 5}, set()),
+        (SERVER, {"cnps": HALF * 100}, {("wrong-queue", "error")}),
+        (SERVER, {"drops": 1}, {("lossless-drop", "error")}),
+        (SERVER, {"ingress_drops": 1}, {("lossless-drop", "error")}),
+        (SERVER, {"deadlocks": 1, "recoveries": 1}, {("deadlock-detected", "error")}),
+        (SERVER, {"start": Load(deadlocks=3, recoveries=3)}, {("deadlock-detected", "warning")}),
+        (SERVER, {"start": Load(deadlocks=3, recoveries=2)}, {("deadlock-unrecovered", "error")}),
+        (SERVER, {"start": Load(drops=500, ingress_drops=500)}, set()),
+        (
+            UPLINK,
+            {"received": 500, "packets": HALF, "marks": 1},
+            {("pause-asymmetry", "warning"), ("ecn-never-marks", "warning")},
+        ),
+    ],
+)
+def test_one_port(fabric, port, rates, expected):
+    run(fabric, port, **rates)
+    assert codes(fabric.diagnose().verdict) == expected
+
+
+@pytest.mark.parametrize(("seconds", "severity"), [(30, "warning"), (125, "error")])
+def test_queue_counters_that_may_lag_prove_no_storm(fabric, seconds, severity):
+    run(fabric, SERVER, received=4000, packets=HALF)
+    later, earlier = fabric.samples(seconds)
+    frozen = earlier["Leaf1"].outputs[f"{show.QUEUES} slot 1"]
+    later = edited(later, "Leaf1", show.QUEUES, r"(?s)\A.*\Z", frozen)
+    assert codes(verify(fabric.site, later, earlier)) == {("pause-storm", severity)}
+
+
+def test_a_reset_gives_no_rate_and_no_pass(fabric):
+    play(fabric.lab, "counter-reset")
+    diagnosis = fabric.diagnose()
+    assert diagnosis.verdict.status == "unknown"
+    assert "counter-reset" in {found.code for found in diagnosis.verdict.findings}
+    assert min(min(rates.received_rate, rates.transmitted_rate) for rates in diagnosis.ports) >= 0
+
+
+def test_a_reboot_discards_the_interval(fabric):
+    later, earlier = fabric.samples()
+    earlier = edited(earlier, "Leaf1", show.VERSION, r"uptime is \d+", "uptime is 900")
+    assert summary(verify(fabric.site, later, earlier)) == {("sample-incomplete", "unknown", "Leaf1")}
+
+
+def test_a_switch_missing_from_the_earlier_sample_is_unknown(fabric):
+    later, earlier = fabric.samples()
+    del earlier["Leaf2"]
+    assert summary(verify(fabric.site, later, earlier)) == {("sample-incomplete", "unknown", "Leaf2")}
+
+
+def test_damaged_frames(fabric):
+    later, earlier = fabric.samples()
+    later = edited(later, "Leaf1", show.INTERFACES, rf"^({SERVER} .*)0( +0)$", r"\g<1>7\2")
+    assert summary(verify(fabric.site, later, earlier)) == {("link-degraded", "warning", f"Leaf1 {SERVER}")}
+
+
+def test_snapshots_without_times_need_the_interval(fabric):
+    run(fabric, SERVER, received=50)
+    later, earlier = (
+        {host: replace(each, taken={}) for host, each in sample.items()} for sample in fabric.samples(100)
+    )
+    with pytest.raises(InputError, match="no times"):
+        verify(fabric.site, later, earlier)
+    ports = examine(fabric.site, later, earlier, 10).ports
+    assert max(rates.received_rate for rates in ports) == pytest.approx(500, rel=0.02)
+
+
+def test_samples_in_the_wrong_order_are_refused(fabric):
+    first = fabric.snapshots()
+    fabric.lab.advance(10)
+    with pytest.raises(InputError, match="not taken before"):
+        verify(fabric.site, first, fabric.snapshots())
+
+
+@pytest.mark.parametrize(
+    "addition",
+    [
+        {"thresholds": {"slow_receiver_rate": 3000}},
+        {"waivers": [{"code": "slow-receiver", "reason": "known"}]},
+    ],
+)
+def test_the_plan_can_quieten_a_check(fabric, tmp_path, addition):
+    run(fabric, SERVER, received=2000, packets=HALF)
+    samples = fabric.samples()
+    assert codes(verify(fabric.site, *samples)) == {("slow-receiver", "warning")}
+    assert (
+        codes(verify(clos_site(tmp_path, "V300-B", 2, 1, plan=example("plan") | addition), *samples)) == set()
+    )
