@@ -32,6 +32,7 @@ class Credentials:
     def __init__(self, ask: Callable[[str], str] | None) -> None:
         self._ask = ask
         self._asking = threading.Lock()
+        self._loading = threading.Lock()
         self._typed: dict[str, str] = {}
         self._guards: dict[tuple[str, str], PasswordGuard] = {}
         self._keys: dict[str, paramiko.PKey | None] = {}
@@ -71,29 +72,29 @@ class Credentials:
     def _try_password(self, transport: paramiko.Transport, username: str, password: str) -> bool:
         """False if the host takes no passwords."""
         guard = self.guard(username, password)
-        # Raised through the guard, since this is no success.
         with suppress(paramiko.BadAuthenticationType), guard.attempt():
             try:
                 transport.auth_password(username, password)
+            except paramiko.BadAuthenticationType as error:
+                # paramiko has then given the password to keyboard-interactive, and hides its refusal.
+                raise guard.refusal() if "keyboard-interactive" in error.allowed_types else error from None
             except paramiko.AuthenticationException as error:
-                if isinstance(error, paramiko.BadAuthenticationType):
-                    if "keyboard-interactive" not in error.allowed_types:
-                        raise
-                elif "timeout" in str(error) or "shut down" in str(error):  # paramiko has no types for these
-                    raise EOFError from None
-                raise guard.refusal() from None
+                raise _breakdown(error) or guard.refusal() from None
         return transport.is_authenticated()
 
     def _try_keys(self, transport: paramiko.Transport, endpoint: Endpoint) -> bool:
         with closing(self._candidates(endpoint)) as keys:
-            for key in keys:
+            for tried, key in enumerate(keys):
                 try:
                     transport.auth_publickey(endpoint.username, key)
                 except paramiko.BadAuthenticationType:
                     break
-                except paramiko.SSHException:
-                    continue
-                return transport.is_authenticated()  # not yet, if a password must follow
+                except paramiko.SSHException as error:
+                    # After several keys, hanging up is a refusal.
+                    if not tried and (cause := _breakdown(error)):
+                        raise cause from None
+                else:
+                    return transport.is_authenticated()  # not yet, if a password must follow
         return False
 
     def _candidates(self, endpoint: Endpoint) -> Generator[paramiko.PKey, None, None]:
@@ -111,13 +112,20 @@ class Credentials:
 
     def _load(self, file: str, passphrase: str | None) -> paramiko.PKey | None:
         """None for a key that is missing or locked; the agent may hold it."""
-        if file not in self._keys:
-            try:
-                secret = passphrase.encode() if passphrase else None
-                self._keys[file] = paramiko.PKey.from_path(Path(file).expanduser(), secret)
-            except _UNREADABLE:
+        with self._loading:  # unlocking one takes a second or so
+            if file not in self._keys:
                 self._keys[file] = None
-        return self._keys[file]
+                with suppress(*_UNREADABLE):
+                    secret = passphrase.encode() if passphrase else None
+                    self._keys[file] = paramiko.PKey.from_path(Path(file).expanduser(), secret)
+            return self._keys[file]
+
+
+def _breakdown(error: paramiko.SSHException) -> Exception | None:
+    """paramiko reports silence and a lost connection as failed authentication, too."""
+    if "timeout" in str(error):
+        return TimeoutError()
+    return EOFError() if "shut down" in str(error) or "No existing session" in str(error) else None
 
 
 def _public_half(file: str) -> str:

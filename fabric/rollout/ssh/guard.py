@@ -45,20 +45,19 @@ class PasswordGuard:
             self._changed.wait_for(self._has_room)
             self.check()
             self._running += 1
-        accepted = refused = False
+        accepted = failed = False
         try:
             yield
             accepted = True
-        except LoginRefusedError:
-            refused = True
+        except (LoginRefusedError, EOFError, OSError) as error:
+            # Some servers hang up on a wrong password, so without a success that counts too.
+            failed = isinstance(error, LoginRefusedError) or not self._proven
             raise
         finally:
             with self._changed:
                 self._running -= 1
-                if accepted:
-                    self._proven, self._failures = True, 0
-                elif refused or not self._proven:  # some servers hang up on a wrong password
-                    self._failures += 1
+                self._proven |= accepted
+                self._failures = 0 if accepted else self._failures + failed
                 self._changed.notify_all()
 
     def _has_room(self) -> bool:

@@ -78,11 +78,13 @@ class Session(HuaweiVrpv8SSH):
 
     def run(self, line: str, answers: Answers | None = None, timeout: float | None = None) -> Reply:
         """As `send`, but an `Error:` raises RefusedError."""
+        where = f" in the view {self.prompt.view}" if self.prompt.view else ""
         reply = self.send(line, answers, timeout)
         if errors := reply.errors:
             reason = " ".join(dict.fromkeys(errors))
             unprivileged = "permission" in reason or not self.privileged
-            raise RefusedError(self._hide(f"`{line}` was refused: {reason}"), PRIVILEGE_HELP * unprivileged)
+            message = self._hide(f"`{line}` was refused{where}: {reason}")
+            raise RefusedError(message, PRIVILEGE_HELP * unprivileged)
         return reply
 
     def display(self, command: str) -> str:
