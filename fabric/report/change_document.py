@@ -59,7 +59,8 @@ class Proposal:
             return "Incomplete: see the findings before approving"
         if not self.changed:
             return "Nothing to change"
-        return f"{wording.count(len(self.changed), 'switch')} to change: {', '.join(self.allowances) or 'hitless'}"
+        cost = ", ".join(self.allowances) or "hitless"
+        return f"{wording.count(len(self.changed), 'switch')} to change: {cost}"
 
     @property
     def facts(self) -> list[tuple[str, str]]:

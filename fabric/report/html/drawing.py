@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import ceil
 from typing import NamedTuple
 
+from fabric.checks.live.diagnosis import Hop, Storm
 from fabric.report import wording
 from fabric.report.document import Report
 from fabric.site.model import Site
@@ -17,7 +18,6 @@ _SQUARE_PITCH = _SPAN / 64
 _MAX_SERVERS = 144  # of more, only those that findings point at are drawn
 _MAX_SINGLED_OUT = 8
 _MAX_CABLES = 600
-_MAX_HOPS = 96  # of each storm, the nearest to its origin
 
 
 class Node(NamedTuple):
@@ -56,30 +56,45 @@ def draw(report: Report) -> Drawing | None:
     layout = _Layout(report, report.site)
     nodes, remarks = layout.nodes, layout.remarks
     cables = _pairs(((link.a.host, link.b.host) for link in report.site.fabric_links), nodes)
-    if len(cables) > _MAX_CABLES:
+    crowded = len(cables) > _MAX_CABLES
+    if crowded:
         remarks.append(f"The {wording.count(len(report.site.fabric_links), 'cable')} are not drawn.")
-        cables = []
-    paths = [_pairs(((hop[0].host, hop[1].host) for hop in storm.hops), nodes) for storm in report.storms]
-    limit = _MAX_CABLES if cables else _MAX_HOPS // max(len(paths), 1) + 1
-    if any(len(path) > limit for path in paths):
-        remarks.append("Of a wide storm, the paused cables nearest to its origin are drawn.")
+        remarks += ["Of each storm, the longest path is."] * bool(report.storms)
+        paused = [hop for storm in report.storms[:_MAX_SINGLED_OUT] for hop in _longest_path(storm, nodes)]
+    else:
+        paused = [hop for storm in report.storms for hop in storm.hops]
+    hops = _pairs(((hop.sender.host, hop.receiver.host) for hop in paused), nodes)
     origins = [nodes[name] for name in layout.culprits if name in nodes]
+    tags = {node.name: _tag(node, "origin") for node in origins[:_MAX_SINGLED_OUT]}
+    if crowded:
+        tags = {node.name: _tag(node, "") for hop in hops for node in hop if not node.labelled} | tags
     return Drawing(
-        layout.bottom - _GAP + 30,
+        layout.bottom - _GAP + (32 if tags else 8),
         layout.tiers,
         list(nodes.values()),
-        "".join(_curve(*pair) for pair in cables),
-        list(dict.fromkeys(_curve(*pair) for path in paths for pair in path[:limit])),
+        "" if crowded else "".join(_curve(*pair) for pair in cables),
+        [_curve(*pair) for pair in hops],
         origins,
-        [_tag(node) for node in origins[:_MAX_SINGLED_OUT]],
+        list(tags.values()),
         remarks,
     )
+
+
+def _longest_path(storm: Storm, nodes: Mapping[str, Node]) -> list[Hop]:
+    """From the farthest victim that is drawn to the origin."""
+    onward = {hop.sender.host: hop for hop in reversed(storm.hops) if hop.sender.host in nodes}
+    nearest_first = dict.fromkeys(hop.sender.host for hop in storm.hops if hop.sender.host in nodes)
+    path, host = [], next(reversed(nearest_first), "")
+    while hop := onward.pop(host, None):
+        path.append(hop)
+        host = hop.receiver.host
+    return path
 
 
 class _Layout:
     def __init__(self, report: Report, site: Site) -> None:
         self._report, self._site = report, site
-        self._stalled = {server for storm in report.storms for server in storm.servers}
+        self._stalled = {hop.sender.host for storm in report.storms for hop in storm.hops}
         self.culprits = dict.fromkeys((storm.server or storm.origin).host for storm in report.storms)
         self.nodes: dict[str, Node] = {}
         self.tiers: list[Caption] = []
@@ -127,7 +142,8 @@ class _Layout:
     def _tone(self, name: str) -> str:
         if name in self.culprits:
             return "origin"
-        return "stalled" if name in self._stalled else self._report.health(name)
+        health = self._report.health(name)
+        return "stalled" if name in self._stalled and health in ("pass", "unjudged") else health
 
     def _title(self, name: str) -> str:
         switch = self._site.switches.get(name)
@@ -152,7 +168,7 @@ def _curve(start: Node, end: Node) -> str:
     return f"M{x1:.0f} {y1:.0f}L{x2:.0f} {y2:.0f}"
 
 
-def _tag(node: Node) -> Caption:
-    text = "origin" if node.labelled else f"origin {node.name}"
+def _tag(node: Node, word: str) -> Caption:
+    text = word if node.labelled else f"{word} {node.name}".strip()
     width = _CHARACTER * len(text) + 12
     return Caption(min(node.x, WIDTH - width / 2), node.y + node.height / 2 + 17, text, width)

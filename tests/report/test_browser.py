@@ -1,0 +1,112 @@
+import shutil
+
+import pytest
+
+from fabric.report.formats import render
+from fabric.site.clos import Clos, clos_files
+from tests.support.reports import MARKUP, mixed_report, storm_report
+from tests.support.sites import make_site
+
+playwright = pytest.importorskip("playwright.sync_api")
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return make_site(tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a report. Afterwards the console must be clean, and nothing else may have been requested."""
+    file, noise, pages = tmp_path / "report.html", [], []
+
+    def open_page(report, **options):
+        file.write_text(render(report, "html"), encoding="utf-8")
+        page = browser.new_page(offline=True, **options)
+        pages.append(page)
+        page.on("console", lambda message: noise.append(message.text))
+        page.on("pageerror", lambda error: noise.append(error))
+        page.on("request", lambda request: request.url == file.as_uri() or noise.append(request.url))
+        page.goto(file.as_uri())
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert noise == []
+
+
+def shown(page):
+    return page.locator(".finding:not([hidden]) .code").all_text_contents()
+
+
+def test_findings_are_filtered_by_severity_text_and_host(show, site):
+    page = show(mixed_report(site))
+    assert shown(page) == ["drift", "sample-incomplete", "link-degraded"]
+    page.uncheck("#filters [value=error]")
+    assert shown(page) == ["sample-incomplete", "link-degraded"]
+    assert not page.locator(".finding").first.is_visible()
+    page.check("#filters [value=error]")
+    page.fill("#search", "WEIGHT 50")
+    assert shown(page) == ["drift"]
+    page.click(".node[data-host=Leaf2]")
+    assert shown(page) == ["sample-incomplete"]
+    assert page.inner_text("#shown") == "Showing 1 of 3."
+
+
+def test_a_neighbours_name_stays_text(show, site):
+    page = show(mixed_report(site))
+    assert page.locator(".finding.warning .message code").text_content() == MARKUP
+    assert MARKUP in page.locator(".finding.warning pre").text_content()
+    assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
+    assert page.title() == "fabricc verify: fail"
+
+
+def test_dark_follows_the_system_and_the_button_and_paper_is_light(show, site):
+    page = show(mixed_report(site), color_scheme="dark")
+
+    def is_dark():
+        return (
+            page.evaluate(
+                "+getComputedStyle(document.querySelector('section')).backgroundColor.match(/\\d+/)"
+            )
+            < 99
+        )
+
+    assert is_dark()
+    page.click("#theme")
+    assert not is_dark()
+    page.click("#theme")
+    page.emulate_media(media="print")
+    assert not is_dark()
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("details.printed[open]").count() == 3
+
+
+def test_a_storm_is_drawn_without_a_script(show, site):
+    page = show(storm_report(site), java_script_enabled=False)
+    assert "gpu09 eth2 on Leaf3 100GE1/0/3" in page.inner_text("#verdict")
+    assert page.locator(".node.origin").get_attribute("data-host") == "gpu09"
+    assert page.locator("path.hop").count() == 12
+    assert page.locator(".cells .h4").get_attribute("title").startswith("Leaf3 100GE1/0/3 to gpu09 eth2")
+
+
+def test_a_thousand_switches_stay_a_small_page_with_the_origin_first(show, tmp_path):
+    files = clos_files(Clos(leaves=32, spines=16, servers_per_leaf=2, pods=20, cores=64))
+    site = make_site(tmp_path / "site", **{name.partition(".")[0]: text for name, text in files.items()})
+    page = show(storm_report(site))
+    assert page.locator(".node:not(.origin)").count() == page.locator(".heat .host").count() == 1024
+    assert page.locator(".heat .host").first.inner_text() == "Leaf640"
+    assert page.locator("path.hop").count() == 5  # leaf, spine, core, spine, leaf, server
+    assert page.locator("*").count() < 12_000
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
