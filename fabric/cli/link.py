@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from fabric.cli import options
-from fabric.cli.output import confirm, emit, emit_json, finish, note, progress
+from fabric.cli.measurements import finish_with, optional_site
+from fabric.cli.output import confirm, emit, emit_json, note, progress
 from fabric.findings import Verdict
 
 if TYPE_CHECKING:
@@ -99,7 +100,8 @@ def run(
     with Fleet(site, ssh_options(workers, timeout, accept_new_host_keys)) as fleet:
         chips = links.check_servers(fleet, site, planned)
         note(
-            f"{_summary(planned)}\nOnly the Atlas 650E supports this test. It takes down the NPU ports of {', '.join(chips)}."
+            f"{_summary(planned)}\nOnly the Atlas 650E supports this test. "
+            f"It takes down the NPU ports of {', '.join(chips)}."
         )
         confirm("Run the tests?", yes)
         running = links.LinkRun(fleet, site, planned, chips, save)
@@ -127,11 +129,9 @@ def report(
     """
     from fabric.cluster.link.plan import mpi_address
     from fabric.cluster.link.results import judge_results, read_results
-    from fabric.site.load import load_site
 
-    servers = (
-        load_site(inventory).servers.values() if inventory != options.INVENTORY or inventory.is_dir() else ()
-    )
+    site = optional_site(inventory)
+    servers = site.servers.values() if site else ()
     results = read_results(files, {mpi_address(server): server.name for server in servers})
     _finish("link report", results, judge_results(results), format, output)
 
@@ -150,20 +150,9 @@ def _summary(planned: "LinkPlan") -> str:
 def _finish(
     title: str, results: Sequence["Result"], verdict: Verdict, format: str | None, output: Path | None
 ) -> NoReturn:
-    """Text and JSON also show the measurements, those that pass too."""
-    from fabric.cli.output import console
     from fabric.cluster.link.results import as_json, as_table
-    from fabric.report import formats, json_report, terminal
     from fabric.report.document import Report
 
-    format = format or formats.for_path(output)
-    report = Report(title, verdict)
-    if format == "json":
-        emit_json({**json_report.document(verdict), "results": list(map(as_json, results))}, output)
-    elif format == "text" and output:
-        emit(f"{as_table(results)}\n{terminal.render(report)}", output)
-    else:
-        if format == "text":
-            console().print(as_table(results))
-        finish(report, format, output)
-    raise typer.Exit(verdict.exit_code)
+    finish_with(
+        Report(title, verdict), format, output, as_table(results), {"results": list(map(as_json, results))}
+    )

@@ -60,7 +60,8 @@ class LinkPlan:
         source, destination = (logical[npu] if logical else npu.number for npu in test)
         hosts = ",".join(f"{self.addresses[host]}:1" for host in test.hosts)
         duration = f" -dur {self.duration_s}" if self.duration_s else ""
-        return f"mpirun -n 2 --host {hosts} ascend-dmi -pc -lt crossMesh -ds {source} -dd {destination}{duration} -q"
+        tool = f"ascend-dmi -pc -lt crossMesh -ds {source} -dd {destination}{duration} -q"
+        return f"mpirun -n 2 --host {hosts} {tool}"
 
 
 def plan_links(site: Site, limit: str | None = None, duration_s: int | None = None) -> LinkPlan:
@@ -85,7 +86,7 @@ def plan_links(site: Site, limit: str | None = None, duration_s: int | None = No
     if not tests:
         raise InputError(
             "the cabling has no NPU-to-NPU link between the selected servers",
-            "list each as a row such as `a01,npu0,a02,npu0` with `ub` in the column `kind`, and select both ends",
+            "list each like `a01,npu0,a02,npu0`, with `ub` in the column `kind`, and select both ends",
         )
     pairs = [test.hosts for test in tests]
     numbers = assign_rounds(pairs)

@@ -28,7 +28,7 @@ class Lane(NamedTuple):
 
     @property
     def condition(self) -> Condition:
-        """A weak signal may count no errors and a full counter may print a low rate, so the rate comes last."""
+        """The rate comes last: a weak signal may count no errors, and a full counter print a low rate."""
         if self.weak:
             return "weak-signal"
         if self.errors >= FULL_COUNTER:

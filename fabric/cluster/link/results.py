@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Context
 from pathlib import Path
 from typing import Any
 
@@ -152,13 +153,14 @@ def _findings(result: Result) -> Iterator[Finding]:
                     message, "reseat the cable at both ends, and check that it joins these two NPUs"
                 )
             case "saturated":
-                message = f"lane {lane.number} saturated its error counter ({lane.errors:,}), so the true rate is higher than printed"
+                message = f"lane {lane.number} saturated its error counter, so its rate is only a lower bound"
                 yield finding(
                     message,
                     "run the test once more before replacing the cable: a late transmitter does this too",
                 )
             case "too-many-errors":
-                message = f"lane {lane.number} has a bit error rate of {ber_text(lane)} ({lane.errors:,} errors), not below {BER_LIMIT:.0e}"
+                rate = f"{ber_text(lane)} ({lane.errors:,} errors)"
+                message = f"lane {lane.number} has a bit error rate of {rate}, not below {BER_LIMIT:e}"
                 yield finding(
                     message, "clean and reseat both ends, then replace the cable if the errors stay"
                 )
@@ -178,7 +180,7 @@ def _findings(result: Result) -> Iterator[Finding]:
 
 
 def ber_text(lane: Lane) -> str:
-    return f"{lane.ber.normalize():e}" if lane.ber else "0"
+    return f"{lane.ber.normalize(Context(prec=4)):e}" if lane.ber else "0"
 
 
 def as_json(result: Result) -> dict[str, Any]:
@@ -207,7 +209,7 @@ def as_json(result: Result) -> dict[str, Any]:
 
 
 def as_table(results: Sequence[Result]) -> str:
-    labels = [clean(result.label) for result in results]
+    labels = [result.label for result in results]
     width = max(map(len, ["Link", *labels]))
     lines = [f"{'Link':<{width}}  Result   Lanes  Worst lane      Errors  Bit error rate"]
     for label, result in zip(labels, results, strict=True):

@@ -10,7 +10,7 @@ _ATTEMPTS = 4000  # evictions spent on one test before another round is opened
 
 
 def fewest_possible(pairs: Sequence[Pair]) -> int:
-    """No plan is shorter: the busiest server sets one bound, and an odd group, where one always rests, another."""
+    """The busiest server sets one lower bound; an odd group, in which one always rests, sets another."""
     load = Counter(host for pair in pairs for host in pair)
     crowded = (-(-sum(load[host] for host in group) // 2 // (len(group) // 2)) for group in _groups(pairs))
     return max((*load.values(), *crowded), default=0)

@@ -1,0 +1,49 @@
+"""Commands that judge measurements: the inventory is optional, and figures show beside the findings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from fabric.cli import options
+from fabric.cli.output import emit, emit_json, finish
+
+if TYPE_CHECKING:
+    from fabric.report.document import Report
+    from fabric.site.model import Site
+
+
+def optional_site(inventory: Path) -> "Site | None":
+    """Only the default folder may be absent."""
+    if inventory == options.INVENTORY and not inventory.is_dir():
+        return None
+    from fabric.site.load import load_site
+
+    return load_site(inventory)
+
+
+def finish_with(
+    report: "Report",
+    format: str | None,
+    output: Path | None,
+    table: str,
+    facts: Mapping[str, Any],
+    html: str | None = None,
+) -> NoReturn:
+    """As `finish`, with `table` above the text, `facts` in the JSON, and `html` for the usual page."""
+    from fabric.report import formats, json_report, terminal
+    from fabric.switch.terminal_text import clean
+
+    format = format or formats.for_path(output)
+    if format == "json":
+        emit_json({**facts, **json_report.document(report.verdict)}, output)
+    elif format == "html" and html:
+        emit(html, output)
+    elif format == "text" and output:
+        emit(f"{clean(table)}\n{terminal.render(report)}", output)
+    else:
+        if format == "text":
+            emit(clean(table) + "\n")
+        finish(report, format, output)
+    raise typer.Exit(report.verdict.exit_code)

@@ -1,0 +1,103 @@
+"""`fabricc speedup`."""
+
+import math
+from decimal import Decimal
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from fabric.cli import options
+from fabric.cli.measurements import finish_with, optional_site
+from fabric.errors import InputError
+
+if TYPE_CHECKING:
+    from fabric.cluster.speedup.scaling import Run
+
+
+class Collective(StrEnum):
+    all_reduce = "all_reduce"
+    all_gather = "all_gather"
+    reduce_scatter = "reduce_scatter"
+    alltoall = "alltoall"
+    broadcast = "broadcast"
+    reduce = "reduce"
+
+
+def speedup(
+    files: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="[FILE]...", help="Tables of nodes and throughput, or logs of nccl-tests or hccl_test."
+        ),
+    ] = None,
+    single: Annotated[float | None, Option(metavar="X", help="The throughput of one node alone.")] = None,
+    total: Annotated[
+        float | None, Option(metavar="Y", help="The throughput of all the nodes together.")
+    ] = None,
+    nodes: Annotated[int | None, Option(min=1, metavar="N", help="How many servers took part.")] = None,
+    pass_mark: Annotated[
+        float | None,
+        Option(
+            min=0,
+            max=1000,
+            metavar="PERCENT",
+            help="Fail below this. Speedup has no default; for logs it is 80% of line rate.",
+        ),
+    ] = None,
+    line_rate: Annotated[
+        float | None,
+        Option(
+            min=1,
+            metavar="GBPS",
+            help="For logs: Gb/s of one server's NICs together, in place of the cabling's.",
+        ),
+    ] = None,
+    collective: Annotated[Collective | None, Option(help="For logs that do not name it.")] = None,
+    ranks: Annotated[
+        int | None, Option(min=1, max=10**7, metavar="N", help="For hccl_test logs: NPUs in all.")
+    ] = None,
+    inventory: options.Inventory = options.INVENTORY,
+    format: options.Report = None,
+    output: options.Output = None,
+) -> None:
+    """Judge how training, or a collective benchmark, scales over the fabric.
+
+    Example: fabricc speedup --single 1000 --total 8370 --nodes 9 -o scaling.html
+    """
+    from fabric.cluster.speedup import bandwidth, page, scaling
+    from fabric.cluster.speedup.sources import read_files
+    from fabric.report.document import Report
+
+    if not all(math.isfinite(value or 0) for value in (pass_mark, line_rate)):
+        raise InputError("`--pass-mark` and `--line-rate` take a number", "give one, such as 90")
+    runs, benchmarks = read_files(files or ())
+    if benchmarks:
+        if single is not None or total is not None:
+            raise InputError(
+                "`--single` and `--total` do not apply to a benchmark log", "give one or the other"
+            )
+        mark = bandwidth.PASS_MARK if pass_mark is None else pass_mark
+        setup = bandwidth.Setup(optional_site(inventory), line_rate, collective, ranks, nodes, mark)
+        outcome = bandwidth.judge_benchmarks(benchmarks, setup)
+    else:
+        runs += _given_runs(single, total, nodes, has_table=bool(runs))
+        outcome = scaling.judge_scaling(runs, None if pass_mark is None else Decimal(str(pass_mark)))
+    report = Report("speedup", outcome.verdict)
+    finish_with(report, format, output, outcome.as_text(), outcome.facts, page.render(outcome))
+
+
+def _given_runs(single: float | None, total: float | None, nodes: int | None, has_table: bool) -> list["Run"]:
+    from fabric.cluster.speedup.scaling import Run
+
+    if (total is None) != (nodes is None) or not (has_table or None not in (single, total)):
+        raise InputError(
+            "there is too little to compute a speedup from",
+            "give `--single X --total Y --nodes N`, or a file",
+        )
+    return [
+        Run(count, Decimal(str(value)))
+        for count, value in ((1, single), (nodes, total))
+        if count and value is not None
+    ]

@@ -1,0 +1,1 @@
+"""Acceptance: how training and collectives scale over the fabric."""
