@@ -52,7 +52,8 @@ def compile_(
     if output:
         scripts.write_scripts(compiled, output)
         note(
-            f"Wrote to {output}. Install <host>.sh as {scripts.SCRIPT_PATH} and <host>.service as {scripts.UNIT_PATH}."
+            f"Wrote to {output}. Install <host>.sh as {scripts.SCRIPT_PATH} "
+            f"and <host>.service as {scripts.UNIT_PATH}."
         )
     else:
         emit(scripts.as_text(compiled))

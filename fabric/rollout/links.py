@@ -60,7 +60,7 @@ def check_servers(fleet: Fleet, site: Site, plan: LinkPlan) -> Chips:
 
 @dataclass
 class LinkRun:
-    """Call `run` once the user has agreed. A server that is busy, lost or left with a port down sits the rest out."""
+    """A server that turns busy, is lost or is left with a port down sits the later rounds out."""
 
     fleet: Fleet
     site: Site

@@ -83,7 +83,7 @@ def apply_nics(
     on_done: OnDone = None,
     sleep: Sleep = time.sleep,
 ) -> Verdict:
-    """Send the changes and judge the read-back. One server goes first, and the rest only if RoCE lands right on it."""
+    """Send, and judge the read-back. One server goes first; the rest only if RoCE lands right on it."""
     require_allowance(changes, allow_shutdown)
     pending = {change.server.name: change for change in changes if change.pending}
     evidence = {change.server.name: change.found for change in changes}

@@ -47,6 +47,11 @@ def judge_port(
         for setting in step.differing(reading):
             severity, message = _mismatch(setting, step.wanted[setting], reading, port.profile)
             yield Finding(CODE, severity, message, _APPLY)
+    if rival := reading.get(Setting(Name.RIVAL)):
+        help = "stop lldpad; take control from the firmware with `mlnx_qos -i PORT --dcbx os`"
+        yield Finding(
+            "nic-not-persistent", "warning", f"{rival} runs DCBX, and may overwrite these settings", help
+        )
     health = reading.get(Setting(Name.HEALTH))
     if is_down(reading):
         yield NotEvaluated(
@@ -99,7 +104,8 @@ def _mismatch(setting: Setting, wanted: Value, reading: Reading, profile: Profil
         case Name.TRUST, _, _:
             dscp = profile.roce_dscp
             return "error", (
-                f"the NIC trusts 802.1p (pcp), so DSCP {dscp} does not put RoCE in priority {profile.roce_priority}; "
+                f"the NIC trusts 802.1p (pcp), so DSCP {dscp} does not put RoCE in "
+                f"priority {profile.roce_priority}; "
                 f"with only the trust changed, DSCP {dscp} goes to {_with_pfc(dscp >> 3, reading)}"
             )
         case Name.DSCP_PRIORITY | Name.DSCP_TC, int(dscp), _:
@@ -121,7 +127,7 @@ def _mismatch(setting: Setting, wanted: Value, reading: Reading, profile: Profil
         case Name.CM_TOS | Name.FORCED_TOS, _, int(tos):
             return (
                 "error",
-                f"{setting} is {tos}, not {wanted}, so RoCE leaves with {_journey(tos >> 2, reading, profile)}",
+                f"{setting} is {tos}, not {wanted}, so RoCE has {_journey(tos >> 2, reading, profile)}",
             )
         case Name.CNP_DSCP, _, int(dscp):
             queue = profile.switch_queue(dscp)
@@ -155,7 +161,7 @@ def _is_forced(reading: Reading, profile: Profile) -> bool:
 def _pfc_mismatch(enabled: tuple[int, ...], profile: Profile) -> str:
     state = f"PFC is on for {_priorities(enabled)}" if enabled else "PFC is off"
     if lacking := [priority for priority in profile.lossless if priority not in enabled]:
-        return f"{state}, so there is no PFC on {_priorities(lacking)}: the NIC ignores the switch's pauses, and packets drop"
+        return f"{state}, so the NIC ignores pauses on {_priorities(lacking)}, and packets drop under load"
     extra = [priority for priority in enabled if priority not in profile.lossless]
     return f"{state}, but the switch has none on {_priorities(extra)}, and ignores the NIC's pauses there"
 

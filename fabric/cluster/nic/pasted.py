@@ -77,7 +77,8 @@ def _read_file(
         for port in owners:
             evidence.readings[port.name].update(reading)
         if not owners and section.devices:
-            reason = f"output about `{' / '.join(sorted(section.devices))}`, which the inventory does not give the host"
+            devices = " / ".join(sorted(section.devices))
+            reason = f"output about `{devices}`, which the inventory does not give the host"
             yield NotEvaluated("host-qos-mismatch", reason, (Place(host),))
         elif not owners:
             help = "paste the command line above the output, or put the port in the file's name"

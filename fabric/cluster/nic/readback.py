@@ -55,7 +55,7 @@ def read_output(command: str, output: str, finished: bool = True) -> Reading:
     asked = _asked(command)
     reading: Reading = dict.fromkeys(asked)
     if re.search(r"^(DCBX mode|Priority trust state)", output, re.M):
-        return reading | _mlnx_qos(output)
+        return reading | _mlnx_qos(output) | {Setting(Name.RIVAL): _rival(output)}
     if not output and finished:
         if Setting(Name.FORCED_TOS) in asked:
             reading[Setting(Name.FORCED_TOS)] = UNSET
@@ -104,6 +104,12 @@ def _mlnx_qos(output: str) -> Reading:
     if shares is None or (trust[1] == "dscp" and len(mapping) < len(DSCPS)):
         return dict.fromkeys(_MLNX_QOS)
     return dict.fromkeys(_MAP) | reading | mapping | {Setting(Name.SHARES): shares} | dict(_labelled(report))
+
+
+def _rival(output: str) -> str | None:
+    if re.findall(r"^DCBX mode: *(\w+)", output, re.M)[-1:] == ["Firmware"]:
+        return "the NIC's firmware"
+    return "lldpad" if "lldpad service is running" in output else None
 
 
 def _mlnx_shares(report: str) -> tuple[int, ...] | None:

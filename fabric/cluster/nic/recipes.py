@@ -95,7 +95,7 @@ def _linux(port: NicPort, profile: Profile) -> Recipe:
         steps.append(_file(f"{folder}/ports/1/default_roce_tos", Setting(Name.CM_TOS), profile.tos))
     gaps = (
         "`dcb` can neither set nor read DCQCN and the CNP DSCP: use the NIC vendor's tool",
-        "`dcb` cannot force a TOS on programs that bypass RDMA-CM: give jobs the variables of `fabricc nic env`",
+        "`dcb` cannot force a TOS outside RDMA-CM: give jobs the variables of `fabricc nic env`",
     )
     return Recipe(tuple(steps), (*gaps, *_netdev_gaps(port)), _netdev_essentials(profile))
 

@@ -26,6 +26,7 @@ class Name(StrEnum):
     DCQCN = "DCQCN"
     CNP_DSCP = "the CNP DSCP"
     CNP_PRIORITY = "the CNP priority"
+    RIVAL = "what else manages DCB"
     LINK = "the link state"
     HEALTH = "the network health"
 
@@ -40,7 +41,7 @@ class Setting(NamedTuple):
 
 Value = int | str | tuple[int, ...]
 
-# None: asked for, but the answer was empty, cut off or an error. A setting that was never asked for is absent.
+# None: asked for, but the answer was empty, cut off or an error. What was never asked for is absent.
 Reading = dict[Setting, Value | None]
 
 
