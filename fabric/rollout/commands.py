@@ -221,4 +221,10 @@ def _result(crew: Crew, proposal: Proposal, outcome: str, run: Run | None, verdi
     findings = list(whereabouts(run, switches)) if run and outcome != "done" else []
     if outcome == "stopped":
         findings.insert(0, Finding("interrupted", "error", "the run was stopped at a safe point"))
-    return Result(outcome, proposal, verdict + Verdict.of(findings, hosts), switches, run.id if run else None)
+    return Result(
+        outcome,
+        proposal,
+        verdict + Verdict.of(findings, hosts if outcome == "done" else ()),
+        switches,
+        run.id if run else None,
+    )

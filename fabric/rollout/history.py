@@ -28,6 +28,7 @@ class Standing:
     in_doubt: Event | None = None  # the `begin` of a stage whose outcome is not known
     shut: dict[str, bool] = field(default_factory=dict)  # ports not yet reopened, and whether each was up
     unsaved: bool = False
+    saving: bool = False  # `save` was sent, and the answer is not known
     reboot_owed: Event | None = None  # the `begin` of a stage that still needs its reboot
     rebooting_since: float | None = None
     low_latency_booted: bool = False
@@ -42,8 +43,12 @@ class Standing:
                 self.in_doubt = None
             case "opened":
                 self.shut = {port: up for port, up in self.shut.items() if port not in event["ports"]}
+            case "save" | "save-refused":
+                self.saving = event["event"] == "save"
             case "saved" | "matches-startup":
-                self.unsaved = False
+                self.unsaved = self.saving = False
+            case "reboot-refused":
+                self.rebooting_since = None
             case "reboot":
                 self.rebooting_since = event["time"]
             case "rebooted":
@@ -54,7 +59,7 @@ class Standing:
 
     def _commit(self, begin: Event) -> None:
         self.in_doubt = None
-        self.unsaved = True
+        self.unsaved, self.saving = True, False
         self.shut = {**self.shut, **begin["shuts"]}
         if begin["reboot"]:
             self.reboot_owed, self.low_latency_booted = begin, False

@@ -18,6 +18,7 @@ class SwitchResult(NamedTuple):
     unsaved: bool  # fabricc left it running something other than its startup file
     reboot_pending: bool
     shut: tuple[str, ...]  # the ports that are, or may be, left shut
+    unanswered: str | None  # `save` or `reboot`, if it was sent and its outcome is not known
 
     @property
     def at_rest(self) -> bool:
@@ -36,12 +37,19 @@ class SwitchResult(NamedTuple):
         saved = ["not saved"] if self.unsaved else ["saved"] if self.state in ("changed", "partial") else []
         verb = "may be" if self.state == "unknown" else "are"
         shut = [f"ports {', '.join(port_ranges(self.shut))} {verb} shut"] * bool(self.shut)
-        return "; ".join([where, *saved, *["a reboot is pending"] * self.reboot_pending, *shut])
+        reboot = ["a reboot is pending"] * self.reboot_pending
+        if self.unanswered == "save":
+            saved = ["`save` was sent, and may or may not have worked"]
+        elif self.unanswered == "reboot":
+            reboot = ["told to reboot, and not seen back"]
+        return "; ".join([where, *saved, *reboot, *shut])
 
 
 def switch_result(host: str, progress: Progress, standing: Standing) -> SwitchResult:
     state, stage = _position(progress, standing)
-    return SwitchResult(host, state, stage, standing.unsaved, bool(standing.reboot_owed), standing.maybe_shut)
+    unanswered = "save" if standing.saving else "reboot" if standing.rebooting_since else None
+    owed = bool(standing.reboot_owed)
+    return SwitchResult(host, state, stage, standing.unsaved, owed, standing.maybe_shut, unanswered)
 
 
 def _position(progress: Progress, standing: Standing) -> tuple[Position, str | None]:

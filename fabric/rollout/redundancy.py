@@ -99,7 +99,8 @@ class Redundancy:
             if nic.host not in servers and self._overdrawn(self.nics[nic], gone)
         }
         for host in losers:
-            breaches.update(self._uplink_breaches(host, gone))
+            if not (host in stranded and self.nics_on[host]):  # then the servers say it all
+                breaches.update(self._uplink_breaches(host, gone))
         return Harm(frozenset(servers), frozenset(breaches))
 
     @cached_property

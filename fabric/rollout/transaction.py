@@ -186,9 +186,8 @@ class Transaction:
 
     def _reboot(self, stage: Stage) -> bool:
         self.save()
-        self.record("reboot", ahead=True)
         # The connection counts as lost only if the last question went unanswered, so no reboot is under way.
-        self.contact.twice(dialogues.reboot)
+        self._order("reboot", dialogues.reboot)
         if not self.contact.await_boot():
             return False
         self.contact.twice(partial(self._prove, stage))
@@ -201,9 +200,16 @@ class Transaction:
                 "not saved, because someone else changed the configuration during the run",
                 "`fabricc apply --resume` lists what is unsaved, and saves once you agree",
             )
-        self.record("save", ahead=True)
-        self.contact.twice(dialogues.save)
+        self._order("save", dialogues.save)
         self.record("saved")
+
+    def _order(self, command: str, dialogue: Callable[[Session], object]) -> None:
+        self.record(command, ahead=True)
+        try:
+            self.contact.twice(dialogue)
+        except RefusedError:
+            self.record(f"{command}-refused")
+            raise
 
     def roll_back_to_point(self) -> None:
         """Use the switch's own rollback point, if it has one that takes back this run and nothing else."""

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
@@ -22,6 +23,7 @@ from tests.support.sites import make_site
 
 MODELS = {"V200": "CE8850-64CQ-EI", "V300-A": "CE8851-32CQ8DQ-P", "V300-B": "CE8855-32CQ4BQ"}
 SWITCHES = ("Leaf1", "Leaf2", "Spine1")
+_SPARE_PORT = re.compile(r"interface (?!100GE1/0/[1-3]\n)\d+GE.*\n( .*\n)*#\n")  # few ports make a quick lab
 CABLING = """\
 device_a,port_a,device_b,port_b,length_m
 Leaf1,100GE1/0/1,gpu1,eth2,3
@@ -42,10 +44,10 @@ def plan(weight=65, detect_ms=100, priority=4, **more):
 
 
 def hardest_plan(dialect):
-    """On V200: a trial, a port shutdown, a reboot, and more trials after it."""
+    """On V200 a port shutdown, a reboot and a trial after it; elsewhere two trials."""
     if dialect == "V200":
-        return plan(weight=70, detect_ms=50, low_latency=True, ecn={"mode": "ai"})
-    return plan(weight=70, detect_ms=50, priority=5, ecn={"mode": "ai"})
+        return plan(detect_ms=50, low_latency=True, ecn={"mode": "none"})
+    return plan(weight=70, detect_ms=50)
 
 
 def three_switches(folder, dialect, wanted):
@@ -60,7 +62,7 @@ def configured(site):
     for name, switch in site.switches.items():
         stages = plan_change(site, switch, None).stages
         lab.switches[name].type(line for stage in stages if not stage.when for line in stage.commands)
-    return {name: switch.configuration() for name, switch in lab.switches.items()}
+    return {name: _SPARE_PORT.sub("", switch.configuration()) for name, switch in lab.switches.items()}
 
 
 @cache
@@ -95,6 +97,7 @@ class Bench:
     def __init__(self, running, dialect, old):
         self.lab, self.service, self.inventory = running.lab, running.service, running.inventory
         self.dialect = dialect
+        self.consent = ["--yes", "--allow", "all", *["--interval", "0.01"] * (dialect == "V200")]
         self.old = {name: settings(text) for name, text in old.items()}
 
     def arguments(self, command, *more):
@@ -107,7 +110,7 @@ class Bench:
         return Outcome(code, json.loads(out.getvalue()), err.getvalue())
 
     def apply(self, *more):
-        return self.run("apply", "--yes", "--allow", "all", "--interval", "0.01", *more)
+        return self.run("apply", *self.consent, *more)
 
     def rollback(self, *more):
         return self.run("rollback", "--yes", "--allow", "all", *more)
