@@ -4,9 +4,11 @@ import threading
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
+from paramiko.pkey import UnknownKeyType
 
 from fabric.rollout.ssh.endpoints import Endpoint
 from fabric.rollout.ssh.failures import LoginRefusedError
@@ -18,7 +20,7 @@ _UNREADABLE = (
     TypeError,
     UnsupportedAlgorithm,
     paramiko.SSHException,
-    paramiko.UnknownKeyType,
+    UnknownKeyType,
 )
 
 
@@ -116,7 +118,7 @@ class Credentials:
             if file not in self._keys:
                 self._keys[file] = None
                 with suppress(*_UNREADABLE):
-                    secret = passphrase.encode() if passphrase else None
+                    secret: Any = passphrase.encode() if passphrase else None  # bytes, whatever the stubs say
                     self._keys[file] = paramiko.PKey.from_path(Path(file).expanduser(), secret)
             return self._keys[file]
 

@@ -169,9 +169,13 @@ class Dialer:
             ours, theirs = socket.socketpair()
             with theirs:
                 self._watch(ours)
-                command = f"exec {endpoint.proxy_command}"
                 proxy = subprocess.Popen(
-                    command, shell=True, stdin=theirs, stdout=theirs, stderr=subprocess.DEVNULL
+                    f"exec {endpoint.proxy_command}",
+                    shell=True,
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,  # or Ctrl-C would cut the connection in mid-change
                 )
             return Connection(ours, endpoint, proxy)
         return Connection(self._tcp(endpoint), endpoint, None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from fabric.compiler.change import Line
 from fabric.rollout.ssh.failures import AccessError, ConnectionLostError, RefusedError
 from fabric.rollout.ssh.replies import Reply
 from fabric.rollout.ssh.session import LOGIN_PASSWORD, PRIVILEGE_HELP, Session
@@ -36,8 +37,6 @@ def configure(session: Session) -> None:
             if session.run("quit").prompt.view == view:
                 raise RefusedError(f"`quit` did not leave {session.prompt.text}")
         return
-    # Otherwise a line that is wrong in its own view may succeed in the system view.
-    session.set_terminal("undo terminal command forward matched upper-view")
     if not session.run("system-view").prompt.mark:
         session.send("return")
         raise RefusedError(
@@ -46,13 +45,14 @@ def configure(session: Session) -> None:
         )
 
 
-def edit(session: Session, lines: Iterable[tuple[str, str]]) -> None:
+def edit(session: Session, lines: Iterable[Line]) -> None:
     """Type lines, each with the view that it must lead to. After a refusal nothing is left pending."""
     configure(session)
     try:
-        for line, view in lines:
+        for line, view, or_view in lines:
             reply = session.run(line)
-            if not _is_view(reply.prompt.view, view):
+            # A line that is wrong in its own view may succeed in a parent view, and ends up there.
+            if not any(_is_view(reply.prompt.view, each) for each in (view, or_view) if each is not None):
                 raise RefusedError(f"`{line}` led to {reply.prompt.text}, not to the {view or 'system'} view")
             session.notices += reply.notices
     except RefusedError:

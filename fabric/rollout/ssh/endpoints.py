@@ -16,6 +16,7 @@ from fabric.findings import Source
 from fabric.site.model import Access
 
 _INCLUDE = re.compile(r"^[ \t]*include[ \t=]+(.+)$", re.IGNORECASE)
+_ADDRESS = re.compile(r"[\w:][\w.:%-]*")
 _DEFAULT_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
 _MAX_DEPTH = 8
 
@@ -42,10 +43,12 @@ class Endpoints:
         self._configs: dict[str, paramiko.SSHConfig] = {}
 
     def find(self, name: str, access: Access, keys_first: bool) -> Endpoint:
-        extras = access.extras
+        extras, alias = access.extras, access.hostname or name
+        if not _ADDRESS.fullmatch(alias):  # it may become part of a `ProxyCommand`
+            raise InputError(f"`{alias}` is no host name or address", "correct `hostname` in the inventory")
         found = self._configured(
             str(extras.get("ssh_config_file") or "~/.ssh/config"),
-            access.hostname or name,
+            alias,
             access.port,
             access.username or os.environ.get("FABRICC_USERNAME"),
         )

@@ -53,13 +53,6 @@ class Session(HuaweiVrpv8SSH):
     def prompt(self) -> Prompt:
         return self._reader.prompt
 
-    @property
-    def local_address(self) -> str | None:
-        """Ours, as the switch sees it; None behind a jump host or a proxy."""
-        endpoint = self._connection.endpoint
-        direct = not (endpoint.jump or endpoint.proxy_command)
-        return str(self._connection.transport.sock.getsockname()[0]) if direct else None
-
     def send(self, line: str, answers: Answers | None = None, timeout: float | None = None) -> Reply:
         """Type one line, and wait out a busy system. An `Error:` is in the reply, and is not raised."""
         if not line.strip() or not line.isprintable() or "?" in line or len(line) > _MAX_LINE:
@@ -91,11 +84,11 @@ class Session(HuaweiVrpv8SSH):
         """A command's output; if it is refused, the error as the switch printed it."""
         reply = self.send(command)
         # A log line can land inside a line of output, so what was read among them is read again.
-        if self._reader.saw_logs and self.set_terminal("undo terminal monitor"):
+        if self._reader.saw_logs and self._set_terminal("undo terminal monitor"):
             reply = self.send(command)
         return reply.output
 
-    def set_terminal(self, line: str) -> bool:
+    def _set_terminal(self, line: str) -> bool:
         """Try, once and in the user view, a setting that lasts for this login. True if it took now."""
         if line in self._settings or self.prompt.view is not None:
             return False
@@ -185,7 +178,7 @@ class Session(HuaweiVrpv8SSH):
 
     def _try_session_preparation(self, force_data: bool = True) -> None:
         self.base_prompt = self.prompt.name
-        self.privileged = self.set_terminal("screen-length 0 temporary")
+        self.privileged = self._set_terminal("screen-length 0 temporary")
 
     def check_config_mode(self, *_: Any, **__: Any) -> bool:
         return self.prompt.view is not None

@@ -207,6 +207,12 @@ def test_a_proxy_command_carries_the_connection(one, dot_ssh):
     assert eventually(lambda: one.service.connections == 0)
 
 
+def test_a_hostname_never_reaches_a_shell(one, dot_ssh):
+    (dot_ssh / "config").write_text("ProxyCommand true %h\n")
+    assert "is no host name" in failure(one.with_access(hostname=f"a$(touch {dot_ssh}/ran)")).message
+    assert not (dot_ssh / "ran").exists()
+
+
 def test_no_common_algorithm_names_the_remedies(one):
     with ssh_server(kex_algs=["diffie-hellman-group18-sha512"]) as port:
         found = failure(one.with_access(port=port))

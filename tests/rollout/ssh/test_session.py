@@ -2,6 +2,7 @@ import logging
 
 import pytest
 
+from fabric.compiler.change import Line
 from fabric.rollout.ssh import dialogues
 from fabric.rollout.ssh.failures import (
     AccessError,
@@ -14,9 +15,9 @@ from tests.support.ssh import bench
 
 PORT = "100GE1/0/1"
 DOMAIN = [
-    ("diffserv domain ds1", "dsdomain-ds1"),
-    ("ip-dscp-inbound 24 phb af4 green", "dsdomain-ds1"),
-    ("quit", ""),
+    Line("diffserv domain ds1", "dsdomain-ds1"),
+    Line("ip-dscp-inbound 24 phb af4 green", "dsdomain-ds1"),
+    Line("quit", ""),
 ]
 MAPPING = "ip-dscp-inbound 24 phb af4 green"
 CONFIGURATION = "display current-configuration"
@@ -53,23 +54,25 @@ def test_a_change_goes_in_and_is_read_back_whole(tmp_path, faults):
 
 def test_a_refused_line_is_named_and_leaves_nothing_pending(one, session):
     with pytest.raises(RefusedError, match="`qos drrr 0` was refused: Error: "):
-        dialogues.edit(session, [*DOMAIN, ("qos drrr 0", "")])
+        dialogues.edit(session, [*DOMAIN, Line("qos drrr 0", "")])
     dialogues.commit(session)
     assert MAPPING not in running(one)
 
 
 def test_a_line_that_leads_to_another_view_is_a_refusal(session):
     with pytest.raises(RefusedError, match="not to the system view"):
-        dialogues.edit(session, [("diffserv domain ds1", "")])
+        dialogues.edit(session, [Line("diffserv domain ds1", "")])
     assert not session.prompt.pending
+    dialogues.edit(session, [Line("diffserv domain ds1", "", or_view="dsdomain-ds1")])
+    assert session.prompt.pending
 
 
 def test_each_member_may_echo_a_groups_line(tmp_path):
     group = "port-group-fabric"
     lines = [
-        ("port-group fabric", group),
-        (f"group-member {PORT} to 100GE1/0/4", group),
-        ("qos drr 0", group),
+        Line("port-group fabric", group),
+        Line(f"group-member {PORT} to 100GE1/0/4", group),
+        Line("qos drr 0", group),
     ]
     with bench(tmp_path, readings=["group-echo"]) as one, one.fleet() as fleet:
         session = fleet.session(one.switch)
@@ -81,13 +84,13 @@ def test_each_member_may_echo_a_groups_line(tmp_path):
 def test_a_new_name_is_followed_through_a_trial_and_its_abort(tmp_path):
     with bench(tmp_path, model="CE8851-32CQ8DQ-P") as one, one.fleet() as fleet:
         session = fleet.session(one.switch)
-        dialogues.edit(session, [("sysname pod-1 leaf", "")])
+        dialogues.edit(session, [Line("sysname pod-1 leaf", "")])
         assert dialogues.commit(session, trial=600, persist="run1").prompt.name == "pod-1 leaf"
         assert dialogues.abort_trial(session, "run1").prompt.name == "Leaf1"
 
 
 def test_a_confirmed_trial_stays_and_a_rollback_takes_it_away(one, session):
-    dialogues.edit(session, [("lldp enable", ""), ("diffserv domain first", "dsdomain-first")])
+    dialogues.edit(session, [Line("lldp enable", ""), Line("diffserv domain first", "dsdomain-first")])
     dialogues.commit(session)
     newest = session.display("display configuration commit list verbose").split("CommitId:")[1].split()[0]
     dialogues.edit(session, DOMAIN)
