@@ -1,0 +1,104 @@
+"""`fabricc watch`."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from fabric.cli import options, output, sources
+from fabric.findings import ExitCode
+
+if TYPE_CHECKING:
+    from fabric.rollout.watch import Round
+
+Show = Callable[["Round"], None]
+
+
+def watch(
+    inventory: options.Inventory = options.INVENTORY,
+    limit: options.Limit = None,
+    interval: Annotated[
+        float, Option(min=0.01, max=86400, metavar="S", help="Seconds from one round to the next.")
+    ] = 30,
+    listen: Annotated[
+        str | None,
+        Option(metavar="[HOST:]PORT", help="Serve Prometheus metrics, on loopback unless a host is given."),
+    ] = None,
+    count: Annotated[int | None, Option(min=1, metavar="N", help="Stop after so many rounds.")] = None,
+    rules: Annotated[bool, Option("--rules", help="Print alert rules for Prometheus, and stop.")] = False,
+    format: options.TextOrJson = options.Format.text,
+    workers: options.Workers = options.WORKERS,
+    timeout: options.Timeout = options.TIMEOUT_S,
+    accept_new_host_keys: options.AcceptNewHostKeys = False,
+) -> None:
+    """Verify again and again: a live table, or a Prometheus endpoint.
+
+    Example: fabricc watch --interval 15 --listen 9464
+    """
+    if rules:
+        from fabric import resources
+
+        output.emit((resources.folder("templates") / "prometheus" / "alerts.yml").read_text(encoding="utf-8"))
+        return
+
+    from fabric.rollout.watch import rounds
+    from fabric.site.load import load_site
+
+    site = load_site(inventory)
+    switches = site.select_switches(limit)
+    ssh = sources.ssh_options(workers, timeout, accept_new_host_keys)
+    code = ExitCode.UNKNOWN
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        shows = [stack.enter_context(_endpoint(listen, interval))] if listen is not None else []
+        if format == options.Format.json:
+            shows.append(_print_json)
+        elif listen is None:
+            shows.append(stack.enter_context(_table()))
+        for latest in islice(stack.enter_context(closing(rounds(site, switches, ssh, interval))), count):
+            code = latest.report.verdict.exit_code
+            for show in shows:
+                show(latest)
+    raise Exit(code)
+
+
+def _print_json(latest: "Round") -> None:
+    from fabric.report.json_report import document
+
+    print(json.dumps({**document(latest.report.verdict), "time": latest.report.created}), flush=True)
+
+
+@contextmanager
+def _endpoint(address: str, interval: float) -> Iterator[Show]:
+    from fabric.rollout.watch import listening, metrics
+
+    with listening(address, metrics(None, interval)) as endpoint:
+        print(f"serving {endpoint.url}", file=sys.stderr, flush=True)
+        yield lambda latest: endpoint.publish(metrics(latest, interval))
+
+
+@contextmanager
+def _table() -> Iterator[Show]:
+    """Redrawn on a terminal; into a file or a pipe, one after another."""
+    from rich.live import Live
+
+    from fabric.report.board import board
+
+    console = output.console()
+    if not console.is_terminal:
+        yield lambda latest: console.print(board(latest.report, len(latest.reached) + console.height))
+        return
+    console.soft_wrap = False  # the screen is redrawn by counting lines
+    live = Live(console=console, auto_refresh=False, redirect_stderr=False)
+
+    def redraw(latest: "Round") -> None:
+        live.start()  # not before: the first round may ask for a password
+        live.update(board(latest.report, console.height), refresh=True)
+
+    try:
+        yield redraw
+    finally:
+        live.stop()

@@ -1,0 +1,64 @@
+# Alert rules for the metrics of `fabricc watch --listen`. The limits of the checks are in plan.yaml.
+groups:
+  - name: fabricc
+    rules:
+      - alert: FabricPauseStorm
+        expr: fabricc_storm_stalled_servers{kind=~"stuck-nic|deadlock"} >= 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.kind }} at {{ $labels.host }} {{ $labels.port }} stalls {{ $value }} servers"
+          description: "Isolate the origin. `fabricc verify --interval 10 -o storm.html` draws the path."
+
+      - alert: FabricLosslessBroken
+        expr: fabricc_finding_places{severity="error", code=~"lossless-drop|pfc-auto-disabled|deadlock-.*"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.code }} on {{ $labels.host }}"
+          description: "Lossless traffic is dropped or stuck. See `fabricc explain {{ $labels.code }}`."
+
+      - alert: FabricCheckFails
+        expr: fabricc_finding_places{severity="error", code!~"pause-storm|lossless-drop|pfc-auto-disabled|deadlock-.*"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.code }} on {{ $labels.host }}"
+          description: "See `fabricc verify` and `fabricc explain {{ $labels.code }}`."
+
+      - alert: FabricPausesSpread
+        expr: fabricc_finding_places{code=~"slow-receiver|pause-spreading|pause-rate-high"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.code }} on {{ $labels.host }}"
+          description: "Nothing is lost, but jobs are slowed. See `fabricc verify --interval 10`."
+
+      - alert: FabricSwitchUnreachable
+        expr: fabricc_switch_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} cannot be read over SSH"
+          description: "Its state is unknown. `fabricc verify --limit {{ $labels.host }}` gives the cause."
+
+      - alert: FabricEvidenceUnreadable
+        expr: fabricc_finding_places{severity="unknown"} > 0 unless on (instance, host) fabricc_switch_up == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} answers, but not all of it is understood"
+          description: "Some checks cannot tell. `fabricc verify --limit {{ $labels.host }}` names them."
+
+      - alert: FabricWatchStale
+        expr: time() - fabricc_report_timestamp_seconds > 3 * fabricc_watch_interval_seconds + 300
+        labels: {severity: warning}
+        annotations:
+          summary: "fabricc watch has finished no round for {{ $value | humanizeDuration }}"
+          description: "Raise `--workers`, or lower `--timeout`."
+
+      - alert: FabricWatchDown
+        expr: absent(fabricc_report_timestamp_seconds)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "no verdict comes from fabricc watch"
+          description: "Nothing is watching the fabric. Check the process and the scrape configuration."
