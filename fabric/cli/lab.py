@@ -59,7 +59,7 @@ def running_lab(
     check_folder(folder, site)
     lab = build_lab(site, backups, options, limit)
     origins = play(lab, options.scenario, options.seed) if options.scenario else []
-    with serve(lab, authorized_keys) as service, lab.recording(folder / RECORD):
+    with lab.recording(folder / RECORD), serve(lab, authorized_keys) as service:
         write_inventory(folder, site, service)
         yield RunningLab(lab, service, folder, origins)
 
@@ -88,7 +88,7 @@ def up(
         list[str] | None, Option(metavar="NAME", help="Play the other reading of an unconfirmed behaviour.")
     ] = None,
     scenario: Annotated[
-        str | None, Option(metavar="NAME", help="Run counters, such as those of a `storm`.")
+        str | None, Option(metavar="NAME", help="Start configured, and play trouble such as a `storm`.")
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="Decides where the scenario strikes.")] = 0,
     authorized_key: Annotated[
@@ -99,7 +99,7 @@ def up(
 
     Example: `fabricc lab up -o lab`, then, in another terminal, `fabricc apply -i lab --allow all`.
     """
-    from fabric.cli.lab_twin import read_backups
+    from fabric.cli.lab_twin import planned_configurations, read_backups
     from fabric.files import read_text
     from fabric.lab.spec import options_from
     from fabric.site.load import load_site
@@ -115,6 +115,8 @@ def up(
     )
     site = load_site(inventory)
     texts = read_backups(site, backups, limit) if backups else {}
+    if scenario and not backups:
+        texts = planned_configurations(site, chosen, limit)
     keys = [read_text(authorized_key)] if authorized_key else []
     stop = threading.Event()
     with running_lab(site, texts, chosen, output, limit=limit, authorized_keys=keys) as running:

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fabric.errors import InputError, UnknownError
+from fabric.errors import FabriccError, InputError, UnknownError
 from fabric.files import read_text, write_text
+from fabric.findings import Finding
 from fabric.lab.network import Lab
 from fabric.lab.servers.rack import Rack
 from fabric.lab.spec import Cable, Options, ServerSpec, SwitchSpec
@@ -47,7 +48,8 @@ def _selected(site: Site, limit: str | None) -> tuple[list[Switch], list[Server]
 
 def read_backups(site: Site, folder: Path, limit: str | None = None) -> dict[str, str]:
     """Each selected switch's configuration. One that is missing or cut short has no twin."""
-    texts, failures = {}, []
+    texts = {}
+    failures: list[Finding] = []
     for host, snapshot in read_snapshots(folder, [one.name for one in _selected(site, limit)[0]]).items():
         try:
             reading_of(snapshot)
@@ -56,6 +58,22 @@ def read_backups(site: Site, folder: Path, limit: str | None = None) -> dict[str
             failures += error.findings
     if failures:
         raise UnknownError.of(failures)
+    return texts
+
+
+def planned_configurations(site: Site, options: Options, limit: str | None) -> dict[str, str]:
+    """What factory switches run once the compiled commands have been typed into them."""
+    from fabric.rollout.comparison import from_factory
+
+    compiled = from_factory(site, _selected(site, limit)[0])
+    if compiled.verdict.exit_code:
+        raise FabriccError.of(compiled.verdict.findings)
+    texts = {}
+    for entry in compiled.document()["switches"]:
+        spec = _switch(site.switches[entry["name"]], None)
+        switch = Lab([spec], options=Options(readings=options.readings)).switches[spec.name]
+        switch.type(line for stage in entry["stages"] for line in stage["commands"])
+        texts[spec.name] = switch.configuration()
     return texts
 
 

@@ -19,8 +19,10 @@ DEADLOCK_DEFAULTS = {"deadlock-detect": 10, "deadlock-recovery": 10, "turn-off":
 
 def put(pairs: Pairs[Key, Value], key: Key, value: Value | None) -> Pairs[Key, Value]:
     """The pairs with `key` set, or removed for None."""
-    kept = [pair for pair in pairs if pair[0] != key]
-    return tuple(kept if value is None else sorted([*kept, (key, value)], key=lambda pair: pair[0]))
+    mapping = without(dict(pairs), key)
+    if value is not None:
+        mapping[key] = value
+    return tuple(sorted(mapping.items()))
 
 
 def without(mapping: Mapping[Key, Value], key: Key) -> dict[Key, Value]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from fabric.errors import InputError
 from fabric.lab.network import Lab
-from fabric.lab.spec import End
+from fabric.lab.spec import End, check_scenario
 from fabric.lab.traffic import Load, Meter, line_rate
 
 _TIERS = {"leaf": 1, "spine": 2, "core": 3}
@@ -225,11 +225,6 @@ SCENARIOS: dict[str, Callable[[_Script], list[Origin]]] = {
     "swapped-cable": _swapped_cable,
     "counter-reset": _counter_reset,
 }
-
-
-def check_scenario(name: str) -> None:
-    if name not in SCENARIOS:
-        raise InputError(f"`{name}` is not a scenario", f"choose from {', '.join(SCENARIOS)}")
 
 
 def _play(lab: Lab, names: Sequence[str], seed: int) -> list[Origin]:

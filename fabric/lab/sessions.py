@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import asyncssh
-
 from fabric.lab.access import Device
 from fabric.lab.console import Console
 from fabric.lab.errors import Refused
 from fabric.lab.network import Lab, Server
+from fabric.lab.sshlib import asyncssh
 from fabric.lab.switch import Switch
 from fabric.lab.terminal import Terminal
 

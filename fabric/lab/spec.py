@@ -29,6 +29,17 @@ class Reading(StrEnum):
     DEADLOCK_NEEDS_SHUTDOWN = "deadlock-needs-shutdown"
 
 
+SCENARIO_NAMES = (
+    *("healthy", "storm", "slow-receiver", "congested-port", "deadlock"),
+    *("pfc-off", "lossless-drops", "swapped-cable", "counter-reset"),
+)
+
+
+def check_scenario(name: str) -> None:
+    if name not in SCENARIO_NAMES:
+        raise InputError(f"`{name}` is not a scenario", f"choose from {', '.join(SCENARIO_NAMES)}")
+
+
 @dataclass(frozen=True)
 class SwitchSpec:
     name: str
@@ -74,6 +85,8 @@ class Options:
     cnp_queue: int = 6  # where scenarios show congestion notifications
 
     def __post_init__(self) -> None:
+        if self.scenario is not None:
+            check_scenario(self.scenario)
         if not (0 < self.time_scale < math.inf and self.latency_ms >= 0 and self.line_ms >= 0):
             raise InputError(
                 "a time of the lab is out of range", "give a scale above 0, and delays of 0 or more"

@@ -9,13 +9,12 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-import asyncssh
-
 from fabric.errors import FabriccError, InputError
 from fabric.lab.access import Device
 from fabric.lab.link import Link
 from fabric.lab.network import Lab
 from fabric.lab.sessions import Account, Login
+from fabric.lab.sshlib import asyncssh
 
 ADDRESS = "127.0.0.1"
 USERNAME = "lab"

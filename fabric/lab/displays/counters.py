@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from fabric.lab.displays.tables import lossless_rows, ports_of, ruled
+from fabric.lab.edit import slots
 from fabric.lab.registry import Commands
 from fabric.lab.timeline import stamp
 from fabric.lab.traffic import PACKET_BYTES, Load
@@ -129,9 +130,13 @@ def ingress_by_port(terminal: Terminal, port: str | None = None) -> str:
     return "\n".join(lines)
 
 
-@COMMANDS.action("display qos buffer ingress-statistics slot slot=1-16", only="A")
-def ingress_by_slot(terminal: Terminal, slot: int) -> str:
+@COMMANDS.action("display qos buffer ingress-statistics [slot slot=1-16]", only="A")
+def ingress_by_slot(terminal: Terminal, slot: int | None = None) -> str:
     switch = terminal.switch
+    return "".join(_slot_drops(switch, one) for one in sorted(slots(ports_of(switch, slot=slot))))
+
+
+def _slot_drops(switch: Switch, slot: int) -> str:
     samples = [_sample(switch, name) for name in ports_of(switch, slot=slot)]
     total, rate = (sum(sample[part].ingress_drops for sample in samples) for part in (0, 1))
     return f"""\
