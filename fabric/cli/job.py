@@ -1,0 +1,120 @@
+"""`fabricc job`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fabric.cli.options import INVENTORY, Limit, Output
+from fabric.cli.output import emit, show_findings
+from fabric.cli.placement import Among, Exclude
+from fabric.findings import Verdict
+
+
+class Kind(StrEnum):
+    vcjob = "vcjob"
+    deployment = "deployment"
+
+
+class Hardware(StrEnum):
+    a800 = "a800"
+    a800_half = "a800-half"
+    a300t = "a300t"
+
+
+class Framework(StrEnum):
+    tensorflow = "tensorflow"
+    pytorch = "pytorch"
+    mindspore = "mindspore"
+
+
+class Arch(StrEnum):
+    arm = "arm"
+    x86 = "x86"
+
+
+def job(
+    name: Annotated[str, Option("--name", help="The job's name.")],
+    framework: Annotated[Framework, Option(help="The training framework.")],
+    image: Annotated[str, Option("--image", help="The container image.")],
+    nfs_server: Annotated[str, Option(metavar="HOST", help="The NFS server.")],
+    code_path: Annotated[str, Option(metavar="PATH", help="NFS path, mounted at /job/code.")],
+    data_path: Annotated[str, Option(metavar="PATH", help="NFS path, mounted at /job/data.")],
+    output_path: Annotated[str, Option(metavar="PATH", help="NFS path, mounted at /job/output.")],
+    script: Annotated[str, Option(metavar="PATH", help="The start script, from the code folder.")],
+    arguments: Annotated[list[str] | None, Argument(metavar="[-- ARGS]", help="For the script.")] = None,
+    kind: Annotated[Kind, Option(help="A Volcano Job or a Deployment.")] = Kind.vcjob,
+    hardware: Annotated[Hardware, Option(help="The servers' type.")] = Hardware.a800,
+    arch: Annotated[Arch, Option(help="The servers' CPU.")] = Arch.arm,
+    nodes: Annotated[int, Option(metavar="N", help="Servers to train on.")] = 1,
+    npus: Annotated[int | None, Option(metavar="N", help="NPUs on each server.")] = None,
+    code_dir: Annotated[str, Option(metavar="DIR", help="The code folder, under /job/code.")] = "",
+    namespace: Annotated[str, Option(help="The Kubernetes namespace.")] = "vcjob",
+    cpu: Annotated[str | None, Option(help="CPU for each pod, such as 16 or 100m.")] = None,
+    memory: Annotated[str | None, Option(help="Memory for each pod, such as 100Gi.")] = None,
+    highest_tier: Annotated[
+        int | None, Option(metavar="N", help="Wait for a HyperNode of this tier or lower: 1 is one leaf.")
+    ] = None,
+    inventory: Annotated[
+        Path | None,
+        Option(
+            "--inventory",
+            "-i",
+            envvar="FABRICC_INVENTORY",
+            metavar="DIR",
+            help="Add this plan's HCCL variables. By default ./inventory, if it has a plan.",
+        ),
+    ] = None,
+    place: Annotated[bool, Option("--place", help="Tie the pods to the closest free servers.")] = False,
+    among: Among = None,
+    exclude: Exclude = None,
+    limit: Limit = None,
+    output: Output = None,
+) -> None:
+    """Write the Kubernetes manifest of an Ascend training job.
+
+    Example: fabricc job --name resnet --framework pytorch --nodes 2 --image train:1.0
+    --nfs-server nfs1 --code-path /export/code --data-path /export/data
+    --output-path /export/out --script train.py -- --epochs=90
+    """
+    from fabric.cluster.jobs.manifest import manifests
+    from fabric.cluster.jobs.request import JobRequest
+    from fabric.cluster.manifests import to_yaml
+
+    request = JobRequest(
+        name=name,
+        framework=framework.value,
+        image=image,
+        nfs_server=nfs_server,
+        code_path=code_path,
+        data_path=data_path,
+        output_path=output_path,
+        script=script,
+        arguments=tuple(arguments or ()),
+        kind=kind.value,
+        hardware=hardware.value,
+        arch=arch.value,
+        nodes=nodes,
+        npus=npus,
+        code_dir=code_dir,
+        namespace=namespace,
+        cpu=cpu,
+        memory=memory,
+        highest_tier=highest_tier,
+    )
+    place = place or among is not None or exclude is not None
+    if not (inventory or place or limit or (INVENTORY / "plan.yaml").exists()):
+        emit(to_yaml(manifests(request)), output)
+        return
+
+    from fabric.cluster.jobs.on_site import placed_manifests, site_manifests
+    from fabric.site.load import load_site
+
+    site = load_site(inventory or INVENTORY)
+    if place:
+        documents, findings = placed_manifests(site, request, among, exclude, limit)
+        show_findings(Verdict.of(findings))
+    else:
+        documents = site_manifests(site, request, limit)
+    emit(to_yaml(documents), output)

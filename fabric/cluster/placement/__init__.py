@@ -1,0 +1,1 @@
+"""How far apart servers are, and what schedulers and launchers should know of it."""

@@ -1,0 +1,152 @@
+"""Network communication distance (NCD): how many layers of switches traffic must climb."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from functools import cached_property
+
+from fabric.errors import FabriccError, InputError
+from fabric.findings import Place
+from fabric.site.model import Site
+
+LAYERS = ("leaf", "spine", "core")
+DISTANCES = (1, 2, 3, 10)  # meeting at a leaf, a spine, a core, or only further round
+
+Switches = frozenset[str]
+Reach = tuple[Switches, ...]  # for each distance: the leaves, spines, cores and connected parts that are met
+
+
+class Network:
+    """The data cables between servers and switches. Servers forward nothing."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self._layer = {name: LAYERS.index(switch.role) for name, switch in site.switches.items()}
+        self._neighbours: dict[str, set[str]] = defaultdict(set)
+        self._reaches: dict[Switches, Reach] = {}
+        self._climbs: dict[str, Switches] = {}
+        self._shared: dict[Switches, Switches] = {}
+        ports: dict[str, dict[str, str]] = defaultdict(dict)
+        for link in site.fabric_links:
+            for near, far in ((link.a, link.b), (link.b, link.a)):
+                if far.host in self._layer and near.host in self._layer:
+                    self._neighbours[near.host].add(far.host)
+                elif far.host in self._layer:
+                    ports[near.host][str(near.port)] = far.host
+        # The switch at the end of each port, for the servers that have any, in inventory order.
+        self.ports = {name: ports[name] for name in site.servers if name in ports}
+        if not self.ports:
+            raise InputError("no server is cabled to a switch", "list the servers' cables in cabling.csv")
+
+    def nics(self, server: str) -> dict[str, Switches]:
+        """Each NIC's switches. A bond is one NIC."""
+        ports, bonds = self.ports[server], self.site.servers[server].bonds
+        nics = {port: frozenset((switch,)) for port, switch in ports.items()}
+        for bond, members in bonds.items():
+            if switches := frozenset(ports[member] for member in members if nics.pop(member, None)):
+                nics[bond] = switches
+        return nics
+
+    def switches(self, end: Place) -> Switches:
+        """Those that a server, a bond or a port is cabled to; none if it has no such NIC."""
+        ports = self.ports[end.host]
+        if end.port is None:
+            return frozenset(ports.values())
+        members = self.site.servers[end.host].bonds.get(end.port, (end.port,))
+        return frozenset(ports[member] for member in members if member in ports)
+
+    def end(self, text: str) -> Place:
+        """`host` or `host:port`."""
+        host, _, port = (text, "", "") if text in self.site.servers else text.partition(":")
+        end = Place(self.server(host), port or None)
+        if not self.switches(end):
+            legal = ", ".join(dict.fromkeys([*self.ports[end.host], *self.nics(end.host)]))
+            raise InputError(f"`{end.host}` has no data cable at `{port}`", f"use one of {legal}")
+        return end
+
+    def server(self, name: str) -> str:
+        """The inventory's spelling of a cabled server's name."""
+        name = self.known(name)
+        if name not in self.ports:
+            raise InputError(f"`{name}` has no data cable to a switch", "add its cables to cabling.csv")
+        return name
+
+    def known(self, name: str) -> str:
+        if name in self.site.servers:
+            return name
+        if name.lower() in self._aliases:
+            return self._aliases[name.lower()]
+        close = get_close_matches(name[:80], self.site.servers, n=1)
+        help = f"did you mean `{close[0]}`?" if close else "name a host whose role is `server`"
+        raise InputError(f"the inventory has no server `{name[:80]}`", help)
+
+    @cached_property
+    def _aliases(self) -> Mapping[str, str]:
+        """Lower-case names, the scheduler's too, since lists of free servers come from there."""
+        servers = self.site.servers
+        declared = {node_name(self.site, name).lower(): name for name in servers}
+        return declared | {name.lower(): name for name in servers}
+
+    def distance(self, a: Place, b: Place) -> int | None:
+        """The least over all pairs of NICs; None where no path exists."""
+        return 0 if a == b else _distance(self.reach(self.switches(a)), self.reach(self.switches(b)))
+
+    def ncd(self, a: Place, b: Place) -> int:
+        distance = self.distance(a, b)
+        if distance is None:
+            raise FabriccError(
+                f"no path through switches joins `{a}` and `{b}`", "check the cabling's uplinks"
+            )
+        return distance
+
+    def matrix(self, ends: Sequence[Place]) -> list[list[int | None]]:
+        """Ends on the same switches share their work."""
+        reaches = [self.reach(self.switches(end)) for end in ends]
+        kinds = {reach: number for number, reach in enumerate(dict.fromkeys(reaches))}
+        between = [[_distance(a, b) for b in kinds] for a in kinds]
+        numbered = [(end, kinds[reach]) for end, reach in zip(ends, reaches, strict=True)]
+        return [[0 if a == b else between[row][column] for b, column in numbered] for a, row in numbered]
+
+    def reach(self, switches: Switches) -> Reach:
+        if switches not in self._reaches:
+            above = frozenset().union(*map(self._climb, switches))
+            layers = (
+                self._share(switch for switch in above if self._layer[switch] == layer)
+                for layer in range(len(LAYERS))
+            )
+            self._reaches[switches] = (*layers, self._share(self._parts[switch] for switch in switches))
+        return self._reaches[switches]
+
+    def _share(self, switches: Iterable[str]) -> Switches:
+        """One object for equal sets: thousands of leaves see the same cores."""
+        found = frozenset(switches)
+        return self._shared.setdefault(found, found)
+
+    def _climb(self, switch: str) -> Switches:
+        """The switch, and all that are reached from it going up."""
+        if switch not in self._climbs:
+            above = (other for other in self._neighbours[switch] if self._layer[other] > self._layer[switch])
+            self._climbs[switch] = frozenset([switch]).union(*map(self._climb, above))
+        return self._climbs[switch]
+
+    @cached_property
+    def _parts(self) -> Mapping[str, str]:
+        """For each switch, the first one of its connected part of the fabric."""
+        parts: dict[str, str] = {}
+        for first in self._layer:
+            frontier = [first]
+            while frontier:
+                if (switch := frontier.pop()) not in parts:
+                    parts[switch] = first
+                    frontier += self._neighbours[switch]
+        return parts
+
+
+def node_name(site: Site, server: str) -> str:
+    """What the scheduler calls this server."""
+    return str(site.servers[server].data.get("node_name") or server)
+
+
+def _distance(a: Reach, b: Reach) -> int | None:
+    meetings = zip(DISTANCES, a, b, strict=True)
+    return next((distance for distance, ours, theirs in meetings if not ours.isdisjoint(theirs)), None)

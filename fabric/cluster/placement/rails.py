@@ -1,0 +1,52 @@
+"""What a distance between whole servers hides."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from fabric.cluster.placement.hostlist import fold
+from fabric.cluster.placement.network import Network, Switches
+from fabric.cluster.placement.tree import Group, walk
+from fabric.findings import Finding, Place
+
+_HELP = "collectives run at the speed of the slowest rail: compare the cabling with `fabricc discover`"
+
+
+def uneven_rails(network: Network, a: Place, b: Place) -> Iterator[Finding]:
+    """The NICs of the same name that are further apart than their two servers."""
+    if a.port or b.port or a == b:
+        return
+    least, theirs = network.ncd(a, b), network.nics(b.host)
+    for nic in (nic for nic in network.nics(a.host) if nic in theirs):
+        ends = Place(a.host, nic), Place(b.host, nic)
+        if (distance := network.distance(*ends)) != least:
+            apart = f"is at distance {distance}" if distance else "has no path"
+            message = f"`{a}` and `{b}` are at distance {least}, but their rail `{nic}` {apart}"
+            yield Finding("miscabled-rail", "warning", message, _HELP, ends)
+
+
+def stray_rails(network: Network, roots: Iterable[Group]) -> Iterator[Finding]:
+    """The NICs that share no leaf with the same NIC of most servers in their group."""
+    for group in walk(roots):
+        rails: dict[str, dict[str, Switches]] = defaultdict(dict)
+        for server in group.servers:
+            for nic, switches in network.nics(server).items():
+                rails[nic][server] = switches
+        for nic, cabled in rails.items():
+            usual = Counter(cabled.values()).most_common(1)[0][0]
+            for server, switches in cabled.items():
+                if switches.isdisjoint(usual):
+                    message = (
+                        f"rail `{nic}` goes to `{fold(switches)}`, but its neighbours use `{fold(usual)}`"
+                    )
+                    yield Finding("miscabled-rail", "warning", message, _HELP, (Place(server, nic),))
+
+
+def gaps(network: Network, roots: Sequence[Group]) -> Iterator[Finding]:
+    """What keeps the tree from covering every server."""
+    if uncabled := tuple(Place(name) for name in network.site.servers if name not in network.ports):
+        message = "servers without a data cable to a switch are left out"
+        yield Finding("server-uncabled", "warning", message, "add their cables to cabling.csv", uncabled)
+    if len(roots) > 1:
+        message = f"the fabric falls into {len(roots)} parts, and no job can span two"
+        where = tuple(Place(root.all_servers()[0]) for root in roots)
+        yield Finding("fabric-split", "warning", message, "check the cabling's uplinks", where)
