@@ -24,6 +24,7 @@ _UNREADABLE = (".xls", ".xlsb", ".ods", ".et", ".numbers")
 _FIELDS = (*ENDS, "length_m", "length_unit", "kind", "medium", "end_type")
 _HEADER_FIX = f"name the columns {listed(ENDS, 'and')}, or map yours under `cabling.columns` in the plan"
 _PORT_LIKE = re.compile(r"GE ?[0-9]+/[0-9]+/[0-9]", re.IGNORECASE)
+_FAILED = frozenset((UNCALCULATED, "#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#SPILL!"))
 _NOT_NETWORK = ("dcim.power", "dcim.console")  # NetBox lists these cables too
 
 
@@ -70,7 +71,7 @@ class _Reader:
     ends: Ends
     problems: Problems
     links: dict[tuple[Place, Place], Link] = field(default_factory=dict)
-    skipped: list[Source] = field(default_factory=list)
+    skipped: list[tuple[str | None, range]] = field(default_factory=list)  # row numbers, by sheet
 
     def sheets(self, data: bytes) -> list[Sheet]:
         if data.startswith((b"PK", b"\xd0\xcf\x11\xe0")) and b"\0" in data[:64]:
@@ -85,16 +86,22 @@ class _Reader:
         rows = iter(sheet.rows)
         if not (header := self._header(rows, sheet.name)):
             if required:
-                message = f"no cabling header is among the first {MAX_HEADER_ROW} rows"
+                message = f"no cabling header (two devices, two ports) is in the first {MAX_HEADER_ROW} rows"
                 self.problems.add(message, _HEADER_FIX, Source(self.file, 1, sheet=sheet.name))
             return False
         number, columns = header
-        self.skipped += [Source(self.file, above, sheet=sheet.name) for above in range(1, number)]
+        self.skipped.append((sheet.name, range(1, number)))
+        following = number + 1
         for cells, row, source in self._cells(rows, columns, sheet):
             try:
                 if sheet.separator == ",":
                     _refuse_decimal_comma(row, columns)
-                self._read_row(cells, columns, source)
+                is_cable = self._is_cable(cells, columns)
+                if row.number > following or not is_cable:
+                    self.skipped.append((sheet.name, range(following, row.number + (not is_cable))))
+                following = row.number + row.height
+                if is_cable:
+                    self._read_row(cells, columns, source)
             except UnreadableError as error:
                 self.problems.add(error.message, error.fix, source)
         return True
@@ -113,36 +120,20 @@ class _Reader:
     def _cells(
         self, rows: Iterable[Row], columns: Columns, sheet: Sheet
     ) -> Iterator[tuple[list[str], Row, Source]]:
-        """The cells of `_FIELDS` for each row that is not blank, a comment or the header again."""
+        """The cells of `_FIELDS` for each row that is neither a comment nor the header again."""
         pick = itemgetter(*(columns.positions.get(name, -1) for name in _FIELDS))
         padding = [""] * (len(columns.headings) + 1)  # for short rows; its last cell for absent columns
         headings = list(map(clean, pick([*columns.headings, ""])))[:4]
         secret = any(map(names_secret, columns.headings))  # then a row is shown by these cells alone
-        blanks: list[Source] = []  # those at the end are not worth counting
         for row in rows:
             cells = list(map(clean, pick([*row.cells, *padding])))
             text = row.text if row.text and not secret else ",".join(filter(None, cells))[:MAX_SHOWN]
             source = Source(self.file, row.number, text, sheet.name)
-            if not any(row.cells):
-                blanks.append(source)
-                continue
-            if blanks:
-                self.skipped += blanks
-                blanks = []
-            if cells[:4] == headings or cells[0].startswith("#") or row.text.startswith("# "):
-                self.skipped.append(source)
-            else:
+            if cells[:4] != headings and (not cells[0].startswith("#") or cells[0] in _FAILED):
                 yield cells, row, source
 
     def _read_row(self, cells: list[str], columns: Columns, source: Source) -> None:
-        device_a, port_a, device_b, port_b, length, unit, kind_cell, medium, end_type = cells
-        if UNCALCULATED in cells:
-            raise UnreadableError("a formula has no saved result", "open and save the file in a spreadsheet")
-        if not (device_a and port_a and device_b and port_b) or end_type.startswith(_NOT_NETWORK):
-            if not end_type.startswith(_NOT_NETWORK):
-                self._refuse_half_a_cable(cells[:4], columns)
-            self.skipped.append(source)
-            return
+        device_a, port_a, device_b, port_b, length, unit, kind_cell, medium, _ = cells
         kind = read_kind(kind_cell) if kind_cell else "data"
         if not kind_cell and (is_management_port(port_a) or is_management_port(port_b)):
             kind = "management"
@@ -158,13 +149,22 @@ class _Reader:
         if len(places) == 2:
             self._add(Link(places[0], places[1], metres, kind, source, medium.lower() or None))
 
-    def _refuse_half_a_cable(self, cells: list[str], columns: Columns) -> None:
-        """A row that names no device and no port is a heading or a total."""
-        if any(self.ends.knows(cell) or _PORT_LIKE.search(cell) for cell in cells):
-            empty = [end for end, cell in zip(ENDS, cells, strict=True) if not cell]
+    def _is_cable(self, cells: list[str], columns: Columns) -> bool:
+        """A row that names no device and no port is a heading or a total. Half a cable is a mistake."""
+        ends, end_type = cells[:4], cells[-1]
+        if not _FAILED.isdisjoint(cells):
+            fix = "correct it in a spreadsheet, and save the file again"
+            raise UnreadableError("a formula failed, or has no saved result", fix)
+        if end_type.startswith(_NOT_NETWORK):
+            return False
+        if all(ends):
+            return True
+        if any(self.ends.knows(cell) or _PORT_LIKE.search(cell) for cell in ends):
+            empty = [end for end, cell in zip(ENDS, ends, strict=True) if not cell]
             names = " and ".join(shown(columns.headings[columns.positions[end]]) for end in empty)
             fix = "fill in both ends, using the header's separator, or remove the row"
             raise UnreadableError(f"the row has nothing under {names}", fix)
+        return False
 
     def _add(self, link: Link) -> None:
         """A cable may be listed from both ends."""
@@ -184,15 +184,10 @@ class _Reader:
             self.problems.note(Finding("cabling-irregular", "warning", message, fix, key, link.source))
 
     def note_skipped(self, sheets: list[Sheet]) -> None:
-        if self.skipped:
-            count = len(self.skipped)
-            shown_rows = [
-                f"{row.sheet}:{row.line}" if row.sheet else str(row.line) for row in self.skipped[:10]
-            ]
-            message = (
-                f"skipped {count} {'row' if count == 1 else 'rows'} without a cable: "
-                f"{', '.join(shown_rows)}{', ...' * (count > 10)}"
-            )
+        if count := sum(len(numbers) for _, numbers in self.skipped):
+            rows = (f"{sheet}:{n}" if sheet else str(n) for sheet, numbers in self.skipped for n in numbers)
+            first = ", ".join(islice(rows, 10)) + ", ..." * (count > 10)
+            message = f"skipped {count:,} {'row' if count == 1 else 'rows'} without a cable: {first}"
             self.problems.note(Finding("input-ignored", "info", message, source=Source(self.file)))
         for sheet in sheets:
             ports = not sheet.hidden and any(parse_port(cell) for row in sheet.rows for cell in row.cells)

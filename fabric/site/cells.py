@@ -24,7 +24,7 @@ _MANAGEMENT_PORT = re.compile(
     r"(?:meth|mgmt|mgt|management|i?bmc|ipmi|ilo|idrac|console)[ 0-9/-]*|管理网?口", re.IGNORECASE
 )
 _NUMBERED_NETDEV = re.compile(r"(eth|npu|bond|ib) ?([0-9]+)", re.IGNORECASE)
-_LENGTH = re.compile(r"([0-9]{1,7}(?:[.,][0-9]{1,20})?|[.,][0-9]{1,20})\s*(\D*)")
+_LENGTH = re.compile(r"((?:[0-9]{1,7}(?:[.,][0-9]{1,20})?|[.,][0-9]{1,20})(?:[eE][+-]?0?[0-9])?)\s*(\D*)")
 _KINDS: dict[str, LinkKind] = {
     **dict.fromkeys(("data", "业务", "数据"), "data"),
     **dict.fromkeys(("peer", "peer-link", "peerlink"), "peer"),

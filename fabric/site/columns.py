@@ -60,12 +60,17 @@ def find_columns(row: Sequence[str], above: Sequence[str], given: Mapping[str, s
     """The columns, if `row` is a header. The row `above` may name the sides; `given` is the plan's map."""
     if sum(map(bool, row)) < len(ENDS):
         return None
-    spread = accumulate(above, lambda left, cell: cell or left)  # as a merged cell is, over its neighbours
+    spread = accumulate(above, _own_or_left)
     stacked = [
         top + cell if cell and _recognise(_plain(top + cell)) else cell or own
         for top, own, cell in zip_longest(spread, above, row, fillvalue="")
     ]
     return _columns(stacked if any(map(_is_sideless, row)) else row, given)
+
+
+def _own_or_left(left: str, own: str) -> str:
+    """A merged heading stands in the first of its columns."""
+    return own or left
 
 
 def _is_sideless(heading: str) -> bool:

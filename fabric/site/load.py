@@ -72,12 +72,12 @@ def _with_cabled_ports(switches: Mapping[str, Switch], links: tuple[Link, ...]) 
     """A port with a management cable is not managed, even if it is listed."""
     ports = {name: set(switch.ports) for name, switch in switches.items()}
     for link in links:
-        for host, port in (link.a, link.b) if link.kind == "management" else ():
-            ports.get(host, set()).discard(port)
-    for link in links:
-        for host, port in (link.a, link.b) if link.kind in ("data", "peer") else ():
+        for host, port in (link.a, link.b):
             if host in ports and isinstance(port, Port):
-                ports[host].add(port)
+                if link.kind in ("data", "peer"):
+                    ports[host].add(port)
+                elif link.kind == "management":
+                    ports[host].discard(port)
     return {name: replace(switch, ports=sort_ports(ports[name])) for name, switch in switches.items()}
 
 

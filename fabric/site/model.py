@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -11,7 +10,7 @@ from fabric.errors import InputError
 from fabric.findings import Finding, Place, Source
 from fabric.site.catalogue import MODELS, Model
 from fabric.site.dialects import Dialect
-from fabric.site.overrides import Policies
+from fabric.site.overrides import Policies, any_match
 from fabric.site.plan import Plan
 from fabric.site.ports import Port
 from fabric.site.yamlfile import KeyPath
@@ -129,12 +128,9 @@ def _select(hosts: Mapping[str, Host], limit: str | None, kind: str) -> list[Hos
             raise InputError(f"the inventory has no {kind}", "give hosts a `role` under `data`")
         return list(hosts.values())
     chosen: set[str] = set()
+    labels = {name: (name, *hosts[name].groups) for name in hosts}
     for pattern in (part.strip() for part in limit.strip(", ").split(",")):
-        matched = {
-            host.name
-            for host in hosts.values()
-            if any(fnmatchcase(name.lower(), pattern.lower()) for name in (host.name, *host.groups))
-        }
+        matched = {name for name in hosts if any_match([pattern], labels[name])}
         if not matched:
             raise InputError(f"`--limit {pattern}` matches no {kind}", "give host names, globs or groups")
         chosen |= matched

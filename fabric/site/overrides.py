@@ -1,6 +1,6 @@
 """The plan's overrides, merged into the policy of each switch and port."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, cast
@@ -79,7 +79,9 @@ class Policies:
         key = (switch.name, switch.role, switch.model.name, switch.groups)
         if key not in self._matched:
             named = self._by_host.get(switch.name.lower(), [])
-            general = [index for index in self._general if _any(self._matches[index].host, [switch.name])]
+            general = [
+                index for index in self._general if any_match(self._matches[index].host, [switch.name])
+            ]
             self._matched[key] = sorted(i for i in named + general if _of_kind(self._matches[i], switch))
         return self._matched[key]
 
@@ -129,12 +131,13 @@ def _source(lines: Mapping[KeyPath, Source], roots: list[KeyPath], path: KeyPath
 def _of_kind(match: Match, switch: "Switch") -> bool:
     return (
         (not match.role or switch.role in match.role)
-        and _any(match.group, switch.groups)
-        and _any(match.model, [switch.model.name])
+        and any_match(match.group, switch.groups)
+        and any_match(match.model, [switch.model.name])
     )
 
 
-def _any(patterns: tuple[str, ...], names: Iterable[str]) -> bool:
+def any_match(patterns: Sequence[str], names: Iterable[str]) -> bool:
+    """Whether a glob matches a name, in any letter case. No pattern at all matches everything."""
     return not patterns or any(fnmatchcase(name.lower(), each.lower()) for name in names for each in patterns)
 
 

@@ -21,10 +21,11 @@ class Row(NamedTuple):
     number: int
     cells: Sequence[str]
     text: str = ""  # as in the file, where that is text
+    height: int = 1  # in lines
 
 
 class Sheet(NamedTuple):
-    rows: Iterable[Row]
+    rows: Iterable[Row]  # without the blank ones
     name: str | None = None
     separator: str | None = None
     hidden: bool = False
@@ -59,7 +60,10 @@ def _rows(name: str, text: str, lines: list[str], separator: str) -> Iterator[Ro
             # A cell may hold line breaks, but not what looks like further rows.
             if reader.line_num > number and any(_holds_rows(cell, separator) for cell in cells):
                 raise csv.Error
-            yield Row(number, cells[:MAX_COLUMNS], lines[number - 1][:MAX_SHOWN])
+            if any(cells):
+                yield Row(
+                    number, cells[:MAX_COLUMNS], lines[number - 1][:MAX_SHOWN], reader.line_num - number + 1
+                )
             number = reader.line_num + 1
     except csv.Error:
         message = "a quote is not closed, or a cell is far too long"

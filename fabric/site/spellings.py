@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar, get_args
+from unicodedata import normalize
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import CoreSchema, core_schema
@@ -80,7 +81,7 @@ def number(usual: range | None = None, units: Mapping[str, float] = {}, whole: b
 
 def read_word(value: Any, words: tuple[str, ...], other_forms: str = "") -> str:
     for word in words:
-        if isinstance(value, str) and value.strip().lower() == word.lower():
+        if isinstance(value, str) and normalize("NFKC", value).strip().lower() == word.lower():
             return word
     near = closest(value, words) if isinstance(value, str) else None
     fix = f"did you mean `{near}`?" if near else f"write one of them{other_forms}"

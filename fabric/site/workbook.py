@@ -4,8 +4,9 @@ import io
 import re
 import warnings
 import zipfile
+from bisect import bisect
+from collections.abc import Iterator
 from datetime import date
-from itertools import islice
 from typing import Any
 
 import openpyxl
@@ -15,6 +16,8 @@ from fabric.errors import InputError
 from fabric.files import MIB
 from fabric.findings import Source
 from fabric.site.sheets import MAX_COLUMNS, MAX_ROWS, UNCALCULATED, Row, Sheet, too_many_rows
+
+Table = dict[int, list[str]]  # cells by row number
 
 MAX_UNPACKED_BYTES = 128 * MIB
 MAX_PACKING_RATIO = 50  # real sheets pack 10 to 20 times; small workbooks are exempt
@@ -32,10 +35,10 @@ def workbook_sheets(name: str, data: bytes) -> list[Sheet]:
             unpacked = _unpack(name, data)
             book = openpyxl.load_workbook(unpacked, read_only=True, data_only=True, keep_links=False)
             sheets: list[Sheet] = []
-            room = MAX_ROWS
+            numbers = iter(range(MAX_ROWS + len(book.worksheets)))
             for sheet in book.worksheets:
-                rows = _rows(sheet, room)
-                if (room := room - len(rows)) < 0:
+                rows = _rows(sheet, numbers)
+                if next(numbers, None) is None:
                     raise too_many_rows(name)
                 sheets.append(Sheet(rows, sheet.title, hidden=sheet.sheet_state != "visible"))
             return sheets
@@ -71,36 +74,38 @@ def _unpack(name: str, data: bytes) -> io.BytesIO:
     return copy
 
 
-def _rows(sheet: Any, room: int) -> list[Row]:
+def _rows(sheet: Any, numbers: Iterator[int]) -> list[Row]:
+    """Each row, blank ones too, uses up one of `numbers`."""
     sheet.reset_dimensions()  # some programs state them wrongly
-    table = [
-        [_text(value) for value in values[:MAX_COLUMNS]]
-        for values in islice(sheet.iter_rows(values_only=True), room + 1)
-    ]
+    table: Table = {}
+    for number, (values, _) in enumerate(zip(sheet.iter_rows(values_only=True), numbers, strict=False), 1):
+        if values and any(cells := [_text(value) for value in values[:MAX_COLUMNS]]):
+            table[number] = cells
     with sheet._get_source() as source:
         markup = source.read()
     for reference in _NO_RESULT.findall(markup) if b"<f" in markup else ():
         _put(table, *coordinate_to_tuple(reference.decode()), UNCALCULATED)
     _fill_merged(table, _MERGED.findall(markup))
-    return [Row(number, cells) for number, cells in enumerate(table, 1)]
+    return [Row(*row) for row in sorted(table.items())]
 
 
-def _fill_merged(table: list[list[str]], ranges: list[tuple[bytes, bytes]]) -> None:
-    """Downwards only: a cell that is merged across columns is a title."""
+def _fill_merged(table: Table, ranges: list[tuple[bytes, bytes]]) -> None:
+    """Downwards only: a cell that is merged across columns is a title. A blank row stays blank."""
+    numbers = sorted(table)
     filled: set[tuple[int, int]] = set()
     for first, last in ranges:
         (top, column), (bottom, _) = coordinate_to_tuple(first.decode()), coordinate_to_tuple(last.decode())
-        if top <= len(table) and column <= len(table[top - 1]):
-            for row in range(top + 1, min(bottom, len(table)) + 1):
+        if column <= len(table.get(top, ())):
+            for row in numbers[bisect(numbers, top) : bisect(numbers, bottom)]:
                 if (row, column) in filled:
                     raise ValueError("merged cells overlap")
                 filled.add((row, column))
-                _put(table, row, column, table[top - 1][column - 1])
+                _put(table, row, column, table[top][column - 1])
 
 
-def _put(table: list[list[str]], row: int, column: int, text: str) -> None:
+def _put(table: Table, row: int, column: int, text: str) -> None:
     if column <= MAX_COLUMNS:
-        cells = table[row - 1]
+        cells = table.setdefault(row, [])
         cells += [""] * (column - len(cells))
         cells[column - 1] = text
 

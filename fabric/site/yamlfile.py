@@ -11,7 +11,7 @@ import yaml
 from fabric.errors import InputError
 from fabric.files import read_text
 from fabric.findings import Source
-from fabric.site.discretion import names_secret, showable_lines
+from fabric.site.discretion import MAX_SHOWN, names_secret, showable_lines
 from fabric.site.problems import Problems, shown
 
 KeyPath = tuple[str | int, ...]
@@ -68,6 +68,11 @@ class Document:
     def at(self, line: int) -> Source:
         return Source(self.name, line, self._lines[line - 1] if line <= len(self._lines) else "")
 
+    def stop_at(self, mark: Any) -> Source:
+        """Where reading ends. The rest of the file, which may be huge, is not looked at."""
+        line = mark.line + 1
+        return Source(self.name, line, showable_lines(self._text[: mark.index + MAX_SHOWN])[line - 1])
+
     @cached_property
     def _lines(self) -> list[str]:
         return showable_lines(self._text)
@@ -94,6 +99,8 @@ class Document:
         fix = f"check the indentation, the brackets and the space after each colon; {_QUOTE_IT}"
         if re.search("[\xa0\u3000\uff0c\uff1a]", "".join(lines[max(found - 2, 0) : found])):
             fix = "replace the no-break or full-width spaces, colons and commas with plain ones"
+        elif lines[found - 1].startswith("```"):
+            fix = "remove the Markdown fence"
         return InputError(f"this is not valid YAML: {error.problem} {context}".strip(), fix, self.at(found))
 
 
@@ -150,7 +157,7 @@ class _Builder:
         while type(event := next_event()) is not yaml.MappingEndEvent:
             if type(event) is not yaml.ScalarEvent:
                 raise self._error(event, "a key must be plain text", _QUOTE_IT)
-            key, line = event.value, event.start_mark.line + 1
+            key, line = event.value, _line(event)
             value = self._value(next_event(), depth)
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]
@@ -174,7 +181,7 @@ class _Builder:
         items.lines = []
         while type(event := self.parser.get_event()) is not yaml.SequenceEndEvent:
             items.append(self._value(event, depth))
-            items.lines.append(event.start_mark.line + 1)
+            items.lines.append(_line(event))
         return items
 
     def _alias(self, event: Any, depth: int) -> Any:
@@ -194,7 +201,12 @@ class _Builder:
         return value
 
     def _error(self, event: Any, message: str, fix: str) -> InputError:
-        return InputError(message, fix, self.document.at(event.start_mark.line + 1))
+        return InputError(message, fix, self.document.stop_at(event.start_mark))
+
+
+def _line(event: Any) -> int:
+    line: int = event.start_mark.line
+    return line + 1
 
 
 class _Anchors:

@@ -60,6 +60,8 @@ SAME_CABLING = {
     "upper": CSV.upper(),
     "lower": CSV.lower().replace("ge1", "ge 1"),
     "units": CSV.replace(",3\n", ",3m\n").replace(",30\n", ",\uff13\uff10 米\n"),
+    "exponent": CSV.replace(",30\n", ",3.0E+01\n"),
+    "comment": CSV + "#Leaf1,100GE1/0/7,gpu01,eth3,3\n",
     "decimal comma": table(rows=[[*row[:4], row[4] + ",0"] for row in ROWS], separator=";"),
     "both ends": table(rows=[[*row[2:4], *row[:2], ""] for row in ROWS] + ROWS),
     "management": CSV + "Leaf1,MEth0/0/0,oob1,GE1/0/1,2\ngpu01,iBMC,oob1,7,2\n",
@@ -103,6 +105,13 @@ def test_every_way_of_saving_gives_the_same_fabric(tmp_path, way):
     assert cables(site) == cables(plain)
     assert [each.ports for each in site.switches.values()] == [each.ports for each in plain.switches.values()]
     assert all(note.severity == "info" for note in site.notes)
+
+
+@pytest.mark.parametrize("way", ["gbk", "both ends", "management", "merged"])
+def test_and_so_the_same_commands(tmp_path, cli, way):
+    write_site(tmp_path, cabling=SAME_CABLING[way])
+    ours, usual = (cli("compile", "-i", folder, "--format", "json") for folder in (tmp_path, EXAMPLE))
+    assert (ours.code, ours.json["switches"]) == (0, usual.json["switches"])
 
 
 def test_a_column_map_and_chosen_sheets(tmp_path):
@@ -154,6 +163,7 @@ def test_netdevs_keep_their_inner_capitals(tmp_path):
         ("Leaf1,2001/1/2,gpu01,eth3,3", "looks like a date"),
         ("Leaf1,100GE1/0/7,gpu01,2-Jan,3", "looks like a date"),
         ("Leaf1,100GE1/0/7,gpu01,eth3;id,3", "not a port name"),
+        ("#REF!,100GE1/0/7,gpu01,eth3,3", "formula"),
         (",100GE1/0/7,gpu01,eth3,3", "nothing under `device_a`"),
         ("Leaf1;100GE1/0/7;gpu01;eth3;3", "separator"),
         ("Leaf1,100GE1/0/7,gpu01,eth3,2,5", "decimal comma"),

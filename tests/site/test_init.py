@@ -6,6 +6,12 @@ from fabric.site.load import load_site
 from tests.support.sites import EXAMPLE
 
 
+def assert_passes_check(cli, folder):
+    findings = cli("check", "-i", folder, "--format", "json").json["findings"]
+    worries = [each["message"] for each in findings if each["severity"] != "info"]
+    assert [each for each in worries if "can deadlock after" not in each] == []  # true of most wide fabrics
+
+
 def test_init_copies_the_example_and_never_overwrites(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli("init").code == 0
@@ -32,6 +38,7 @@ def test_presets(cli, tmp_path, preset, marks, nic):
     roce, cnp = site.plan.classes["roce"], site.plan.classes["cnp"]
     assert (roce.priority, *roce.dscp, *cnp.dscp) == marks
     assert site.servers["gpu01"].nic == nic
+    assert_passes_check(cli, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -53,6 +60,7 @@ def test_a_clos_is_cabled_soundly(cli, tmp_path, size, more, switches, servers, 
     assert max(Counter(end for link in site.links for end in link[:2]).values()) == 1
     assert all(each.model.has_port(port) for each in site.switches.values() for port in each.ports)
     assert all(each.access.hostname.endswith(".example") for each in site.switches.values())
+    assert_passes_check(cli, tmp_path)
 
 
 @pytest.mark.parametrize(
