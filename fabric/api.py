@@ -1,0 +1,150 @@
+"""The commands as functions. Nothing here prints, asks or exits; a failure is a `FabriccError`."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+
+from fabric.adopt.adoption import Adoption, adopt
+from fabric.checks import static
+from fabric.checks.verify import examine
+from fabric.errors import FabriccError
+from fabric.findings import Verdict
+from fabric.report.document import Report
+from fabric.rollout import collect as collecting
+from fabric.rollout import commands, nics
+from fabric.rollout.comparison import Comparison, from_factory, from_running
+from fabric.rollout.fleet import Fleet
+from fabric.rollout.operator import Operator, Settings, parse_allowances
+from fabric.rollout.reboots import BootProof
+from fabric.rollout.result import Result
+from fabric.rollout.sampling import sample_twice
+from fabric.rollout.ssh.options import Options
+from fabric.site.load import load_site
+from fabric.site.model import Site
+from fabric.switch.snapshot import ALL_COMMANDS, READING_COMMANDS, VERIFY_COMMANDS, Snapshot, read_snapshots
+
+Folder = str | PathLike[str]
+Evidence = Folder | Mapping[str, Snapshot]  # backups or a snapshot on disk, or what `collect` returned
+Allowances = str | Iterable[str] | None
+
+_SSH = Options()
+
+
+def load(folder: Folder = "inventory") -> Site:
+    return load_site(Path(folder))
+
+
+def check(site: Site, *, limit: str | None = None) -> Report:
+    return Report("check", static.check(site, site.select_switches(limit)), site)
+
+
+def compile(site: Site, *, limit: str | None = None) -> Comparison:
+    return from_factory(site, site.select_switches(limit))
+
+
+def collect(site: Site, *, limit: str | None = None, ssh: Options = _SSH) -> dict[str, Snapshot]:
+    """In memory, and so with the configuration's secrets still in it."""
+    return collecting.collect(site, site.select_switches(limit), ALL_COMMANDS, ssh)
+
+
+def diff(
+    site: Site,
+    *,
+    limit: str | None = None,
+    source: Evidence | None = None,
+    prune: bool = False,
+    remove: bool = False,
+    ssh: Options = _SSH,
+) -> Comparison:
+    def read() -> Mapping[str, Snapshot]:
+        return _snapshots(site, limit, source, READING_COMMANDS, ssh)
+
+    return from_running(site, site.select_switches(limit), read, prune=prune, remove=remove)
+
+
+def verify(
+    site: Site,
+    *,
+    limit: str | None = None,
+    source: Evidence | None = None,
+    since: Evidence | None = None,
+    interval: float | None = None,
+    ssh: Options = _SSH,
+) -> Report:
+    if problems := static.impossibilities(site):
+        raise FabriccError.of(problems)
+    earlier = None if since is None else _snapshots(site, limit, since, (), ssh)
+    if interval and source is None and since is None:
+        earlier, later = sample_twice(site, site.select_switches(limit), interval, ssh)
+        interval = None  # live samples carry their own times
+    else:
+        later = _snapshots(site, limit, source, ALL_COMMANDS if earlier else VERIFY_COMMANDS, ssh)
+    diagnosis = examine(site, later, earlier, interval, BootProof(site).reading)
+    return Report("verify", diagnosis.verdict, site, diagnosis)
+
+
+def apply(
+    site: Site,
+    *,
+    allow: Allowances = None,
+    limit: str | None = None,
+    saved: Folder | None = None,
+    prune: bool = False,
+    remove: bool = False,
+    resume: bool = False,
+    dry_run: bool = False,
+    state: Folder | None = None,
+    operator: Operator | None = None,
+    ssh: Options = _SSH,
+) -> Result:
+    """Raises only while nothing has been sent; a later failure is in the result."""
+    settings = Settings(parse_allowances(allow), dry_run, state=Path(state) if state else None)
+    file = Path(saved) if saved else None
+    return commands.apply(
+        site, ssh, settings, operator, limit=limit, prune=prune, remove=remove, saved=file, resume=resume
+    )
+
+
+def rollback(
+    site: Site,
+    run: int | None = None,
+    *,
+    allow: Allowances = None,
+    state: Folder | None = None,
+    operator: Operator | None = None,
+    ssh: Options = _SSH,
+) -> Result:
+    settings = Settings(parse_allowances(allow), state=Path(state) if state else None)
+    return commands.rollback(site, ssh, settings, operator, run=run)
+
+
+def import_backups(
+    backups: Folder, folder: Folder, *, models: Iterable[str] = (), keep_outliers: bool = False
+) -> Adoption:
+    return adopt(Path(backups), Path(folder), models=tuple(models), keep_outliers=keep_outliers)
+
+
+def apply_nics(
+    site: Site, *, allow: Allowances = None, limit: str | None = None, ssh: Options = _SSH
+) -> Verdict:
+    """The verdict is that of reading the NICs back."""
+    may_bounce = "shutdown" in parse_allowances(allow)
+    with Fleet(site, ssh) as fleet:
+        changes = nics.plan_nics(fleet, site, site.select_servers(limit))
+        return nics.apply_nics(fleet, site, changes, allow_shutdown=may_bounce)
+
+
+def verify_nics(site: Site, *, limit: str | None = None, ssh: Options = _SSH) -> Verdict:
+    with Fleet(site, ssh) as fleet:
+        return nics.verify_nics(fleet, site, site.select_servers(limit))
+
+
+def _snapshots(
+    site: Site, limit: str | None, source: Evidence | None, wanted: tuple[str, ...], ssh: Options
+) -> dict[str, Snapshot]:
+    switches = site.select_switches(limit)
+    if source is None:
+        return collecting.collect(site, switches, wanted, ssh)
+    if isinstance(source, Mapping):
+        return {switch.name: source.get(switch.name) or Snapshot(switch.name) for switch in switches}
+    return read_snapshots(Path(source), [switch.name for switch in switches])
