@@ -13,8 +13,10 @@ from fabric.switch.tables import Fields, lines_of, not_understood, records_of
 
 _UNITS = {"C": "cells", "B": "bytes", "K": "kbytes", "M": "mbytes", "D": "dynamic"}
 _SECONDS = {"year": 365 * 86400, "week": 7 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
-_QUEUES = frozenset(map(str, QUEUES))
-_SHARED_REPLIES = 32  # equal switches print equal tables
+_QUEUES = {None, *(form.format(queue) for queue in QUEUES for form in ("{}", "*{}", "{}*"))}
+_SECOND_COMMIT = re.compile(r"\n *2[) ]")
+_IDLE_QUEUE = re.compile(r"\n +[0-7] +0 +0 +0 *(?=\n)")
+SHARED_REPLIES = 32  # equal switches print equal tables
 
 
 class PfcRow(NamedTuple):
@@ -96,7 +98,7 @@ class Commit(NamedTuple):
 
 
 def pfc(text: str) -> tuple[PfcRow, ...]:
-    lines = with_ports(lines_of("display_dcb_pfc.ttp", text))
+    firsts, seconds = halves(lines_of("display_dcb_pfc.ttp", text))
     return tuple(
         PfcRow(
             port,
@@ -108,11 +110,11 @@ def pfc(text: str) -> tuple[PfcRow, ...]:
             number(second["transmitted_rate"]),
             int(second["recoveries"]),
         )
-        for port, first, second in in_pairs(lines)
+        for (port, first), second in zip(with_ports(firsts), seconds, strict=True)
     )
 
 
-@lru_cache(maxsize=_SHARED_REPLIES)
+@lru_cache(maxsize=SHARED_REPLIES)
 def pfc_buffer(text: str) -> tuple[BufferRow, ...]:
     return tuple(
         BufferRow(port, int(line["queue"]), *(_amount(line.get(name)) for name in BufferRow._fields[2:]))
@@ -120,7 +122,7 @@ def pfc_buffer(text: str) -> tuple[BufferRow, ...]:
     )
 
 
-@lru_cache(maxsize=_SHARED_REPLIES)
+@lru_cache(maxsize=SHARED_REPLIES)
 def ai_ecn(text: str) -> tuple[AiEcnRow, ...]:
     enabled = not ai_ecn_is_disabled(text)
     return tuple(
@@ -136,6 +138,11 @@ def ai_ecn(text: str) -> tuple[AiEcnRow, ...]:
     )
 
 
+def active_ai_ecn(text: str) -> list[AiEcnRow]:
+    """Quicker than `ai_ecn`: seven of V200's eight rows for a port are all zeroes."""
+    return [row for row in ai_ecn(_IDLE_QUEUE.sub("", text)) if row.active]
+
+
 def ai_ecn_is_disabled(text: str) -> bool:
     return bool(re.search("AI-ECN State *: *disabled", text))
 
@@ -147,7 +154,7 @@ def neighbors(text: str) -> tuple[Neighbor, ...]:
     )
 
 
-@lru_cache(maxsize=_SHARED_REPLIES)
+@lru_cache(maxsize=SHARED_REPLIES)
 def interfaces(text: str) -> tuple[InterfaceRow, ...]:
     return tuple(
         InterfaceRow(
@@ -163,7 +170,7 @@ def interfaces(text: str) -> tuple[InterfaceRow, ...]:
     )
 
 
-@lru_cache(maxsize=_SHARED_REPLIES)
+@lru_cache(maxsize=SHARED_REPLIES)
 def version(text: str) -> Version:
     records = records_of("display_version.textfsm", text)
     if not records or not records[0]["release"]:
@@ -186,6 +193,11 @@ def commits(text: str) -> tuple[Commit, ...]:
     )
 
 
+def newest_commit(text: str) -> tuple[Commit, ...]:
+    """One, or none. The list may hold a hundred."""
+    return commits(_SECOND_COMMIT.split(text, maxsplit=1)[0])[:1]
+
+
 def with_ports(lines: Iterable[Fields]) -> Iterator[tuple[str, Fields]]:
     """Each line with its port, which only a port's first line names."""
     port = None
@@ -194,18 +206,16 @@ def with_ports(lines: Iterable[Fields]) -> Iterator[tuple[str, Fields]]:
             port = port_name(line["port"])
         if port is None:
             raise UnknownError("the first row names no port", "save the whole output of the command")
-        if line.get("queue", "0").strip("*") not in _QUEUES:
+        if line.get("queue") not in _QUEUES:
             raise not_understood(" ".join(line.values()))
         yield port, line
 
 
-def in_pairs(lines: Iterator[tuple[str, Fields]]) -> Iterator[tuple[str, Fields, Fields]]:
-    """For tables in which a queue takes two lines."""
-    for port, first in lines:
-        _, second = next(lines, (port, None))
-        if "queue" not in first or second is None or "queue" in second:
-            raise UnknownError("a queue lacks one of its two lines", "save the whole output of the command")
-        yield port, first, second
+def halves(lines: list[Fields]) -> tuple[list[Fields], list[Fields]]:
+    """The first and the second lines of a table in which each queue takes two."""
+    if ["queue" in line for line in lines] != [True, False] * (len(lines) // 2):
+        raise UnknownError("a queue lacks one of its two lines", "save the whole output of the command")
+    return lines[::2], lines[1::2]
 
 
 @lru_cache(maxsize=4096)

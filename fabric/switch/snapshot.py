@@ -139,7 +139,7 @@ def _low_latency_active(
         return False
     commits: Sequence[displays.Commit] = ()
     with suppress(UnknownError):
-        commits = snapshot.rows(show.COMMITS, displays.commits)
+        commits = snapshot.rows(show.COMMITS, displays.newest_commit)
     return boot.unchanged_since_boot(configuration, version, commits) or None
 
 

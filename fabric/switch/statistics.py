@@ -1,13 +1,15 @@
 """Typed rows for the QoS statistics. Their layouts are V300's; V200 is assumed to print the same."""
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from fabric.errors import UnknownError
-from fabric.switch.displays import in_pairs, number, port_name, with_ports
-from fabric.switch.tables import Fields, lines_of, reply_of
+from fabric.switch.displays import SHARED_REPLIES, halves, number, port_name, with_ports
+from fabric.switch.tables import lines_of, named_lines, reply_of
 
+_QUEUE_TEMPLATE = "display_qos_queue_statistics.textfsm"
+_RULE = re.compile(r"\n *-{20,}(?= *\n| *$)")
 _TITLE = re.compile(r"Queue statistics info\s*:\s*interface[ \t]+(\S.*)")
 
 
@@ -49,6 +51,7 @@ class EcnThreshold(NamedTuple):
     adjusted: bool  # by AI ECN, or capped by the switch
 
 
+@lru_cache(maxsize=SHARED_REPLIES)
 def triggers(text: str) -> tuple[TriggerRow, ...]:
     return tuple(
         TriggerRow(port, int(line["queue"]), line["mode"], int(line["threshold"]), line["status"])
@@ -58,29 +61,34 @@ def triggers(text: str) -> tuple[TriggerRow, ...]:
 
 def queues(text: str, port: str | None = None) -> tuple[QueueRow, ...]:
     """`port` is the one that the command asked about: the reply then does not name it."""
+    untitled, *titled = _TITLE.split(reply_of(text))
+    if named_lines(_QUEUE_TEMPLATE, untitled) or not titled:
+        lines_of(_QUEUE_TEMPLATE, untitled)
+        if port is None:
+            raise UnknownError("the table names no port", "add `interface X` to the command")
+        titled = [port, untitled, *titled]
     return tuple(
-        QueueRow(
-            name,
+        QueueRow(name, *counts)
+        for name, table in zip(map(port_name, map(str.strip, titled[::2])), titled[1::2], strict=True)
+        for block in _RULE.split(table)
+        for counts in _queue_counts(block)
+    )
+
+
+@lru_cache(maxsize=1024)
+def _queue_counts(block: str) -> tuple[tuple[int, int, int, int, int | None], ...]:
+    """The lines between two rules. Most queues are idle, and print the same."""
+    lines = [line for line in named_lines(_QUEUE_TEMPLATE, block) if "heading" not in line]
+    return tuple(
+        (
             int(first["queue"]),
             int(first["packets"]),
             int(second["octets"]),
             int(first["dropped"]),
             number(second["rate"]),
         )
-        for name, first, second in in_pairs(_queue_lines(text, port))
+        for first, second in zip(*halves(lines), strict=True)
     )
-
-
-def _queue_lines(text: str, port: str | None) -> Iterator[tuple[str, Fields]]:
-    untitled, *titled = _TITLE.split(reply_of(text))
-    if not titled and port is None:
-        list(lines_of("display_qos_queue_statistics.textfsm", untitled))  # a fault in the text comes first
-        raise UnknownError("the table names no port", "add `interface X` to the command")
-    tables = zip(titled[::2], titled[1::2], strict=True) if titled else [(port, untitled)]
-    for name, table in tables:
-        canonical = port_name(str(name).strip())
-        for line in lines_of("display_qos_queue_statistics.textfsm", table):
-            yield canonical, line
 
 
 def marks(text: str) -> tuple[Marks, ...]:
@@ -90,6 +98,7 @@ def marks(text: str) -> tuple[Marks, ...]:
     )
 
 
+@lru_cache(maxsize=SHARED_REPLIES)
 def ingress_drops(text: str) -> tuple[IngressDrops, ...]:
     return tuple(
         IngressDrops(port_name(line["port"]), int(line["dropped"]))
@@ -99,6 +108,7 @@ def ingress_drops(text: str) -> tuple[IngressDrops, ...]:
     )
 
 
+@lru_cache(maxsize=SHARED_REPLIES)
 def ecn_thresholds(text: str) -> tuple[EcnThreshold, ...]:
     rows = []
     for port, line in with_ports(lines_of("display_qos_ecn_threshold.textfsm", text)):

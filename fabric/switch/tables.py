@@ -10,8 +10,8 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import repeat
 from typing import Any
 
 from fabric import resources
@@ -24,7 +24,6 @@ Fields = dict[str, str]
 _ZEROES = bytes.maketrans(b"123456789", b"0" * 9)
 _TOO_MANY_DIGITS = "0" * 21
 _LONGEST_LINE = 600
-_HEADING = ("heading",)
 _LEGEND = ("legend",)
 # In any table: rules, prompts with their echo, notices, log lines, and the time under `timestamp enable`.
 _NOISE = re.compile(
@@ -42,25 +41,30 @@ class RefusedError(NoTableError):
     """The switch answered with an error."""
 
 
-def lines_of(template: str, text: str) -> Iterator[Fields]:
-    """The named tokens of each line that holds values. The last name takes the rest of its line."""
+def lines_of(template: str, text: str) -> list[Fields]:
+    """The named tokens of each line that holds values, in a table under its heading."""
     text = reply_of(text)
-    shapes = text.encode(errors="replace").translate(_ZEROES).split(b"\n")
-    headed = False
-    for line, shape in zip(text.split("\n"), shapes, strict=True):
-        names = _names(template, shape)
-        if not names:
-            if names is None:
-                raise not_understood(line)
-        elif names == _HEADING:
-            headed = True
-        elif headed:
-            yield dict(zip(names, line.rstrip().split(None, len(names) - 1), strict=True))
-        else:
-            raise UnknownError("the table has no heading", "save the whole output of the command")
-    if not headed:
+    lines = named_lines(template, text)
+    if not lines:
         notice = re.search(r"^(?:Info|Warning):.*", text, re.MULTILINE)
         raise NoTableError(f"the reply is {quoted(notice[0])}" if notice else "the reply holds no table")
+    if "heading" not in lines[0]:
+        raise UnknownError("the table has no heading", "save the whole output of the command")
+    return [line for line in lines if "heading" not in line]
+
+
+def named_lines(template: str, text: str) -> list[Fields]:
+    """Of any part of a clean table, headings too. The last name takes the rest of its line."""
+    lines = text.split("\n")
+    shapes = text.encode(errors="replace").translate(_ZEROES).split(b"\n")
+    layouts = list(map(_names, repeat(template), shapes))
+    if None in layouts:
+        raise not_understood(lines[layouts.index(None)])
+    return [
+        dict(zip(names, line.rstrip().split(None, len(names) - 1)))  # noqa: B905, `strict` doubles the time
+        for line, names in zip(lines, layouts, strict=True)
+        if names
+    ]
 
 
 def records_of(template: str, text: str) -> list[Fields]:

@@ -43,7 +43,13 @@ class Survey:
                 self._silent[Place(host, port)] = port in sample.down
 
     def _compare(self, host: str, rows: Sequence[displays.Neighbor]) -> set[str]:
-        seen = [(near := Place(host, row.port), self._neighbors.far_end(near, row)) for row in rows]
+        cables = self._site.cables[host]
+        plain = {row.port for row in rows if (link := cables.get(row.port)) and link.other(host) == row[1:]}
+        seen = [
+            (near := Place(host, row.port), self._neighbors.far_end(near, row))
+            for row in rows
+            if row.port not in plain
+        ]
         # Beside the right neighbour, a port may hear others: a NIC's firmware, or virtual machines.
         right = {near for near, far in seen if far == self._neighbors.planned_end(near)}
         for near, far in seen:

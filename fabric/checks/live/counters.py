@@ -31,7 +31,8 @@ def check_standing(site: Site, sample: Sample, lossless: Lossless) -> None:
     """What one sample shows: deadlocks since the counters began, and the switch's own pause rates."""
     limits, links, speeds = site.plan.thresholds, sample.links or {}, port_speeds(sample)
     for key, row in (sample.pfc or {}).items():
-        if not (row.received_rate or row.transmitted_rate or row.deadlocks) or key not in lossless:
+        received, transmitted = row.received_rate or 0, row.transmitted_rate or 0
+        if not (row.deadlocks or max(received, transmitted) > limits.noise_floor) or key not in lossless:
             continue
         counts = f"{row.deadlocks:,} deadlocks, {row.recoveries:,} recoveries"
         if row.deadlocks > row.recoveries:
@@ -47,7 +48,6 @@ def check_standing(site: Site, sample: Sample, lossless: Lossless) -> None:
                 row.port,
                 counts,
             )
-        received, transmitted = row.received_rate or 0, row.transmitted_rate or 0
         rates = f"receives {received:,} and sends {transmitted:,} pauses/s"
         link = links.get(row.port)
         quiet = link and link.out_percent is not None and link.out_percent / 100 < limits.stalled_share

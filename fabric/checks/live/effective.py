@@ -150,14 +150,14 @@ def _triggers(sample: Sample, lossless: Lossless) -> None:
 
 
 def _ai_ecn(sample: Sample, state: State, lossless: Lossless) -> None:
-    rows = sample.table(show.AI_ECN, displays.ai_ecn)
+    rows = sample.table(show.AI_ECN, displays.active_ai_ecn)
     if rows is None:
         return
     assigned = sample.switch.dialect.ai_ecn_queues is not None
     expected = {key: None for key in lossless if not assigned or key[1] in state.ai_queues}
-    active = {row[:2]: row for row in rows if row.active}
+    active = {row[:2]: row for row in rows}
     wrong = [key for key in expected if key not in active and key[0] not in sample.down]
-    listed = {row[:2] for row in rows} if wrong else set()
+    listed = {row[:2] for row in sample.table(show.AI_ECN, displays.ai_ecn) or ()} if wrong else set()
     conclusive = bool(wrong) and _lists_all_active_queues(sample, assigned)
     for port, queue in wrong:
         if (port, queue) in listed or (conclusive and port in (sample.links or ())):

@@ -1,6 +1,7 @@
 """Turns what LLDP says into places of the inventory."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from fabric.findings import Place
 from fabric.site.dialects import FACTORY_NAME
@@ -14,8 +15,11 @@ class Neighbors:
         self._hosts = {name.lower(): name for name in (*site.servers, *site.switches)}
         self._hosts |= {switch.sysname.lower(): switch.name for switch in site.switches.values()}
         self._hosts.pop(FACTORY_NAME.lower(), None)
-        # Of every kind: a management cable is no surprise either.
-        self.planned: Mapping[Place, Link] = {end: link for link in site.links for end in (link.a, link.b)}
+
+    @cached_property
+    def planned(self) -> Mapping[Place, Link]:
+        """Of every kind: a management cable is no surprise either."""
+        return {end: link for link in self._site.links for end in (link.a, link.b)}
 
     def planned_end(self, near: Place) -> Place | None:
         link = self.planned.get(near)
@@ -27,8 +31,6 @@ class Neighbors:
     def far_end(self, near: Place, row: Neighbor) -> Place:
         """Where LLDP is vague, the cabling gets the benefit of the doubt."""
         planned = self.planned_end(near)
-        if planned and planned == Place(row.neighbor, row.neighbor_port):
-            return planned
         host = self._host(row.neighbor, planned)
         seen = Place(host, row.neighbor_port)
         if host not in self._site.servers or seen in self.planned:
