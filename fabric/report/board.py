@@ -7,9 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from fabric.checks.live.diagnosis import PortRates
-from fabric.findings import SEVERITIES, Finding
+from fabric.findings import Finding
 from fabric.report import terminal, wording
-from fabric.report.document import Report
+from fabric.report.document import TONES, Report
 from fabric.report.wording import one_line
 
 _FINDINGS = 5
@@ -20,15 +20,14 @@ def board(report: Report, height: int) -> Group:
     ports: dict[str, list[PortRates]] = {host: [] for host in report.verdict.hosts}
     for row in report.ports:
         ports[row.host].append(row)
-    order = (*SEVERITIES, "unjudged", "pass")
-    hosts = sorted(ports, key=lambda host: order.index(report.health(host)))
+    hosts = sorted(ports, key=lambda host: TONES.index(report.tone(host)))
     findings = [_finding_line(finding) for finding in report.verdict.findings[:_FINDINGS]]
     room = max(height - len(findings) - 5, 1)
     table = Table("Switch", "Result", box=None, pad_edge=False)
     for heading in _FIGURES:
         table.add_column(heading, justify="right")
     for host in hosts[:room]:
-        health = report.health(host)
+        health = report.tone(host)
         table.add_row(Text(one_line(host)), Text(health, terminal.STYLES[health]), *_figures(ports[host]))
     more = [Text(f"and {wording.count(len(hosts) - room, 'more switch')}", "dim")] * (len(hosts) > room)
     title = Text(f"{wording.moment(report.created)}  ", "dim").append_text(terminal.verdict_line(report))
@@ -36,7 +35,10 @@ def board(report: Report, height: int) -> Group:
 
 
 def _finding_line(finding: Finding) -> Text:
-    words = one_line(": ".join([*wording.places(finding.where, 1)[:1], finding.message]))
+    named = not finding.where or str(finding.where[0]) in finding.message
+    words = one_line(
+        finding.message if named else f"{wording.places(finding.where, 1)[0]}: {finding.message}"
+    )
     label = f"{finding.severity}[{finding.code}] ", terminal.STYLES[finding.severity]
     return Text.assemble(label, words)
 

@@ -98,13 +98,13 @@ class Proposal:
                 wording.names(wave.hosts),
                 wave.impact,
                 wording.names(sorted(wave.servers)) or "none",
-                "; ".join(sorted(wave.breaches)),
+                "; ".join(sorted(wave.breaches)) or "none",
             )
             for number, wave in enumerate(self.waves, 1)
         ]
 
 
-WAVE_HEADINGS = ("Wave", "Switches", "Impact", "Servers cut off", "Redundancy")
+WAVE_HEADINGS = ("Wave", "Switches", "Impact", "Servers cut off", "Redundancy lost")
 
 
 def _blocks(finding: Finding) -> bool:

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from fabric.compiler.change import Change
     from fabric.site.model import Site
 
+TONES = ("error", "unknown", "warning", "stalled", "unjudged", "pass")  # the worst first
+_TRACE_CODES = ("pause-storm", "pause-spreading", "slow-receiver", "deadlock-detected")
+
 
 @dataclass(frozen=True)
 class Report:
@@ -51,6 +54,20 @@ class Report:
         if findings and findings[0].severity != "info":
             return findings[0].severity
         return "pass" if host in self._cleared else "unjudged"
+
+    def tone(self, host: str) -> str:
+        """As `health`, but "stalled" for a host that is only held up by pauses that began elsewhere."""
+        own = (each for each in self.by_host.get(host, ()) if each.severity != "info")
+        return "stalled" if host in self._stalled and all(map(self.is_trace, own)) else self.health(host)
+
+    def is_trace(self, finding: Finding) -> bool:
+        """A traced storm names its origin first, and then all that it holds up."""
+        return finding.code in _TRACE_CODES and any(finding.where[:1] == (s.origin,) for s in self.storms)
+
+    @cached_property
+    def _stalled(self) -> frozenset[str]:
+        senders = frozenset(hop.sender.host for storm in self.storms for hop in storm.hops)
+        return senders - {end.host for storm in self.storms for end in (storm.origin, storm.server) if end}
 
     @cached_property
     def _cleared(self) -> frozenset[str]:

@@ -15,6 +15,7 @@ STYLES = {
     "fail": "bold red",
     "unknown": "bold magenta",
     "warning": "bold yellow",
+    "stalled": "yellow",
     "info": "bold cyan",
     "pass": "bold green",
     "unjudged": "dim",
@@ -104,7 +105,7 @@ def _hosts(report: Report) -> Text:
         return text
     width = max(map(len, hosts), default=0)
     for host in hosts:
-        health = report.health(host)
+        health = report.tone(host)
         codes = dict.fromkeys(each.code for each in report.by_host[host] if each.severity != "info")
         text.append(f"  {one_line(host):<{width}}  ").append(health, STYLES[health])
         if codes:

@@ -12,7 +12,7 @@ from fabric.site.ports import port_ranges
 # Controls, what reorders text, and what XML or UTF-8 cannot hold.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,9})")
-_FEW = 8  # so many names are written out in full
+_FEW, _FEW_IN_A_DOCUMENT = 8, 32  # so many names are written out in full
 
 CODE_SPAN = re.compile(r"`([^`\n]+)`")
 STORM_KINDS = {
@@ -51,15 +51,20 @@ def capped(items: Sequence[str], limit: int | None) -> list[str]:
 def names(hosts: Iterable[str], limit: int | None = None) -> str:
     """A few names in full; many as `leaf[01-16], spine1`, with how many they are."""
     hosts = list(hosts)
-    if len(hosts) <= _FEW:
+    if len(hosts) <= (_FEW if limit else _FEW_IN_A_DOCUMENT):
         return ", ".join(hosts)
     runs: list[list[str]] = []
-    for host in hosts:
+    for host in sorted(hosts, key=_by_number):
         if runs and host == _successor(runs[-1][-1]):
             runs[-1].append(host)
         else:
             runs.append([host])
     return f"{', '.join(capped([_range(run) for run in runs], limit))} ({len(hosts):,} hosts)"
+
+
+def _by_number(name: str) -> tuple[str, int]:
+    parts = _NUMBERED.fullmatch(name)
+    return (parts[1], int(parts[2])) if parts else (name, 0)
 
 
 def _successor(name: str) -> str | None:
@@ -79,14 +84,15 @@ def places(where: Iterable[Place], limit: int | None = None) -> list[str]:
     ports: dict[str, list[str]] = {}
     for host, port in where:
         ports.setdefault(host, []).extend([port] if port else [])
-    hosts: dict[tuple[str, ...], list[str]] = {}
+    hosts: dict[frozenset[str], list[str]] = {}
     for host, own in ports.items():
-        hosts.setdefault(tuple(own), []).append(host)
+        hosts.setdefault(frozenset(own), []).append(host)
     groups = list(hosts.items())
     shown = groups if limit is None or len(groups) <= limit + 1 else groups[:limit]
-    width = limit and 2 * limit
+    width = limit and max(limit, 4)
     lines = [
-        f"{names(group, width)} {', '.join(capped(port_ranges(own), width))}".rstrip() for own, group in shown
+        f"{names(group, width)} {', '.join(capped(port_ranges(sorted(own)), width))}".rstrip()
+        for own, group in shown
     ]
     rest = sum(len(group) for _, group in groups[len(shown) :])
     return lines + [f"and {count(rest, 'more host')}"] * bool(rest)

@@ -97,6 +97,8 @@ def test_a_storm_is_drawn_without_a_script(show, site):
     page = show(storm_report(site), java_script_enabled=False)
     assert "gpu09 eth2 on Leaf3 100GE1/0/3" in page.inner_text("#verdict")
     assert page.locator(".node.origin").get_attribute("data-host") == "gpu09"
+    assert page.locator(".node.error").get_attribute("data-host") == "Leaf3"
+    assert page.locator(".node.stalled").count() == 11
     assert page.locator("path.hop").count() == 12
     assert page.locator(".cells .h4").get_attribute("title").startswith("Leaf3 100GE1/0/3 to gpu09 eth2")
 

@@ -30,7 +30,7 @@ def test_the_board_sees_cost_order_commands_and_the_way_back(site, changes, form
         "4 switches to change",
         "fabricc apply --allow reboot,outage",
         "too few uplinks",
-        "(9 hosts)",
+        "gpu09",
     ):
         assert fact in forward
     for change in changes:

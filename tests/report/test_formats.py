@@ -67,11 +67,11 @@ def test_many_findings_on_hosts_are_capped_but_no_mistake_in_a_file_is():
     ("hosts", "short"),
     [
         ("a1 a2 a3", "a1, a2, a3"),
-        ("a8 a9 a10 a11 a13 b01 b02 b03 c", "a[8-11], a13, b[01-03], c (9 hosts)"),
+        ("a9 a8 a10 a11 a13 b01 b02 b03 c", "a[8-11], a13, b[01-03], c (9 hosts)"),
     ],
 )
 def test_only_many_names_become_ranges(hosts, short):
-    assert wording.names(hosts.split()) == short
+    assert wording.names(hosts.split(), 10) == short
 
 
 def test_an_error_in_the_plan_lets_no_host_pass():

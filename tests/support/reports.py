@@ -52,6 +52,7 @@ def storm_report(site):
     )
     stalled = tuple(hop.sender.host for hop in hops if hop.sender.host in site.servers)
     storm = Storm("stuck-nic", 4, origin, hops[0].receiver, 5960, tuple(hops), 2, stalled)
-    finding = Finding("pause-storm", "error", f"`{server}` holds its port shut", "isolate it", (origin,))
+    where = tuple(end for hop in hops for end in hop[:2])
+    finding = Finding("pause-storm", "error", f"`{server}` holds its port shut", "isolate it", where)
     verdict = Verdict.of([finding], site.switches)
     return Report("verify", verdict, site, Diagnosis(verdict, ports, (storm,), 10))

@@ -59,7 +59,7 @@ def draw(report: Report) -> Drawing | None:
     crowded = len(cables) > _MAX_CABLES
     if crowded:
         remarks.append(f"The {wording.count(len(report.site.fabric_links), 'cable')} are not drawn.")
-        remarks += ["Of each storm, the longest path is."] * bool(report.storms)
+        remarks += ["For each storm, its longest path is shown."] * bool(report.storms)
         paused = [hop for storm in report.storms[:_MAX_SINGLED_OUT] for hop in _longest_path(storm, nodes)]
     else:
         paused = [hop for storm in report.storms for hop in storm.hops]
@@ -94,7 +94,6 @@ def _longest_path(storm: Storm, nodes: Mapping[str, Node]) -> list[Hop]:
 class _Layout:
     def __init__(self, report: Report, site: Site) -> None:
         self._report, self._site = report, site
-        self._stalled = {hop.sender.host for storm in report.storms for hop in storm.hops}
         self.culprits = dict.fromkeys((storm.server or storm.origin).host for storm in report.storms)
         self.nodes: dict[str, Node] = {}
         self.tiers: list[Caption] = []
@@ -108,7 +107,7 @@ class _Layout:
         """In the order of their switches, so that few cables cross."""
         servers = list(self._site.servers)
         if len(servers) > _MAX_SERVERS:
-            troubled = (s for s in servers if self._report.health(s) in ("error", "unknown", "warning"))
+            troubled = (s for s in servers if self._tone(s) in ("error", "unknown", "warning"))
             pointed_at = dict.fromkeys((*(s for s in self.culprits if s in self._site.servers), *troubled))
             servers = list(pointed_at)[:_MAX_SINGLED_OUT]
             total = wording.count(len(self._site.servers), "server")
@@ -140,15 +139,12 @@ class _Layout:
         return len(self._site.servers if role == "server" else names)
 
     def _tone(self, name: str) -> str:
-        if name in self.culprits:
-            return "origin"
-        health = self._report.health(name)
-        return "stalled" if name in self._stalled and health in ("pass", "unjudged") else health
+        return "origin" if name in self.culprits else self._report.tone(name)
 
     def _title(self, name: str) -> str:
         switch = self._site.switches.get(name)
         codes = dict.fromkeys(f"{each.severity}: {each.code}" for each in self._report.by_host.get(name, ()))
-        stalled = ["stalled by pauses"] * (name in self._stalled)
+        stalled = ["stalled by pauses"] * (self._tone(name) == "stalled")
         return "\n".join([f"{name}, {switch.model.name}" if switch else name, *stalled, *codes])
 
 
@@ -164,7 +160,7 @@ def _curve(start: Node, end: Node) -> str:
     down = 1 if end.y > start.y else -1
     y1, y2 = start.y + down * start.height / 2, end.y - down * end.height / 2
     # Each cable leaves towards its far end, so that those of one box fan out.
-    x1, x2 = (a.x + (b.x - a.x) / _SPAN * a.width * 0.9 for a, b in ((start, end), (end, start)))
+    x1, x2 = (a.x + (b.x - a.x) / _SPAN * a.width * 0.45 for a, b in ((start, end), (end, start)))
     return f"M{x1:.0f} {y1:.0f}L{x2:.0f} {y2:.0f}"
 
 

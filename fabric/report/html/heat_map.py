@@ -1,4 +1,4 @@
-"""Every managed port as a cell: shaded by its pause rate, and underlined if a finding names it."""
+"""Every managed port as a cell: shaded by its pause rate, and outlined if a finding names it."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fabric.checks.live.diagnosis import PortRates
 from fabric.findings import SEVERITIES, Finding
-from fabric.report.document import Report
+from fabric.report.document import TONES, Report
 from fabric.site.model import Switch
 from fabric.site.ports import Port, port_ranges
 
@@ -79,17 +79,19 @@ class _Ports:
             self._busiest.setdefault(row.host, {})[row.port] = row
         self._named: dict[tuple[str, str | None], list[Finding]] = {}
         for finding in sorted(report.verdict.findings, key=lambda each: SEVERITIES.index(each.severity)):
-            for place in finding.where if finding.severity != "info" else ():
+            # A storm's victims show by their shade; the mark is kept for its origin.
+            where = finding.where[:1] if report.is_trace(finding) else finding.where
+            for place in where if finding.severity != "info" else ():
                 self._named.setdefault(place, []).append(finding)
 
     def urgency(self, switch: Switch) -> tuple[bool, int, float]:
-        rank = (*SEVERITIES, "unjudged", "pass").index(self._report.health(switch.name))
+        rank = TONES.index(self._report.tone(switch.name))
         pauses = sum(map(_pauses, self._busiest.get(switch.name, {}).values()))
         return switch.name not in self._origins, rank, -pauses
 
     def row(self, switch: Switch) -> Row:
         cells = [self._cell(switch.name, port) for port in switch.ports]
-        return Row(switch.name, self._report.health(switch.name), ", ".join(port_ranges(switch.ports)), cells)
+        return Row(switch.name, self._report.tone(switch.name), ", ".join(port_ranges(switch.ports)), cells)
 
     def strip(self, switch: Switch) -> Strip:
         paths: dict[str, str] = {}
@@ -98,7 +100,7 @@ class _Ports:
             length = PITCH * len(list(run))
             paths[shade] = f"{paths.get(shade, '')}M{start} 6h{length - 2}"
             start += length
-        return Strip(switch.name, self._report.health(switch.name), paths)
+        return Strip(switch.name, self._report.tone(switch.name), paths)
 
     def _shade(self, host: str, port: str) -> str:
         if not self._report.ports:

@@ -69,16 +69,18 @@ def _hosts_of(where: Iterable[Place]) -> str:
 
 
 def _tiles(report: Report) -> list[Tile]:
-    hosts = Counter(report.health(host) for host in report.by_host)
+    judged = report.verdict.hosts
+    hosts = Counter(map(report.tone, judged))
     stalled = {server for storm in report.storms for server in storm.servers}
-    is_switches = report.site and report.by_host.keys() <= report.site.switches.keys()
+    is_switches = report.site and report.site.switches.keys() >= set(judged)
     tiles = [
         Tile(hosts["error"], "with errors", "error"),
         Tile(hosts["unknown"], "unknown", "unknown"),
         Tile(hosts["warning"], "with warnings", "warning"),
+        Tile(hosts["stalled"], "stalled", "warning"),
         Tile(hosts["pass"], "healthy", "pass"),
         Tile(len({row[:2] for row in report.ports}), "ports read"),
-        Tile(len(stalled), "servers stalled", "error"),
+        Tile(len(stalled), "servers stalled", "warning"),
     ]
-    total = Tile(len(report.by_host), "switches" if is_switches else "hosts")
+    total = Tile(len(judged), "switches" if is_switches else "hosts")
     return [tile for tile in (total, *tiles) if tile.number]
