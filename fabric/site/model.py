@@ -127,11 +127,15 @@ def _select(hosts: Mapping[str, Host], limit: str | None, kind: str) -> list[Hos
         if not hosts:
             raise InputError(f"the inventory has no {kind}", "give hosts a `role` under `data`")
         return list(hosts.values())
+    chosen = _named(hosts, limit, kind)
+    return [hosts[name] for name in hosts if name in chosen]
+
+
+def _named(hosts: Mapping[str, Switch | Server], limit: str, kind: str) -> set[str]:
     chosen: set[str] = set()
-    labels = {name: (name, *hosts[name].groups) for name in hosts}
     for pattern in (part.strip() for part in limit.strip(", ").split(",")):
-        matched = {name for name in hosts if any_match([pattern], labels[name])}
+        matched = {name for name, host in hosts.items() if any_match([pattern], (name, *host.groups))}
         if not matched:
             raise InputError(f"`--limit {pattern}` matches no {kind}", "give host names, globs or groups")
         chosen |= matched
-    return [host for host in hosts.values() if host.name in chosen]
+    return chosen

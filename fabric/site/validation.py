@@ -86,7 +86,7 @@ def _keys_at(model: type[BaseModel], path: KeyPath) -> list[str]:
     for key in keys:
         if isinstance(key, str):
             annotation = model.model_fields[key].annotation
-            if get_origin(annotation) is dict:
+            if dict in map(get_origin, (annotation, *get_args(annotation))):
                 next(keys, None)  # a name that the user chose
             model = _model_in(annotation) or model
     return list(model.model_fields)

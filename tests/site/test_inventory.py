@@ -110,6 +110,7 @@ def test_a_source_keeps_no_password(tmp_path):
         ("a: {groups: [leaf], hostnme: x}", "did you mean `hostname`"),
         ("a: {groups: [leaf], role: leaf}", "under `data`"),
         ("a: {groups: [leaf], port: 70000}", "TCP port"),
+        ("a: {groups: [leaf], connection_options: {netmiko: {extra: {}}}}", "did you mean `extras`"),
         ("a:", "has no `role`"),
         ("a: {data: {role: leaf}}", "has no `model`"),
         ("a: {data: {role: leaf, model: CE8850-64QC-EI}}", "did you mean `CE8850-64CQ-EI`"),
