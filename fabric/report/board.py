@@ -35,7 +35,7 @@ def board(report: Report, height: int) -> Group:
 
 
 def _finding_line(finding: Finding) -> Text:
-    named = not finding.where or str(finding.where[0]) in finding.message
+    named = not finding.where or (finding.where[0].port and str(finding.where[0]) in finding.message)
     words = one_line(
         finding.message if named else f"{wording.places(finding.where, 1)[0]}: {finding.message}"
     )

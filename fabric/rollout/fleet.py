@@ -4,6 +4,8 @@ import resource
 import threading
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Self, TypeVar
 
 from nornir.core import Nornir
@@ -14,6 +16,7 @@ from nornir.plugins.runners import ThreadedRunner
 
 from fabric.errors import FabriccError
 from fabric.rollout.ssh import plugin
+from fabric.rollout.ssh.asking import Asker
 from fabric.rollout.ssh.dialer import Dialer
 from fabric.rollout.ssh.failures import ConnectionLostError, StoppedError, UnreachableError
 from fabric.rollout.ssh.options import Options
@@ -32,7 +35,8 @@ class Fleet:
 
     def __init__(self, site: Site, options: Options) -> None:
         self.options = options
-        self.dialer = Dialer(site.folder, options)
+        self._asker = Asker(options.ask_password) if options.ask_password else None
+        self.dialer = Dialer(site.folder, replace(options, ask_password=self._asker))
         self.stop = threading.Event()  # once set, no further task starts
         self._hosts: dict[str, Host] = {}
         self._config = Config()
@@ -89,8 +93,9 @@ class Fleet:
         # A new Nornir each time, since one remembers failed hosts and skips them from then on.
         hosts = Hosts({name: self._host(device) for name, device in by_name.items()})
         nornir = Nornir(Inventory(hosts), self._config, runner=ThreadedRunner(self._workers))
+        run = partial(nornir.run, attempt, raise_on_error=False)
         try:
-            results = nornir.run(attempt, raise_on_error=False)
+            results = self._asker.attend(run) if self._asker else run()
         except KeyboardInterrupt:
             self.close()
             raise

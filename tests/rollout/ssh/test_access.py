@@ -129,6 +129,18 @@ def test_a_missing_password_is_asked_for_once_or_explained(tmp_path):
     assert asked == ["Password for lab"]
 
 
+def test_ctrl_c_at_the_password_question_ends_the_run(tmp_path):
+    def interrupted(_):
+        assert threading.current_thread() is threading.main_thread()
+        raise KeyboardInterrupt
+
+    with bench(tmp_path, count=4) as many:
+        with pytest.raises(KeyboardInterrupt):
+            many.with_access(password=None).failures(ask_password=interrupted)
+        assert eventually(lambda: not any("PoolExecutor" in each.name for each in threading.enumerate()))
+        assert not many.events("login")
+
+
 def test_address_port_user_and_key_come_from_the_ssh_configuration(one, dot_ssh):
     KEY.write_private_key(dot_ssh / "fabric")
     (dot_ssh / "config").write_text("Include *.conf\nHost *\n User other\n")
