@@ -10,7 +10,7 @@ import sys
 import time
 import traceback
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -21,9 +21,9 @@ from tests.support.rollouts import MODELS
 
 def attempt(case):
     try:
-        return sweep.play(case), None
+        return case, sweep.play(case), None
     except Exception:
-        return None, traceback.format_exc(limit=-2)
+        return case, None, traceback.format_exc(limit=-2)
 
 
 def main():
@@ -39,9 +39,8 @@ def main():
     print(f"playing {len(chosen)} of {len(cases)} cases", flush=True)
     tally = Counter()
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
-        for number, (case, (code, failure)) in enumerate(
-            zip(chosen, pool.map(attempt, chosen), strict=True), 1
-        ):
+        for number, future in enumerate(as_completed(pool.submit(attempt, case) for case in chosen), 1):
+            case, code, failure = future.result()
             tally[case.dialect, "BROKEN" if failure else "killed" if case.kill else f"exit {code}"] += 1
             if failure:
                 print(f"BROKEN {case}\n{failure}", flush=True)

@@ -25,7 +25,6 @@ class Gate:
         self._first_earlier: Mapping[str, Snapshot] | None = None
         self._waiting = {host for wave in waves for host in wave.hosts}
         self._counts = any(map(self._interval, waves))
-        self._before: Verdict | None = None
         self._last: Verdict | None = None
 
     def _interval(self, wave: Wave) -> float | None:
@@ -42,8 +41,9 @@ class Gate:
     def judge(self, wave: Wave) -> list[Finding]:
         self._waiting.difference_update(wave.hosts)
         reached = self._latest.keys() - self._waiting
-        around = {*wave.hosts, *(neighbours(self._crew.site, wave.hosts) & reached)}
         interval = self._interval(wave)
+        near = neighbours(self._crew.site, wave.hosts)
+        around = {*wave.hosts, *(near if interval else near & reached)}  # pauses spread to any neighbour
         judged = [host for host in self._latest if host in around or not self._waiting]
         for _ in polls(self._crew.fleet.options.patience if wave.takes_links_down else 0):
             earlier, fresh, errors = self._sample(judged if interval else wave.hosts, interval)
@@ -60,8 +60,8 @@ class Gate:
     def _errors(self, after: Verdict, changed: Collection[str], reached: Collection[str]) -> list[Finding]:
         if after.status == "pass":
             return []
-        if self._before is None:
-            self._before = self._verify(self._first, self._first_earlier)
+        # On the same switches, since where a storm is traced to depends on which are seen.
+        before = self._verify({host: self._first[host] for host in after.hosts}, self._first_earlier)
         # Drift was there before as well, but it is what the wave set out to end.
         drift = [
             finding
@@ -69,7 +69,7 @@ class Gate:
             if (finding.code, finding.severity) == ("drift", "error")
             and any(place.host in changed for place in finding.where)
         ]
-        return list(dict.fromkeys([*new_errors(self._before, after, reached), *drift]))
+        return list(dict.fromkeys([*new_errors(before, after, reached), *drift]))
 
     def remaining(self) -> Verdict:
         """The verdict on the fabric after a run that passed. What was wrong before it is only a warning."""

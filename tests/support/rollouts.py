@@ -23,7 +23,6 @@ from tests.support.sites import make_site
 
 MODELS = {"V200": "CE8850-64CQ-EI", "V300-A": "CE8851-32CQ8DQ-P", "V300-B": "CE8855-32CQ4BQ"}
 SWITCHES = ("Leaf1", "Leaf2", "Spine1")
-_SPARE_PORT = re.compile(r"interface (?!100GE1/0/[1-3]\n)\d+GE.*\n( .*\n)*#\n")  # few ports make a quick lab
 CABLING = """\
 device_a,port_a,device_b,port_b,length_m
 Leaf1,100GE1/0/1,gpu1,eth2,3
@@ -56,13 +55,22 @@ def three_switches(folder, dialect, wanted):
     return make_site(folder, plan=wanted, hosts=hosts, groups=None, cabling=CABLING)
 
 
+def _without_spare_ports(configuration, switch):
+    """Few ports make a quick lab."""
+    kept = "|".join({*switch.ports, "100GE1/0/3"})
+    return re.sub(rf"interface (?!(?:{kept})\n)\d+GE.*\n( .*\n)*#\n", "", configuration)
+
+
 def configured(site):
     """Each switch's configuration once the site's plan has been typed into it."""
     lab = build_lab(site)
     for name, switch in site.switches.items():
         stages = plan_change(site, switch, None).stages
         lab.switches[name].type(line for stage in stages if not stage.when for line in stage.commands)
-    return {name: _SPARE_PORT.sub("", switch.configuration()) for name, switch in lab.switches.items()}
+    return {
+        name: _without_spare_ports(switch.configuration(), site.switches[name])
+        for name, switch in lab.switches.items()
+    }
 
 
 @cache

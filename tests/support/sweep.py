@@ -123,7 +123,7 @@ def _check_switches(bench, new, claims):
 def _check_report(bench, new, outcome):
     if "switches" not in outcome.document:  # refused before the first change
         assert outcome.code in (1, 3)
-        assert not bench.typed()
+        assert set(bench.typed()) <= {"N"}  # a question was declined
         return
     _check_switches(bench, new, outcome.document["switches"])
     if outcome.code == 0:

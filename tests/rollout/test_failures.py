@@ -1,0 +1,246 @@
+"""What a run does when something goes wrong, or when someone else is at work on a switch."""
+
+import os
+import signal
+
+import pytest
+
+from fabric.lab.scenarios import play
+from fabric.rollout import commands
+from fabric.rollout.operator import Operator, Settings, parse_allowances
+from fabric.rollout.ssh.options import Options
+from fabric.site.load import load_site
+from tests.support.rollouts import SWITCHES, bench_of, hardest_plan, plan
+from tests.support.sweep import killed_apply
+
+
+@pytest.fixture
+def bench(tmp_path):
+    with bench_of(tmp_path, "V300-B") as bench:
+        yield bench
+
+
+@pytest.fixture
+def v200(tmp_path):
+    with bench_of(tmp_path, new=hardest_plan("V200")) as bench:
+        yield bench
+
+
+class Meddler(Operator):
+    """Does something once, just before the step of this title."""
+
+    def __init__(self, title, action):
+        super().__init__()
+        self.actions = {title: action}
+
+    def working(self, title, switches):
+        self.actions.pop(title, lambda: None)()
+        return super().working(title, switches)
+
+
+def apply_meddled(bench, title, action, allow="all", interval=None):
+    settings = Settings(parse_allowances(allow), interval=interval, reboot_timeout=1)
+    return commands.apply(load_site(bench.inventory), Options(), settings, Meddler(title, action))
+
+
+def states(result):
+    return {switch.name: switch.state for switch in result.switches}
+
+
+def messages(result):
+    return " ".join(finding.message for finding in result.verdict.findings if finding.severity == "error")
+
+
+def happened(bench, kind):
+    return [event["switch"] for event in bench.lab.events if event["event"] == kind]
+
+
+def describe(bench, name):
+    bench.by_hand(name, "interface 100GE1/0/3", "description theirs")
+
+
+@pytest.mark.parametrize("release", [(), ("no-rollback",)])
+def test_a_refused_line_is_named_and_undoes_the_run_everywhere(bench, release):
+    bench.fault("refuse:Spine1,match=qos queue", *release)
+    outcome = bench.apply()
+    assert outcome.code == 1
+    assert "`qos queue 4 drr weight 70` was refused" in outcome.text
+    assert outcome.states["Leaf1"] == "undone"
+    assert bench.running() == bench.saved() == bench.old
+    assert not happened(bench, "save")
+    assert ("Leaf1" in happened(bench, "rollback")) == (not release)
+
+
+def test_what_succeeded_can_be_kept(bench):
+    bench.fault("refuse:Spine1,match=qos queue")
+    outcome = bench.apply("--keep-on-failure")
+    assert (outcome.code, outcome.states["Leaf1"], outcome.states["Spine1"]) == (1, "changed", "unchanged")
+    assert happened(bench, "save") == ["Leaf1"]
+
+
+@pytest.mark.parametrize("release", [(), ("no-persist",), ("no-abort-trial", "no-trial-status")])
+def test_a_stage_that_does_not_read_back_is_never_confirmed(bench, monkeypatch, release):
+    switch = bench.lab.switches["Leaf1"]
+    printed = switch.text
+    monkeypatch.setattr(switch, "text", lambda config: printed(config).replace("weight 70", "weight 69"))
+    bench.fault(*release)
+    outcome = bench.apply()
+    assert outcome.code == 1
+    assert "reads back as 69, not 70" in outcome.text
+    assert (happened(bench, "trial-reverted"), happened(bench, "trial-confirmed")) == (["Leaf1"], [])
+    assert bench.running() == bench.old
+
+
+def test_a_trial_that_ran_out_before_its_confirmation_is_a_failure(tmp_path):
+    with bench_of(tmp_path, "V300-B", time_scale=600) as bench:
+        bench.fault("no-persist", "hang:Leaf1,line=2,match=commit trial,seconds=0")
+        bench.fault("hang:Leaf1,line=4,match=commit,seconds=0.4")
+        outcome = bench.apply("--limit", "Leaf1")
+        assert (outcome.code, outcome.states) == (1, {"Leaf1": "unchanged"})
+        assert bench.running() == bench.old
+
+
+def test_a_commit_whose_reply_was_lost_is_read_and_not_resent(v200):
+    v200.replan(plan(detect_ms=50))
+    v200.fault("drop-after:Leaf1,line=2,match=commit,times=1")
+    assert v200.apply().code == 0
+    assert v200.lab.lines("Leaf1").count("shutdown") == 1
+
+
+def test_a_new_error_stops_the_run_at_the_gate(bench):
+    result = apply_meddled(bench, "Wave 1 of 2", lambda: play(bench.lab, "pfc-off"), interval=0.01)
+    assert result.exit_code == 1
+    assert bench.running() == bench.old
+    assert set(states(result).values()) <= {"undone", "unchanged"}
+
+
+def test_the_undo_stops_at_the_last_reboot(v200):
+    v200.fault("refuse:Leaf2,match=dynamic-ecn", "refuse:Spine1,match=shutdown")
+    outcome = v200.apply()
+    assert outcome.code == 1
+    assert outcome.states["Leaf1"] == "partial"
+    assert "low-latency fabric" in v200.running()["Leaf1"]
+    assert not any("dynamic-ecn" in line for line in v200.running()["Leaf1"])
+    assert v200.running() == v200.saved()
+    assert happened(v200, "reboot").count("Leaf1") == 1
+
+
+def test_an_undo_after_a_save_saves_again(v200):
+    v200.fault("refuse:Leaf1,match=reboot")
+    outcome = v200.apply()
+    assert "undone, but for `low-latency fabric`; saved; a reboot is pending" in outcome.text
+    assert v200.running() == v200.saved()
+    assert set(v200.running()["Leaf1"]) - set(v200.old["Leaf1"]) == {"low-latency fabric"}
+    assert not happened(v200, "reboot")
+
+
+def test_a_link_that_fails_after_the_preview_stops_the_next_wave(v200):
+    v200.replan(plan(detect_ms=50))
+    site = load_site(v200.inventory)
+    cut = Meddler("Verifying", lambda: v200.by_hand("Leaf2", "interface 100GE1/0/1", "shutdown"))
+    result = commands.apply(
+        site, Options(), Settings(parse_allowances("all"), interval=0.01), cut, limit="Leaf1"
+    )
+    assert "gpu1 would be cut off" in messages(result)
+    assert "shutdown" not in v200.lab.lines("Leaf1")
+
+
+class TestOtherPeople:
+    def test_their_unsaved_work_is_shown_before_the_question(self, bench):
+        describe(bench, "Leaf2")
+        outcome = bench.run("apply")
+        assert "unsaved changes" in outcome.err
+        assert "description theirs" in outcome.err
+        assert not happened(bench, "save")
+
+    def test_what_they_do_during_the_run_is_not_saved_unasked(self, bench):
+        result = apply_meddled(bench, "Saving", lambda: describe(bench, "Leaf2"))
+        assert result.exit_code == 1
+        assert sorted(happened(bench, "save")) == ["Leaf1", "Spine1"]
+        resumed = bench.apply("--resume")
+        assert (resumed.code, "description theirs" in resumed.err) == (0, True)
+        assert bench.running() == bench.saved()
+
+    def test_an_undo_neither_saves_nor_loses_their_work(self, bench):
+        bench.fault("refuse:Spine1,match=qos queue")
+        result = apply_meddled(bench, "Wave 2 of 2", lambda: describe(bench, "Leaf1"))
+        assert states(result)["Leaf1"] == "undone"
+        assert set(bench.running()["Leaf1"]) ^ set(bench.old["Leaf1"]) == {" description theirs"}
+        assert bench.saved() == bench.old
+
+    def test_qos_that_moves_after_the_preview_is_not_overwritten(self, bench):
+        def meddle():
+            bench.by_hand("Spine1", "interface 100GE1/0/1", "qos queue 4 drr weight 9")
+
+        result = apply_meddled(bench, "Wave 2 of 2", meddle)
+        assert "after the preview" in messages(result)
+        assert " qos queue 4 drr weight 9" in bench.running()["Spine1"]
+
+    def test_a_rollback_keeps_their_later_settings(self, bench):
+        assert bench.apply().code == 0
+        bench.by_hand("Leaf1", "interface 100GE1/0/1", "qos queue 0 drr weight 6")
+        assert bench.rollback().code == 0
+        assert set(bench.running()["Leaf1"]) ^ set(bench.old["Leaf1"]) == {" qos queue 0 drr weight 6"}
+        assert bench.rollback().states == dict.fromkeys(SWITCHES, "unchanged")
+
+
+class TestASecondApply:
+    def test_it_saves_what_was_left_unsaved(self, bench):
+        bench.fault("save-fails:Leaf2")
+        assert bench.apply().code == 1
+        seen = len(bench.lab.events)
+        assert bench.run("apply", "--dry-run").code == 1
+        assert bench.apply().code == 0
+        assert bench.typed(seen) == ["save", "Y"]
+        assert bench.running() == bench.saved()
+
+    def test_it_asks_for_the_reboot_that_never_came(self, cli, v200):
+        v200.replan(plan(low_latency=True))
+        v200.fault("refuse:Leaf1,match=reboot")
+        assert v200.apply("--limit", "Leaf1").code == 1
+        assert cli("diff", "-i", v200.inventory, "--limit", "Leaf1").code == 1
+        assert "`--allow reboot`" in v200.run("apply", "--yes", "--limit", "Leaf1").text
+        assert v200.apply("--limit", "Leaf1").code == 0
+        assert v200.lab.switches["Leaf1"].low_latency_booted
+
+    def test_it_accepts_a_reboot_by_hand(self, v200):
+        v200.replan(plan(low_latency=True))
+        v200.fault("refuse:Leaf1,match=reboot")
+        assert v200.apply("--limit", "Leaf1").code == 1
+        v200.lab.switches["Leaf1"].type(["reboot"])
+        assert v200.run("apply", "--limit", "Leaf1").code == 0
+
+    def test_it_reopens_ports_that_a_killed_run_left_shut(self, cli, v200):
+        killed_apply(v200, ("Leaf1", 2, "after"))
+        assert v200.shut("Leaf1")
+        assert "ports 100GE1/0/1-2 are shut" in cli("history", "-i", v200.inventory).out
+        v200.replan(plan())
+        assert "changed since run 1" in v200.apply("--resume").text
+        assert v200.apply().code == 0
+        assert v200.running() == v200.saved() == v200.old
+
+    def test_it_ends_the_trial_that_a_killed_run_left(self, tmp_path):
+        with bench_of(tmp_path, "V300-B", time_scale=1) as bench:
+            bench.fault("hang:Leaf1,match=commit persist", "unreachable:Leaf1,match=commit persist")
+            assert bench.apply("--timeout", "0.1").states["Leaf1"] == "unknown"
+            bench.lab.clear_faults()
+            assert bench.lab.switches["Leaf1"].store.trial
+            assert bench.apply("--resume").code == 0
+            assert happened(bench, "trial-reverted") == ["Leaf1"]
+
+
+def test_ctrl_c_reopens_the_ports_first_and_says_where_things_stand(v200):
+    def interrupt_once_shut(switch):
+        if switch.running.is_shut("100GE1/0/1"):
+            v200.lab.on_change = on_change
+            os.kill(os.getpid(), signal.SIGINT)
+        on_change(switch)
+
+    on_change, v200.lab.on_change = v200.lab.on_change, interrupt_once_shut
+    outcome = v200.apply()
+    assert (outcome.code, outcome.states["Leaf1"], outcome.states["Leaf2"]) == (130, "partial", "unchanged")
+    assert "apply --resume" in outcome.text
+    assert not any(map(v200.shut, SWITCHES))
+    assert not happened(v200, "reboot")
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert v200.run("apply", "--resume", "--yes", "--interval", "0.01").code == 0
