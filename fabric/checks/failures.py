@@ -95,6 +95,8 @@ def _two_tiers(mesh: Mesh, tiers: Mapping[str, int]) -> bool:
 
 def _search(mesh: Mesh, known: Margin, tries: int) -> Margin:
     """Try every set of one more cable, for as long as all of them fit in the tries that are left."""
+    if tries <= 1:
+        return known
     weighted = [((a, b), mesh.cables[a][b]) for a, b in mesh.pairs]
     total = sum(count for _, count in weighted)
     while known.safe is not None and not known.exact:

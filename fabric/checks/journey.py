@@ -132,7 +132,7 @@ def _pfc(view: PortView, queue: int, feed: Feed | None) -> Iterator[Step]:
         worst = headroom.headroom_bytes(floor, cells.for_need, headroom.WORST_FRAME)
         yield Step(
             "in flight",
-            f"{kib(floor)} at {feed.gbps} Gb/s over {'an assumed ' if feed.assumed else ''}{feed.length_m:g} m; "
+            f"{kib(floor)} at {feed.gbps} Gb/s over {feed.length_m:g} m{' (assumed)' * feed.assumed}; "
             f"in {'' if view.model.cell_confirmed else 'inferred '}cells of {cells.for_need} B, "
             f"{kib(typical)} typical and {kib(worst)} at worst",
             "computed",

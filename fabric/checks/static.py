@@ -49,7 +49,7 @@ def check(
     names = list(site.switches) if switches is None else [switch.name for switch in switches]
     results: list[Result] = [*site.notes, *advice.plan_rules(site)]
     if impossible := impossibilities(site):
-        results.append(NotEvaluated("other checks", "they need a plan and cabling that are possible"))
+        results.append(NotEvaluated("other-checks", "they need a plan and cabling that are possible"))
     elif readings is None:
         results += _judge(Survey(site))
     else:
@@ -85,15 +85,30 @@ def _audit(site: Site, readings: Mapping[str, Reading]) -> Iterator[Result]:
             yield refusal
             if refusal.code != "cabling-invalid":  # it is another box, or speaks another dialect
                 judged.pop(name, None)
-    unread = site.switches.keys() - judged.keys()
+    survey = Survey(site, judged)
+    yield from _left_out(survey)
+    yield from _judge(survey)
+
+
+def _left_out(survey: Survey) -> Iterator[NotEvaluated]:
+    judged = survey.by_host
+    unread = survey.site.switches.keys() - judged.keys()
     if ends := [
         end
-        for link in (site.fabric_links if unread else ())
+        for link in (survey.site.fabric_links if unread else ())
         for end in (link.a, link.b)
         if end.host in judged and link.other(end.host).host in unread
     ]:
         yield NotEvaluated("link-qos-mismatch", "the other end was not read", tuple(ends))
-    yield from _judge(Survey(site, judged))
+    if unlisted := [
+        Place(name, port)
+        for name, view in judged.items()
+        for port in view.state.pfc_ports
+        if port not in view.ports
+    ]:
+        yield NotEvaluated(
+            "port-checks", "these ports have PFC, but are not in the inventory", tuple(unlisted)
+        )
 
 
 def _judge(survey: Survey) -> Iterator[Result]:
@@ -104,7 +119,7 @@ def _judge(survey: Survey) -> Iterator[Result]:
         yield from survey.on_switches(switch_rule)
     if idle := [Place(name) for name, view in survey.by_host.items() if not view.ports]:
         yield NotEvaluated(
-            "port checks", "the inventory gives the switch no `ports` and no cables", tuple(idle)
+            "port-checks", "the inventory gives the switch no `ports` and no cables", tuple(idle)
         )
     yield from _buffers(survey)
     yield from deadlock.recovery(survey)
@@ -117,10 +132,11 @@ def _judge(survey: Survey) -> Iterator[Result]:
 def _buffers(survey: Survey) -> Iterator[Result]:
     by_feed = cache(lambda feed: tuple(headroom.feed_rules(feed)))
     for chip in chips(survey):
-        found = [
-            (feed.view.applied, (*by_feed(feed), *egress.feed_rules(chip, feed)), ports)
-            for feed, ports in chip.feeds.items()
-        ]
+        found = [(feed.view.applied, by_feed(feed), ports) for feed, ports in chip.feeds.items()]
+        found += (
+            (feed.view.applied, tuple(egress.feed_rules(chip, feed)), ports)
+            for feed, ports in chip.kinds.items()
+        )
         yield from placed(found, chip.switches, len(chip.view.ports))
         yield from chip.view.on(chip.switches, headroom.chip_rules(chip))
 

@@ -2,6 +2,7 @@
 
 from fabric.cli import options
 from fabric.cli.output import finish
+from fabric.errors import InputError
 
 
 def check(
@@ -22,6 +23,11 @@ def check(
     from fabric.site.load import load_site
     from fabric.switch.snapshot import read_snapshots
 
+    if source and not inventory.exists():
+        raise InputError(
+            f"there is no inventory folder `{inventory}` to say what the backups should hold",
+            "`fabricc import --from DIR` writes one from them",
+        )
     site = load_site(inventory)
     switches = site.select_switches(limit)
     if source:

@@ -50,6 +50,15 @@ class Chip:
         return self.view.model
 
     @cached_property
+    def kinds(self) -> Mapping[Feed, list[Port]]:
+        """One feed for all that differ only in cable length and headroom."""
+        firsts: dict[object, Feed] = {}
+        kinds: dict[Feed, list[Port]] = {}
+        for feed, ports in self.feeds.items():
+            kinds.setdefault(firsts.setdefault((feed.view.queueing, feed.gbps), feed), []).extend(ports)
+        return kinds
+
+    @cached_property
     def port_count(self) -> int:
         return sum(map(len, self.feeds.values()))
 
@@ -70,13 +79,13 @@ class Chip:
 
     @cached_property
     def guaranteed_bytes(self) -> int:
-        return self._total("guaranteed")
+        return self._total("guaranteed", self.kinds)
 
     @cached_property
     def reserve_bytes(self) -> int | None:
         if self.pool:
             return self.pool.value
-        return self.typical_bytes and max(self.typical_bytes, self._total("headroom"))
+        return self.typical_bytes and max(self.typical_bytes, self._total("headroom", self.feeds))
 
     @cached_property
     def shared_bytes(self) -> int | None:
@@ -96,14 +105,17 @@ class Chip:
 
     def senders_to(self, egress: Feed, queue: int) -> dict[Feed, int]:
         """How many other ports of each kind can fill one of this port's queues."""
-        counts = {feed: len(ports) - (feed == egress) for feed, ports in self.feeds.items()}
+        counts = {
+            feed: len(ports) - ((feed.view.queueing, feed.gbps) == (egress.view.queueing, egress.gbps))
+            for feed, ports in self.kinds.items()
+        }
         return {feed: count for feed, count in counts.items() if count and queue in feed.view.lossless}
 
-    def _total(self, name: str) -> int:
+    def _total(self, name: str, feeds: Mapping[Feed, list[Port]]) -> int:
         cells = buffers.cells_of(self.model)
         return sum(
             len(ports) * (buffers.in_bytes(feed.size(queue, name), cells.for_need if cells else 0) or 0)
-            for feed, ports in self.feeds.items()
+            for feed, ports in feeds.items()
             for queue in feed.view.lossless
         )
 

@@ -21,7 +21,7 @@ def port_rules(view: PortView) -> Iterator[Problem]:
 
 def switch_rules(view: SwitchView) -> Iterator[Remark]:
     state, dialect, policy = view.state, view.model.dialect, view.applied.policy
-    wanted = view.planned and policy.ecn is not None and policy.ecn.mode == "ai"
+    wanted = view.planned and "ecn" not in policy.keep and policy.ecn and policy.ecn.mode == "ai"
     if not (state.ai_ecn or wanted):
         return
     path = view.path("ecn", "mode")

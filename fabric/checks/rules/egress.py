@@ -125,8 +125,10 @@ def _room(chip: Chip, egress: Feed, queue: int, limit: int) -> Iterator[Remark]:
         yield NotEvaluated(code, "a queue has an egress limit, but xoff is not known in bytes")
         return
     admitted = found.largest.bytes + sum(
-        count * (buffers.in_bytes(feed.size(queue, "headroom"), cells.for_need) or 0)
-        for feed, count in chip.senders_to(egress, queue).items()
+        (len(ports) - (feed == egress))
+        * (buffers.in_bytes(feed.size(queue, "headroom"), cells.for_need) or 0)
+        for feed, ports in chip.feeds.items()
+        if queue in feed.view.lossless
     )
     if admitted >= limit:
         yield Problem(

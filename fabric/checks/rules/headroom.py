@@ -19,6 +19,7 @@ _POOL = "headroom-pool"
 _OVERCOMMIT = "buffer-overcommit"
 _SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 _LEVELS = ("the bytes in flight", "typical traffic", "64-byte frames")
+_INDEXES = "6 for up to 8, 5 up to 16, 4 up to 32, and 3 above"
 _NO_SPEED = "a breakout lane's speed is not known; give it in the host's `speeds`"
 
 
@@ -160,7 +161,7 @@ def _budget(chip: Chip) -> Iterator[Remark]:
 
 
 def _alphas(chip: Chip) -> Iterator[Remark]:
-    for feed in chip.feeds:
+    for feed in chip.kinds:
         for queue in feed.view.lossless:
             yield from _alpha(chip, feed, queue)
             yield from _xon(feed, queue)
@@ -181,12 +182,12 @@ def _alpha(chip: Chip, feed: Feed, queue: int) -> Iterator[Remark]:
             yield Problem(
                 _buffer_path(feed, queue, "xoff"),
                 f"xoff {xoff} {harm}",
-                f"use `xoff: {{dynamic: {index}}}`",
+                f"use the index that suits the ports: {_INDEXES}",
                 code,
                 "warning",
                 (
                     f"inferred alpha {factor} x {counted(ports, 'port')} = {float(factor * ports):g}: "
-                    f"{share:.0%} of the shared buffer",
+                    f"{share:.0%} of the shared buffer; use `dynamic: {index}`",
                 ),
             )
 

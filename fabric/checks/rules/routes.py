@@ -101,7 +101,7 @@ def _cycles(site: Site, part: Mesh, tiers: Mapping[str, int], effort: int) -> It
             _CODE,
             "warning" if count <= _FEW_FAILURES else "info",
             f"the fabric can deadlock after {counted(count, 'link failure')}"
-            + (", and after no fewer" if margin.exact else ""),
+            + (", and after no fewer" if margin.exact else ", and perhaps after fewer"),
             f"{f'add a spine, or {prevent}; ' if count <= _FEW_FAILURES else ''}{_UNMODELLED}",
             _ports(site, margin.cycle),
             site.plan_lines.get(("routing",)),

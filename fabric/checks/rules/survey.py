@@ -44,6 +44,15 @@ class PortView:
     def policy(self) -> Policy:
         return self.applied.policy
 
+    @cached_property
+    def queueing(self) -> object:
+        """Equal for views whose queues fill and mark alike, whatever their headroom."""
+        queues = tuple(
+            (queue.xoff, queue.xon, queue.guaranteed, queue.ecn) for queue in self.interface.queues
+        )
+        ecn = (self.profiles, self.ai_queues, self.dynamic_ecn)
+        return self.applied, self.lossless, queues, ecn, self.interface.foreign
+
     def knows(self, *features: Feature) -> bool:
         """A plan does not tell what it keeps as it runs."""
         return not self.planned or not any(feature in self.policy.keep for feature in features)

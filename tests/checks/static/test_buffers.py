@@ -16,7 +16,7 @@ FRAMES = (headroom.TYPICAL_FRAME, headroom.WORST_FRAME)
 @pytest.mark.parametrize(
     ("gbps", "metres", "floor", "kib"),
     [
-        (25, 5, 18_816, [22, 46, 23, 71]),
+        (25, 5, 18_817, [22, 46, 23, 71]),  # 18,816.25, rounded up
         (100, 5, 39_381, [46, 96, 48, 147]),
         (100, 40, 43_756, [51, 106, 53, 163]),
         (100, 100, 51_256, [59, 124, 62, 191]),
