@@ -18,7 +18,8 @@ def main(pairs: int) -> int:
                 failed.append(seed)
                 traceback.print_exc(limit=-1)
         print(
-            f"{dialect}: {pairs} pairs in {time.monotonic() - started:.0f} s, failing seeds: {failed or 'none'}"
+            f"{dialect}: {pairs} pairs in {time.monotonic() - started:.0f} s, failed: {failed or 'none'}",
+            flush=True,
         )
         failures += len(failed)
     return int(failures > 0)

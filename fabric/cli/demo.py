@@ -47,9 +47,7 @@ def demo(
     options_from((), (), scenario=scenario)  # refuses a wrong name before the work begins
     target = target if target.suffix and not target.is_dir() else target / REPORT.name
     example = load_site(resources.folder("inventory"))
-    output.emit(
-        f"The example: {len(example.switches)} factory switches and {len(example.servers)} servers, emulated.\n"
-    )
+    output.emit(f"{len(example.switches)} factory switches, {len(example.servers)} servers, and this plan:\n")
     output.emit("".join(f"    {line}\n" for line in (example.folder / "plan.yaml").read_text().splitlines()))
     with (
         TemporaryDirectory(prefix="fabricc-demo-") as folder,

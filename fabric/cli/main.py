@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated, NoReturn
 
 import typer
@@ -77,12 +78,7 @@ def build_app(only: str | None = None) -> typer.Typer:
             if only not in (None, name):
                 continue
             module, attribute = location.split(":")
-            try:
-                command = getattr(import_module(f"fabric.cli.{module}"), attribute)
-            except ModuleNotFoundError:
-                if only:
-                    raise
-                continue
+            command = getattr(import_module(f"fabric.cli.{module}"), attribute)
             if isinstance(command, typer.Typer):
                 app.add_typer(command, name=name, rich_help_panel=panel, no_args_is_help=True)
             else:
@@ -106,6 +102,11 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(
+                errors="backslashreplace"
+            )  # a name that the locale lacks is no reason to crash
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()

@@ -59,11 +59,12 @@ def edits(dialect: Dialect, old: State, new: State) -> Edits:
         *_priorities_removed(old, new),
         *_dscp_mapping(old, new),
         *(edit for edit in _pools(old, new) if edit.difference.wanted == "not set"),
-        *_deadlock(dialect, old, new),
+        *_watchdogs(old, new),
         *_recovery(dialect, old, new),
         *_ecn_modes(old, new),
         *_ai_ecn_on(old, new),
         *_deletions(old, new),
+        *_timers(dialect, old, new),  # last: on V200 no line may follow the interval
     ]
     return Edits(first, _ports(dialect, old, new), last)
 
@@ -191,10 +192,13 @@ def _numbers_to_write(
             yield name, default if was is None else was, default if value is None else value
 
 
-def _deadlock(dialect: Dialect, old: State, new: State) -> Iterator[Edit]:
+def _timers(dialect: Dialect, old: State, new: State) -> Iterator[Edit]:
     for name, was, value in _numbers_to_write(old.timers, new.timers, DEFAULT_TIMERS):
         view = PROFILE if dialect.interval_in_profile else SYSTEM
         yield Edit(differ("deadlock", _DEADLOCK_SETTINGS[name], was, value), (name, value), view)
+
+
+def _watchdogs(old: State, new: State) -> Iterator[Edit]:
     for queue, watchdog in new.priorities.items():
         for name, was, value in _numbers_to_write(
             old.priorities.get(queue, Watchdog()), watchdog, DEFAULT_WATCHDOG

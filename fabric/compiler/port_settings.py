@@ -1,12 +1,14 @@
 """What a policy means for one port."""
 
 import math
-from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
-from fabric.compiler.intent import Intent, PortIntent, buffers_of
+from fabric.compiler.intent import buffers_of
 from fabric.site.catalogue import Model
 from fabric.site.dialects import Dialect
+from fabric.site.overrides import Applied
 from fabric.site.plan import Buffers, Bytes, Kilobytes, Marking, Policy, Threshold, Xon
 from fabric.site.units import KB, Size, kilobytes
 from fabric.switch.state import BUFFERS, DEFAULT, DEFAULT_TRUST, Curve, Interface, PfcBinding, Queue
@@ -41,22 +43,27 @@ def unclassified(interface: Interface) -> Interface:
     return interface._replace(trust=DEFAULT_TRUST, domain=DEFAULT)
 
 
-def queued(
-    interface: Interface,
-    intent: Intent,
-    group: PortIntent,
-    protected: Collection[int],
-    profiles: Mapping[int, str],
-) -> Interface:
-    """Scheduling, PFC and ECN. `protected` queues have PFC already; `profiles` are for static ECN."""
-    policy, dialect = group.applied.policy, intent.model.dialect
+class Context(NamedTuple):
+    """All that decides a port's queues, besides what it runs."""
+
+    applied: Applied
+    model: Model
+    auto_xoff: int
+    auto_headroom: Size | None
+    profiles: tuple[tuple[int, str], ...]  # the drop profile of each queue with static ECN
+
+
+@lru_cache(maxsize=4096)
+def queued(interface: Interface, context: Context, protected: tuple[int, ...]) -> Interface:
+    """Scheduling, PFC and ECN. `protected` queues have PFC already."""
+    policy, dialect, profiles = context.applied.policy, context.model.dialect, dict(context.profiles)
     queues = list(interface.queues)
     if "scheduling" not in policy.keep:
         queues = [queue._replace(**_scheduling(policy, number)) for number, queue in enumerate(queues)]
     if "pfc" not in policy.keep:
         interface = interface._replace(pfc=PfcBinding() if policy.lossless else None)
         sizes = {
-            traffic.priority: _sizes(buffers_of(policy, traffic), intent, group.auto_headroom)
+            traffic.priority: _sizes(buffers_of(policy, traffic), context)
             for traffic in sorted(policy.classes.values(), key=lambda traffic: traffic.pfc is not None)
             if traffic.lossless
         }
@@ -142,16 +149,16 @@ def _buffered(queue: Queue, dialect: Dialect, sizes: Mapping[str, Size | None], 
     return queue._replace(**stored)
 
 
-def _sizes(buffers: Buffers, intent: Intent, auto_headroom: Size | None) -> dict[str, Size | None]:
-    dialect = intent.model.dialect
-    xoff = _threshold(buffers.xoff, intent.model) if isinstance(buffers.xoff, Threshold) else None
+def _sizes(buffers: Buffers, context: Context) -> dict[str, Size | None]:
+    dialect = context.model.dialect
+    xoff = _threshold(buffers.xoff, context.model) if isinstance(buffers.xoff, Threshold) else None
     if buffers.xoff == "auto" and "xoff" not in dialect.queue_defaults:
-        xoff = Size(auto_xoff(len(intent.ports)), "dynamic")
+        xoff = Size(context.auto_xoff, "dynamic")
     headroom = kilobytes(buffers.headroom.kb) if isinstance(buffers.headroom, Kilobytes) else None
     return {
         "xoff": xoff,
         "xon": _xon(buffers.xon if isinstance(buffers.xon, Xon) else None, xoff, dialect),
-        "headroom": auto_headroom if buffers.headroom == "auto" else headroom,
+        "headroom": context.auto_headroom if buffers.headroom == "auto" else headroom,
         "guaranteed": Size(buffers.guaranteed.bytes, "bytes")
         if isinstance(buffers.guaranteed, Bytes)
         else None,

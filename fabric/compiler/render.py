@@ -25,7 +25,7 @@ _PROMPTS = {
 
 
 def render(dialect: Dialect, old: State, new: State, group: str | None) -> tuple[Line, ...]:
-    """The lines of one commit, from the system view back to the system view."""
+    """The lines of one commit, from the system view on."""
     first, ports, last = edits(dialect, old, new)
     members = old.port_groups.get(group, ()) if group else ()
     everything = [*first, *_port_edits(ports, group, members), *last]
@@ -74,10 +74,10 @@ def _block(dialect: Dialect, view: View, commands: list[Command]) -> Iterator[Li
         yield Line(command(dialect, *entry), prompt)
     for each in commands:
         if view == PROFILE and each[0] == "interval_ms":
-            # The switch may run this line in the system view and stay there, so enter the profile again.
+            # The switch may run this line in the system view and stay there. It ends its commit, and
+            # `commit` works in both views, whereas `quit` would not.
             yield Line(command(dialect, *each), prompts[-1], or_view="")
-            yield Line(command(dialect, *PROFILE[0]), prompts[-1])
-        else:
-            yield Line(command(dialect, *each), prompts[-1])
+            return
+        yield Line(command(dialect, *each), prompts[-1])
     for prompt in reversed(prompts[:-1]):
         yield Line("quit", prompt)

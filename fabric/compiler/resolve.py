@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from fabric.compiler import port_settings
 from fabric.compiler.intent import Intent, intent_of
-from fabric.compiler.port_settings import declared
+from fabric.compiler.port_settings import Context, declared
 from fabric.site.dialects import FACTORY_NAME, deadlock_ticks
 from fabric.site.model import Site, Switch
 from fabric.site.plan import Policy
@@ -122,11 +122,13 @@ def _ports(state: State, intent: Intent) -> State:
             suffix = f"-{len(unnamed) + 1}" if unnamed else ""
             bound[queue] = name or unnamed.setdefault(curve, policy.names.drop_profile + suffix)
             profiles[bound[queue]] = profiles.get(bound[queue], DropProfile())._replace(ecn=curve)
+        xoff = port_settings.auto_xoff(len(intent.ports))
+        context = Context(group.applied, intent.model, xoff, group.auto_headroom, tuple(bound.items()))
         resolved: dict[Interface, Interface] = {}
         for port in group.ports:
             old = interfaces.get(port) or Interface()
             if not (new := resolved.get(old)):
-                new = port_settings.queued(old, intent, group, state.lossless(old), bound)
+                new = port_settings.queued(old, context, tuple(state.lossless(old)))
                 new = resolved[old] = new if old.trunk else port_settings.classified(new, policy)
             interfaces[port] = new
             if old.trunk:  # a member refuses trust commands, and its trunk refuses the others
