@@ -91,6 +91,7 @@ def run(
     """
     from fabric.cli.sources import ssh_options
     from fabric.cluster.link.plan import GAP_S, plan_links
+    from fabric.report.wording import names
     from fabric.rollout import links
     from fabric.rollout.fleet import Fleet
     from fabric.site.load import load_site
@@ -101,7 +102,7 @@ def run(
         chips = links.check_servers(fleet, site, planned)
         note(
             f"{_summary(planned)}\nOnly the Atlas 650E supports this test. "
-            f"It takes down the NPU ports of {', '.join(chips)}."
+            f"It takes down the NPU ports of {names(chips)}."
         )
         confirm("Run the tests?", yes)
         running = links.LinkRun(fleet, site, planned, chips, save)

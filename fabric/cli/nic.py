@@ -174,7 +174,7 @@ def apply(
             else:
                 emit(_preview(pending), output)
             raise typer.Exit(ExitCode.FAILED if pending else ExitCode.OK)
-        (emit if format in (None, "text") else note)(_preview(pending) + "\n")
+        (emit if format in (None, "text") else note)(_preview(pending) + "\n\n")
         nics.require_allowance(pending, shutdown)
         if pending:
             confirm(f"Change {counted(len(pending), 'server')}?", yes)
@@ -188,6 +188,7 @@ def apply(
 def _preview(pending: Sequence["NicChange"]) -> str:
     """Servers with the same change are shown once."""
     from fabric.cluster.nic.scripts import SCRIPT_PATH, UNIT_NAME
+    from fabric.report.wording import names
 
     hosts: dict[tuple[str, ...], list[str]] = {}
     for change in pending:
@@ -201,7 +202,7 @@ def _preview(pending: Sequence["NicChange"]) -> str:
                 f"# install the script of `fabricc nic compile` as {SCRIPT_PATH}, and enable {UNIT_NAME}"
             )
         hosts.setdefault(tuple(lines), []).append(change.server.name)
-    blocks = ["\n  ".join([f"{', '.join(names)}:", *lines]) for lines, names in hosts.items()]
+    blocks = ["\n  ".join([f"{names(alike)}:", *lines]) for lines, alike in hosts.items()]
     return "\n\n".join(blocks) or "The NICs need no change."
 
 

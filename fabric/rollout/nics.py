@@ -71,7 +71,7 @@ def require_allowance(changes: Sequence[NicChange], allow_shutdown: bool) -> Non
     if not allow_shutdown and (bounced := tuple(place for change in changes for place in change.bounced)):
         message = "setting PFC or the priority map bounces the link of an Ascend port, so nothing was sent"
         help = "stop the jobs on these servers, then pass `--allow shutdown`"
-        raise FabriccError.of([Finding("impact-not-allowed", "error", message, help, bounced)])
+        raise FabriccError.of([Finding("not-allowed", "error", message, help, bounced)])
 
 
 def apply_nics(

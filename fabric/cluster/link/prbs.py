@@ -74,7 +74,8 @@ def _json(text: str) -> Iterator[Measurement]:
         rows = [
             "{lane} {error_cnt} {error_rate} {alos} {time}".format_map(lane) for lane in device["prbs_result"]
         ]
-        yield Measurement(int(str(device["device"])), str(device["pattern"]), _lanes(rows))
+        pattern = re.sub("[^A-Z0-9]", "", str(device["pattern"]).upper())
+        yield Measurement(int(str(device["device"])), pattern, _lanes(rows))
 
 
 def _lanes(rows: list[str]) -> tuple[Lane, ...]:

@@ -209,6 +209,8 @@ def _priorities(priorities: Sequence[int]) -> str:
 
 
 def _shown(value: Value | None) -> str:
+    if isinstance(value, tuple) and set(value) == {UNSET}:
+        return "left to the driver"
     if isinstance(value, tuple):
         return ",".join("-" if each == UNSET else str(each) for each in value)
     return str(value)

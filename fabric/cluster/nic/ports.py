@@ -28,13 +28,13 @@ def npu_number(port: str | None) -> int | None:
 
 def nic_ports(site: Site, servers: Iterable[Server]) -> dict[str, tuple[NicPort, ...]]:
     """By server. A port without a cable in the inventory follows the plan without its overrides."""
+    profile_under = cache(lambda applied: profile_of(applied.policy))
+    plan_wide = cache(lambda: profile_of(site.plan))
 
     @cache
     def profiles_at(switch: str) -> dict[str | None, Profile]:
         policies = site.policies.of_ports(site.switches[switch]) if switch in site.switches else {}
-        for applied in policies.keys() - known.keys():
-            known[applied] = profile_of(applied.policy)
-        return {port: known[applied] for applied, ports in policies.items() for port in ports}
+        return {port: profile_under(applied) for applied, ports in policies.items() for port in ports}
 
     def ports_of(server: Server) -> tuple[NicPort, ...]:
         profiles: dict[str, Profile] = {}
@@ -47,8 +47,6 @@ def nic_ports(site: Site, servers: Iterable[Server]) -> dict[str, tuple[NicPort,
                 profiles[name] = plan_wide()
         return tuple(_port(server, name, profiles[name]) for name in sorted(profiles, key=_natural))
 
-    known: dict[object, Profile] = {}
-    plan_wide = cache(lambda: profile_of(site.plan))
     management = {end for link in site.links if link.kind == "management" for end in (link.a, link.b)}
     return {server.name: ports_of(server) for server in servers}
 

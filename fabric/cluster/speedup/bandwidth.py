@@ -147,9 +147,12 @@ def _judged(measured: _Measured, pass_mark: float) -> Iterator[Finding | NotEval
     elif not run.finished:
         reached = f"after {size_text(run.samples[-1].size)}" if run.samples else "before its first result"
         yield finding("benchmark-failed", "error", f"the run died, or its log ends, {reached}", diagnose)
+    elif not measured.curve:
+        message = "the log has no results under a `size count ...` header"
+        yield finding("sample-incomplete", "unknown", message, "give the whole log")
     elif measured.nodes == 1:
         yield NotEvaluated(CODE, "a run on one host does not cross the fabric", hosts)
-    elif not measured.curve or measured.curve[-1].size < LARGE:
+    elif measured.curve[-1].size < LARGE:
         message = f"no size reaches {size_text(LARGE)}, so the run shows latency, not bandwidth"
         yield finding("sample-incomplete", "unknown", message, "run it with `-e 1G` or more")
     elif busbw is None or not (measured.nodes and measured.ranks):

@@ -44,7 +44,7 @@ def _cells(name: str, sheet: Sheet) -> Iterator[tuple[_Cell, _Cell]]:
         source = Source(name, row.number, row.text, sheet.name)
         if header := _columns(row, source):
             columns = header
-        elif columns and not "".join(row.cells).lstrip().startswith("#"):
+        elif columns and not "".join(row.cells).lstrip().startswith(("#", "```")):
             nodes, total = (
                 re.sub(r"[\s'\u2019]", "", clean("".join(row.cells[at : at + 1]))) for at in columns[:2]
             )

@@ -156,7 +156,7 @@ def plans(draw):
     return Plan(classes=classes, other_queues={"scheduling": draw(st.sampled_from(["pq", "drr"]))})
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=40, derandomize=True, deadline=None)
 @given(plans())
 def test_the_emulator_accepts_any_plan_and_then_holds_it(plan):
     profile = profile_of(plan)

@@ -51,6 +51,7 @@ def judge(cli, tmp_path):
         (nccl(0.4, hosts=("x", "y")), (), 1, None),
         (nccl(hosts=("gpu01", "gpu01")), (), 0, None),
         (nccl(sizes=SIZES[:3]), (), 3, None),
+        (nccl().replace("size count", ""), (), 3, None),
         (nccl(wrong=3), (), 1, 92.0),
         (nccl().replace("0 OK", "2 FAILED"), (), 1, 92.0),
         (nccl().partition("# Out of")[0], (), 1, 92.0),

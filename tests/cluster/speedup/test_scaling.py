@@ -47,6 +47,7 @@ def from_table(cli, tmp_path):
     "text",
     [
         "nodes,throughput\n1,1000\n9,8370\n",
+        "```\n| nodes | throughput |\n|---|---|\n| 1 | 1000 |\n| 9 | 8370 |\n```\n",
         "ResNet-50\n\nDate;Images/s;Servers\nMon;8.370,0;9\n;;\nTue;1.000;1\n",
         'Nodes,Throughput (images/s)\n1,"1,000.00"\n9,"8,370"\n',
         "nodes throughput\n1  1e3\n9  8370\n9  2\n9  9000\n",
