@@ -19,6 +19,7 @@ from fabric.lab.terminal import Terminal
 IDLE_TIMEOUT_S = 600.0
 _TRIES_PER_CONNECTION = 3
 _STDIN_WAIT_S = 2.0
+_GOODBYE_S = 2.0
 _FRAGMENT_GAP_S = 0.0005
 
 
@@ -160,7 +161,10 @@ class Shell(asyncssh.SSHServerSession[bytes]):
             return
         if not self._channel.is_closing():
             self._channel.exit(0)
-        self._connection.close()
+        # After `quit` the client gets time to leave by itself; OpenSSH reports anything else as a failure.
+        self._loop.call_later(
+            _GOODBYE_S if self._terminal and self._terminal.quit else 0, self._connection.close
+        )
 
     def later(self, seconds: float, action: Callable[[], None]) -> None:
         def in_turn() -> None:

@@ -100,7 +100,7 @@ class Service:
                 for device in list(self._watched):
                     self._follow(device)
             await asyncio.sleep(_TICK_S)
-        for name in self._listening:
+        for name in list(self._listening):
             self._loop.remove_reader(self._sockets[name])
         for link in list(self._links):
             link.transport.abort()
@@ -113,7 +113,12 @@ class Service:
         """Called in the lab's turn, from any thread. A port opens at once, so that the caller can connect."""
         self._watched.add(device)
         if device.reachable:
-            self._sockets[device.name].listen(_BACKLOG)
+            self._listen(device.name)
+
+    def _listen(self, name: str) -> None:
+        if name not in self._listening:
+            self._listening.add(name)
+            self._sockets[name].listen(_BACKLOG)
 
     def _follow(self, device: Device) -> None:
         """Open or close the device's port, as its state demands."""
@@ -122,11 +127,10 @@ class Service:
             self._watched.add(device)
         else:
             self._watched.discard(device)
-        if device.reachable and name not in self._listening:
-            self._listening.add(name)
-            self._sockets[name].listen(_BACKLOG)
+        if device.reachable:
+            self._listen(name)
             self._loop.add_reader(self._sockets[name], self._accept, device)
-        elif not device.reachable and name in self._listening:
+        elif name in self._listening:
             self._listening.remove(name)
             self._loop.remove_reader(self._sockets[name])
             self._sockets[name].close()

@@ -59,6 +59,7 @@ class Terminal:
         self.falls_back = True
         self.page_length = 24
         self.closed = False
+        self.quit = False  # the user ended the login, as opposed to a drop
         self.on_close: Callable[[], None] = lambda: None
         self._question: _Question | None = None
 

@@ -49,6 +49,7 @@ def system_view(terminal: Terminal, immediately: str = "") -> str:
 @COMMANDS.action("quit")
 def quit_view(terminal: Terminal) -> None:
     if terminal.view == USER:
+        terminal.quit = True
         terminal.close()
     elif terminal.view == SYSTEM:
         return_to_user_view(terminal)

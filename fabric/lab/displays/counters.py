@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fabric.lab.displays.tables import lossless_rows, ports_of, ruled
@@ -70,27 +71,23 @@ def _drop_time(switch: Switch, total: float, rate: float) -> tuple[str, str]:
     return date, time
 
 
-def _queue_rows(switch: Switch, port: str) -> Iterator[str]:
+@lru_cache(maxsize=256)  # most queues are idle
+def _queue_lines(queue: int, pir: int, total: Load, rate: Load, size: int, dropped: tuple[str, str]) -> str:
     row = "{:>6} {:>9} {:>19} {:>13} {:>19} {:>13} {:>10}".format
+    packets = row(queue, 0, total.packets, rate.packets, total.drops, rate.drops, dropped[0])
+    sizes = (total.packets * size, rate.packets * size * 8, total.drops * size, rate.drops * size * 8)
+    return "\n".join((packets, row("", pir, *sizes, dropped[1]), _QUEUE_RULE))
+
+
+def _queue_rows(switch: Switch, port: str) -> Iterator[str]:
     total, rate = _sample(switch, port)
     cnps = Load(packets=total.cnps), Load(packets=rate.cnps), _CNP_BYTES
     loads = {switch.options.cnp_queue: cnps, _busy_queue(switch, port): (total, rate, PACKET_BYTES)}
     pir = switch.speed(port) * 1_000_000
     yield from (_QUEUE_HEADING, _QUEUE_RULE)
     for queue in range(8):
-        total, rate, size = loads.get(queue, (*_IDLE, 0))
-        date, time = _drop_time(switch, total.drops, rate.drops)
-        yield row(queue, 0, total.packets, rate.packets, total.drops, rate.drops, date)
-        yield row(
-            "",
-            pir,
-            total.packets * size,
-            rate.packets * size * 8,
-            total.drops * size,
-            rate.drops * size * 8,
-            time,
-        )
-        yield _QUEUE_RULE
+        total, rate, size = loads.get(queue) or (*_IDLE, 0)
+        yield _queue_lines(queue, pir, total, rate, size, _drop_time(switch, total.drops, rate.drops))
 
 
 @COMMANDS.action(

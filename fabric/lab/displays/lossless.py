@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fabric.lab.commands.buffers import DEFAULTS
@@ -132,6 +133,7 @@ def ai_ecn(terminal: Terminal, port: str | None = None) -> str:
     return "\n".join([*lines, *(row for name in listed for row in _v200_ai_rows(switch, name))])
 
 
+@lru_cache(maxsize=4096)
 def _ai_row(label: str, queue: str, limits: Limits) -> str:
     return f"{label:<15}{queue:>6}{limits.low:>16}{limits.high:>17}{limits.probability:>14}"
 
@@ -147,11 +149,11 @@ def _v200_ai_rows(switch: Switch, port: str) -> list[str]:
     ]
 
 
-def _ecn_limits(switch: Switch, port: str, queue: int) -> tuple[int, int, int]:
+def _ecn_limits(switch: Switch, port: str, queue: int, by_ai: bool) -> tuple[int, int, int]:
     """In KB, KB and percent."""
     interface = switch.running.interfaces[port]
     limits = _UNSET
-    if queue in _ai_queues(switch, port):
+    if by_ai:
         limits = _AI_LIMITS[switch.model.dialect.v300]
     elif queue in interface.ecn:
         profile = switch.running.drop_profiles.get(dict(interface.wred).get(queue, ""), DropProfile())
@@ -174,7 +176,7 @@ def ecn_threshold(terminal: Terminal, port: str | None = None) -> str:
         if not (port or active or switch.running.interfaces[name].ecn):
             continue
         for queue in range(switch.model.dialect.top_lossless + 1):
-            low, high, probability = _ecn_limits(switch, name, queue)
+            low, high, probability = _ecn_limits(switch, name, queue, queue in active)
             marked = f"{'*' * (queue in active)}{queue}"
             lines.append(f"{'' if queue else name:<15}{marked:>6}{low:>8}{high:>8}{probability:>13}{0:>12}")
     return "\n".join(lines)
