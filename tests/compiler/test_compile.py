@@ -1,8 +1,8 @@
 import pytest
 
 from fabric.lab.network import lone_switch
+from tests.support.lab import vendor_sequence
 from tests.support.sites import EXAMPLE, example, write_site
-from tests.support.vendor import EXAMPLE_SWITCHES, vendor_commits
 
 NAVIGATION = {"system-view", "commit", "return", "quit", "save", "reboot"}
 
@@ -24,11 +24,8 @@ def one_switch(model, **data):
 
 def test_the_example_gives_the_vendors_settings_and_no_other(cli, tmp_path):
     for name, switch in compiled(cli, tmp_path).items():
-        vendor = {
-            line.replace("100ge ", "100GE")
-            for commit in vendor_commits(name, *EXAMPLE_SWITCHES[name])
-            for line in commit
-        }
+        sequence = vendor_sequence(name, *((9, 5) if name == "Spine1" else (6, 6)))
+        vendor = {line.replace("100ge ", "100GE") for line in sequence}
         assert set(commands(switch)) - NAVIGATION == vendor - NAVIGATION
         assert commands(switch)[-1] == "save"
         assert [stage["impact"] for stage in switch["stages"] if stage["impact"] != "hitless"] == ["reboot"]
