@@ -8,9 +8,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, Result, Survey
 from fabric.checks.rules.words import listed, named
-from fabric.errors import InputError
-from fabric.findings import NotEvaluated, Place
-from fabric.site.model import Link, Server
+from fabric.findings import Finding, NotEvaluated, Place
+from fabric.site.model import Link
 from fabric.site.spellings import Many
 
 _HOST = "host-qos-mismatch"
@@ -111,7 +110,17 @@ def hosts(survey: Survey) -> Iterator[Result]:
     for server in site.servers.values():
         if "qos" not in server.data:
             continue
-        qos = _declared(server)
+        try:
+            qos = HostQos.model_validate(server.data["qos"])
+        except ValidationError:  # the key may belong to another tool
+            yield Finding(
+                "input-ignored",
+                "warning",
+                "`qos` under a server's `data` is not understood, so it is not compared with the plan",
+                "write any of these keys: `qos: {tos: 98, priority: 4, pfc: [4], cnp_dscp: 25}`",
+                (Place(server.name),),
+            )
+            continue
         if not site.cables[server.name]:
             yield NotEvaluated(_HOST, "the server is not in the cabling", (Place(server.name),))
         for nic, link in site.cables[server.name].items():
@@ -125,17 +134,6 @@ def hosts(survey: Survey) -> Iterator[Result]:
             source = site.servers[places[0].host].source
             help = "`fabricc nic env` and `fabricc nic compile` give the values that the plan needs"
             yield Problem((), message, help, _HOST).at(source, places)
-
-
-def _declared(server: Server) -> HostQos:
-    try:
-        return HostQos.model_validate(server.data["qos"])
-    except ValidationError:
-        raise InputError(
-            f"`qos` of server `{server.name}` cannot be understood",
-            "write any of these keys: `qos: {tos: 98, priority: 4, pfc: [4], cnp_dscp: 25}`",
-            server.source,
-        ) from None
 
 
 def _host_differences(qos: HostQos, view: PortView) -> Iterator[str]:

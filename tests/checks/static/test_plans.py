@@ -42,6 +42,7 @@ CASES = [
     case("host-qos-mismatch", "error", "priority 3", hosts=QOS % "{tos: 98, priority: 3}"),
     case("host-qos-mismatch", "error", "PFC on 3 and 4", hosts=QOS % "{pfc: [3, 4]}"),
     case("host-qos-mismatch", "error", "CNP as DSCP 48", hosts=QOS % "{cnp_dscp: 48}"),
+    case("input-ignored", "warning", "not understood", hosts=QOS % "{toss: 98}"),
     case("cnp-misplaced", "warning", "no class", "classes: {cnp: null}"),
     case("cnp-misplaced", "warning", "not strict", "classes: {cnp: {scheduling: drr}}"),
     case("cnp-misplaced", "warning", "lossless queue 6", "classes: {cnp: {lossless: true}}"),
