@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -110,20 +110,26 @@ def approved_switches(saved: SavedChange, site: Site) -> list[Switch]:
     return [site.switches[name] for name in dict.fromkeys(names)]
 
 
-def departures(
-    saved: SavedChange, changes: Iterable[Change], standings: Mapping[str, Standing]
-) -> Iterator[Finding]:
+def require_unmoved(path: Path, changes: Iterable[Change], standings: Mapping[str, Standing]) -> None:
     """The change is planned afresh and compared, so an edited file can never put a line on a switch."""
-    approved = {switch.name: switch for switch in saved.switches}
-    for change in changes:
-        now, then = _saved(change), approved[change.switch.name]
-        if now.fingerprint != then.fingerprint:
-            yield stale(MOVED, now.name)
-        elif now.stages != then.stages and not standings[now.name].settled:
-            finding = stale(f"run {standings[now.name].run} left the switch unfinished", now.name)
-            yield replace(finding, help="finish it with `fabricc apply --resume`, or use `fabricc rollback`")
-        elif now.stages != then.stages:
-            yield stale("the saved commands are not those that the plan gives now", now.name)
+    approved = {switch.name: switch for switch in load_change(path).switches}
+    found = (
+        _departure(_saved(each), approved.get(each.switch.name), standings[each.switch.name])
+        for each in changes
+    )
+    if departures := list(filter(None, found)):
+        raise FabriccError.of(departures)
+
+
+def _departure(now: SavedSwitch, then: SavedSwitch | None, standing: Standing) -> Finding | None:
+    if not then or now.fingerprint != then.fingerprint:
+        return stale(MOVED, now.name)
+    if now.stages == then.stages:
+        return None
+    if standing.settled:
+        return stale("the saved commands are not those that the plan gives now", now.name)
+    finding = stale(f"run {standing.run} left the switch unfinished", now.name)
+    return replace(finding, help="finish it with `fabricc apply --resume`, or use `fabricc rollback`")
 
 
 def stale(message: str, host: str | None = None) -> Finding:

@@ -22,6 +22,7 @@ from fabric.rollout.journal import exclusive, state_folder
 from fabric.rollout.listing import switch_result
 from fabric.rollout.operator import Operator, Settings
 from fabric.rollout.proposal import Proposal, propose
+from fabric.rollout.request import Request, forget, remember, to_resume
 from fabric.rollout.result import Result, whereabouts
 from fabric.rollout.ssh.options import Options
 from fabric.rollout.survey import Survey, take_survey
@@ -49,60 +50,45 @@ def apply(
             "a saved change and `--resume` each carry their own selection",
             "give only one of them, without `--limit`, `--prune` and `--remove`",
         )
-    approved = approval.load_change(saved) if saved else None
-    switches = approval.approved_switches(approved, site) if approved else site.select_switches(limit)
-    if approved:
-        prune, remove = approved.prune, approved.remove
+    asked = None if resume else _request(site, limit, prune, remove, saved)
     with _crew(site, options, settings, operator) as crew:
-        run = _unfinished(crew) if resume else None
+        request, run = (asked, None) if asked else to_resume(crew.history, site)
+        remember(crew.history, request)
         if run:
-            switches, prune, remove = (
-                crew.switches(run.start["hosts"]),
-                run.start["prune"],
-                run.start["remove"],
-            )
             crew = replace(crew, settings=replace(settings, allow=settings.allow.union(run.allow)))
+        switches = crew.switches(request.hosts)
         require_sound(site, switches)
         survey = take_survey(crew, switches)
-        changes = [_plan(crew, survey, switch, run, prune, remove) for switch in switches]
-        if approved and (stale := list(approval.departures(approved, changes, crew.history.standings))):
-            raise FabriccError.of(stale)
+        changes = [_plan(crew, survey, switch, request, run) for switch in switches]
+        if request.saved and not run:
+            approval.require_unmoved(Path(request.saved), changes, crew.history.standings)
         proposal = propose(crew, f"apply (resuming run {run.id})" if run else "apply", survey, changes)
-        gate = None if remove else Gate(crew, survey.snapshots, proposal.waves)
-        facts = {
-            "prune": prune,
-            "remove": remove,
-            "approved": bool(saved),
-            "plan": approval.plan_fingerprint(site),
-        }
-        return _decide(crew, proposal, survey, gate, run, command="apply", **facts)
+        gate = None if request.remove else Gate(crew, survey.snapshots, proposal.waves)
+        return _decide(crew, proposal, survey, gate, run, command="apply", request=request.model_dump())
 
 
-def _unfinished(crew: Crew) -> Run | None:
-    """Without one, `--resume` is a plain `apply`: a run may have died before it wrote anything."""
-    run = crew.history.latest()
-    if not run or run.outcome == "done":
-        return None
-    if run.start["command"] != "apply":
-        raise FabriccError(
-            f"the unfinished run {run.id} is a rollback", f"run `fabricc rollback {run.start['undoes']}`"
-        )
-    if run.start["plan"] != approval.plan_fingerprint(crew.site):
-        raise FabriccError(
-            f"the plan, the switches or the cabling changed since run {run.id}, so nothing was sent",
-            "`fabricc apply` without `--resume` goes to the new plan, and tidies up after that run too",
-        )
-    return run
-
-
-def _plan(crew: Crew, survey: Survey, switch: Switch, run: Run | None, prune: bool, remove: bool) -> Change:
-    reading, standing = survey.readings[switch.name], crew.history.standings[switch.name]
-    change = plan_change(
-        crew.site, switch, leftovers.as_reopened(reading, standing), prune=prune, remove=remove
+def _request(site: Site, limit: str | None, prune: bool, remove: bool, saved: Path | None) -> Request:
+    if saved:
+        approved = approval.load_change(saved)
+        switches, prune, remove = approval.approved_switches(approved, site), approved.prune, approved.remove
+    else:
+        switches = site.select_switches(limit)
+    return Request(
+        hosts=[switch.name for switch in switches],
+        prune=prune,
+        remove=remove,
+        saved=str(saved.absolute()) if saved else None,
+        plan=approval.plan_fingerprint(site),
     )
+
+
+def _plan(crew: Crew, survey: Survey, switch: Switch, request: Request, run: Run | None) -> Change:
+    reading, standing = survey.readings[switch.name], crew.history.standings[switch.name]
+    reopened = leftovers.as_reopened(reading, standing)
+    change = plan_change(crew.site, switch, reopened, prune=request.prune, remove=request.remove)
     if run and (rest := leftovers.continued(run, change, reading, standing)):
         return rest
-    if run and run.start["approved"] and leftovers.strays_from(run, change):
+    if run and request.saved and leftovers.strays_from(run, change):
         return replace(change, stages=(), findings=(approval.stale(approval.MOVED, switch.name),))
     return leftovers.with_leftovers(crew.site, change, reading, standing)
 
@@ -123,6 +109,7 @@ def rollback(
         target = crew.history.latest("apply") if run is None else crew.history.find(run)
         if not target:
             raise FabriccError("the journal holds no run to roll back", "check `-i` and FABRICC_STATE")
+        forget(crew.history)
         touched = [host for host, progress in target.switches.items() if progress.begun]
         if limit is None and (missing := [host for host in touched if host not in selected]):
             raise InputError(
@@ -190,14 +177,14 @@ def _open(
     crew: Crew, changes: Sequence[Change], survey: Survey, run: Run | None, facts: dict[str, Any]
 ) -> Run:
     """Begin or resume the journal, and back up each switch that is about to change."""
-    hosts, allow = [change.switch.name for change in changes], sorted(crew.settings.allow)
+    allow = sorted(crew.settings.allow)
     if run:
         crew.history.record(run.id, "resume", allow=allow)
     else:
         user = "unknown"
         with suppress(OSError, KeyError):
             user = getpass.getuser()
-        run = crew.history.start(hosts=hosts, allow=allow, user=user, **facts)
+        run = crew.history.start(allow=allow, user=user, **facts)
     crew.transcripts.begin(run.folder / "transcripts")
     fresh = (
         change.switch.name for change in changes if change.stages and change.switch.name not in run.switches

@@ -157,9 +157,10 @@ class Contact:
 
     def catch_up(self) -> None:
         """Before a new run reads the switch: wait for what an earlier one set in motion."""
-        if since := self.standing.rebooting_since:
+        since = self.standing.rebooting_since
+        if since and (left := since + self.reboot_timeout - time.time()) > 0:
             self.operator.status(f"{self.switch.name}: waiting for the reboot of run {self.standing.run}")
-            self.fleet.reconnect(self.switch, since + self.reboot_timeout - time.time())
+            self.fleet.reconnect(self.switch, left)
         if self.standing.in_doubt:
             self.settle()
 

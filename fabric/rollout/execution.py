@@ -34,22 +34,22 @@ class Execution:
             )
             for host, snapshot in survey.snapshots.items()
         }
+        self.survey = survey
         self.passed: list[str] = []  # changed and verified
         self.failures: list[Finding] = []
 
     def carry_out(self) -> str:
         """Returns the outcome: done, failed or stopped."""
         self._store(self.changes.values(), undo=False)
+        for host in self.changes:
+            if self.survey.readings[host].low_latency_active:  # the switch's own proof ends with our commit
+                self.transactions[host].record("low-latency-active")
         self._fail(self._go_forward())
-        if self.failures and not self._interrupted():
-            blamed = {place.host for failure in self.failures for place in failure.where}
-            keep = self.crew.settings.keep_on_failure
-            self._undo(
-                [host for host in self.transactions if not keep or host in blamed.difference(self.passed)]
-            )
-            if keep:
-                self._save(self.passed)
-        elif not self._interrupted():
+        keep = self.crew.settings.keep_on_failure
+        if self.failures:
+            blamed = {place.host for failure in self.failures for place in failure.where} - set(self.passed)
+            self._undo([host for host in self.transactions if not keep or host in blamed])
+        if keep or not self.failures:
             self._save(self.passed)
         standings = self.crew.history.standings
         whole = len(self.passed) == len(self.changes) and all(standings[host].settled for host in self.passed)
@@ -149,6 +149,8 @@ class Execution:
         begun = [host for host in hosts if host in self.run.switches and self.run.switches[host].above_floor]
         lost = [host for host in begun if standings[host].in_doubt]
         self._reopen([host for host in begun if standings[host].shut and host not in lost])
+        if self._interrupted():
+            return
         ready = [host for host in begun if host not in lost and not standings[host].shut]
         changes, failures = self.crew.each("Planning the undo", self.crew.switches(ready), self._plan_undo)
         self._fail(failures, "not undone: ")

@@ -16,6 +16,7 @@ from fabric.switch import commands as show
 from fabric.switch.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, VERIFY_COMMANDS, Snapshot
 
 INTERVAL_S = 2.0  # between the two samples after a wave that is not hitless
+_NEEDLESS = (show.UNSAVED, show.COMMITS)  # the journal knows both better
 
 
 class Gate:
@@ -105,7 +106,7 @@ class Gate:
     def _read(
         self, hosts: Sequence[str], commands: Sequence[str]
     ) -> tuple[dict[str, Snapshot], list[Finding]]:
-        crew, asked = self._crew, [command for command in commands if command != show.UNSAVED]
+        crew, asked = self._crew, [command for command in commands if command not in _NEEDLESS]
         return crew.each("Verifying", crew.switches(hosts), lambda switch: crew.contact(switch).read(*asked))
 
 

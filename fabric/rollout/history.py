@@ -54,6 +54,8 @@ class Standing:
             case "rebooted":
                 self.low_latency_booted = bool(self.reboot_owed and self.reboot_owed["low_latency"])
                 self.reboot_owed = self.rebooting_since = None
+            case "low-latency-active":
+                self.low_latency_booted = True
             case "reboot-needless":
                 self.reboot_owed = self.rebooting_since = None
 

@@ -1,6 +1,6 @@
 """Changes that take the journal into account: finishing a run, and taking one back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from fabric.compiler.cautions import refusals
@@ -13,20 +13,24 @@ from fabric.switch.reading import Reading
 from fabric.switch.state import State
 
 
-def _opened(state: State, ports: Iterable[str]) -> State:
-    opened = {port: state.interfaces[port]._replace(shutdown=False) for port in ports}
-    return replace(state, interfaces={**state.interfaces, **opened}) if opened else state
+def _with_shutdown(state: State, shut: Mapping[str, bool]) -> State:
+    flipped = {
+        name: interface._replace(shutdown=not interface.shutdown)
+        for name, interface in state.interfaces.items()
+        if shut.get(name, interface.shutdown) != interface.shutdown
+    }
+    return replace(state, interfaces={**state.interfaces, **flipped}) if flipped else state
 
 
 def as_reopened(reading: Reading, standing: Standing) -> Reading:
     """What to plan from: the compiler would take ports that fabricc left shut for the user's choice."""
-    return replace(reading, state=_opened(reading.state, standing.shut))
+    return replace(reading, state=_with_shutdown(reading.state, dict.fromkeys(standing.shut, False)))
 
 
 def reopening(site: Site, switch: Switch, reading: Reading, standing: Standing) -> tuple[Stage, ...]:
     if not standing.shut:
         return ()
-    opened = _opened(reading.state, standing.shut)
+    opened = as_reopened(reading, standing).state
     stages = undo(site, switch, reading, opened, reading.state, keep_low_latency=True)
     return tuple(replace(stage, purpose="reopen the ports left shut", needs=frozenset()) for stage in stages)
 
@@ -97,5 +101,7 @@ def taking_back(
         return Change(switch, running, running, findings=wrong_box)
     for stage in reversed(stages):
         target = revert(target, stage.before, stage.after)
+    # No run leaves a port shut or open by design, so that is never a thing to take back.
+    target = _with_shutdown(target, {name: own.shutdown for name, own in running.interfaces.items()})
     back = undo(site, switch, reading, target, running, keep_low_latency=keep_low_latency)
     return Change(switch, running, back[-1].after if back else running, back)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fabric.rollout.proposal import Proposal
 
 ALLOWANCES = ("loss", "shutdown", "reboot", "outage")
+_DAY_S = 86400
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Settings:
     reboot_timeout: float = 900.0
     interval: float | None = None  # seconds between two samples of the counters, after every wave
     state: Path | None = None  # the journal's folder, in place of the inventory's
+
+    def __post_init__(self) -> None:
+        if not all(0 < seconds <= _DAY_S for seconds in (self.reboot_timeout, self.interval or 1)):
+            raise InputError(f"`--reboot-timeout` and `--interval` take seconds, above 0 and up to {_DAY_S}")
 
 
 def parse_allowances(text: str | Iterable[str] | None) -> frozenset[str]:

@@ -122,6 +122,7 @@ class Transaction:
         boot = version_of(self.contact.read(show.VERSION)) if stage.reboot else None
         shuts = self.contact.up_ports(stage.shuts)
         session = self.contact.session()
+        dialogues.discard(session)  # what an earlier failure left pending must not join this commit
         if stage.lines:
             dialogues.edit(session, stage.lines)
             self.notices += session.notices

@@ -16,6 +16,10 @@ class Transcripts:
         folder.mkdir(mode=0o700, exist_ok=True)
         self._folder = folder
 
+    def __bool__(self) -> bool:
+        """False until then, which spares the transport the search for secrets."""
+        return self._folder is not None
+
     def __call__(self, host: str, text: str) -> None:
         if not self._folder:
             return

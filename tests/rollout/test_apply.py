@@ -115,6 +115,16 @@ def test_the_wrong_box_gets_nothing(bench):
     assert (outcome.code, "Border7" in outcome.text, bench.typed(seen)) == (1, True, [])
 
 
+def test_resume_never_reaches_further_than_the_apply_before_it(bench):
+    assert "no run to resume" in bench.apply("--resume").text
+    bench.fault("lock:Leaf1")
+    assert bench.apply("--limit", "Leaf1").code == 1
+    bench.lab.clear_faults()
+    assert bench.apply("--resume").states == {"Leaf1": "changed"}
+    assert bench.rollback().code == 0
+    assert "no run to resume" in bench.apply("--resume").text
+
+
 def test_two_runs_do_not_overlap(bench):
     with exclusive(bench.inventory / ".fabricc"):
         outcome = bench.apply()
@@ -180,7 +190,14 @@ def test_a_report_goes_to_a_file(cli, bench, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "arguments", [("--allow", "everything"), ("--from", "."), ("--resume", "--limit", "Leaf1"), ("-o", ".")]
+    "arguments",
+    [
+        ("--allow", "everything"),
+        ("--from", "."),
+        ("--resume", "--limit", "Leaf1"),
+        ("-o", "."),
+        ("--interval", "nan"),
+    ],
 )
 def test_wrong_usage_reaches_no_switch(cli, bench, arguments):
     assert cli("apply", "-i", bench.inventory, "--yes", *arguments).code == 2

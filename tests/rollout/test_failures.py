@@ -215,9 +215,11 @@ class TestASecondApply:
         assert v200.shut("Leaf1")
         assert "ports 100GE1/0/1-2 are shut" in cli("history", "-i", v200.inventory).out
         v200.replan(plan())
-        assert "changed since run 1" in v200.apply("--resume").text
+        assert "changed since the run" in v200.apply("--resume").text
         assert v200.apply().code == 0
         assert v200.running() == v200.saved() == v200.old
+        assert v200.rollback().code == 0
+        assert not v200.shut("Leaf1")
 
     def test_it_ends_the_trial_that_a_killed_run_left(self, tmp_path):
         with bench_of(tmp_path, "V300-B", time_scale=1) as bench:

@@ -10,7 +10,7 @@ from fabric.switch.snapshot import Snapshot
 
 def started(state):
     history = History(state, writable=True)
-    return history, history.start(command="apply", hosts=[], allow=[], user="someone")
+    return history, history.start(command="apply", allow=[], user="someone")
 
 
 def test_a_run_is_running_while_its_journal_is_open_and_interrupted_afterwards(tmp_path):

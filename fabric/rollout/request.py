@@ -1,0 +1,58 @@
+"""What `apply` was asked to work on, and what `--resume` takes that to be."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from fabric.errors import FabriccError
+from fabric.files import read_text, write_text
+from fabric.rollout.approval import plan_fingerprint
+from fabric.rollout.history import History, Run
+from fabric.site.model import Site
+
+_LAST = "last-apply.json"
+
+
+class Request(BaseModel):
+    version: Literal[1] = 1
+    hosts: list[str]
+    prune: bool
+    remove: bool
+    saved: str | None  # the saved change's path
+    plan: str  # the inventory's fingerprint
+
+
+def remember(history: History, request: Request) -> None:
+    """An `apply` that is refused leaves no run, and `--resume` must not then reach further than it did."""
+    if history.writable:
+        write_text(history.state / _LAST, request.model_dump_json(), mode=0o600)
+
+
+def forget(history: History) -> None:
+    if history.writable:
+        (history.state / _LAST).unlink(missing_ok=True)
+
+
+def to_resume(history: History, site: Site) -> tuple[Request, Run | None]:
+    """The unfinished run. Without one, what the last `apply` asked for, to be tried afresh."""
+    run = history.latest()
+    if run and run.outcome == "done":
+        run = None
+    if run and run.start["command"] != "apply":
+        help = f"run `fabricc rollback {run.start['undoes']}` again"
+        raise FabriccError(f"the unfinished run {run.id} is a rollback", help)
+    request = Request.model_validate(run.start["request"]) if run else _recall(history.state / _LAST)
+    if request.plan != plan_fingerprint(site):
+        raise FabriccError(
+            "the plan, the switches or the cabling changed since the run to resume, so nothing was sent",
+            "`fabricc apply` without `--resume` goes to the new plan, and tidies up after that run too",
+        )
+    return request, run
+
+
+def _recall(path: Path) -> Request:
+    try:
+        return Request.model_validate_json(read_text(path) if path.exists() else "")
+    except ValidationError:
+        raise FabriccError("there is no run to resume", "run `fabricc apply` without `--resume`") from None
