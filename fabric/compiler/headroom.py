@@ -28,7 +28,7 @@ def in_flight(gbps: int, length_m: float, mtu: Mtu = _DEFAULT_MTU, peer_delay_by
         (count for speed, count in _REACTION_QUANTA.items() if speed >= gbps), _REACTION_QUANTA[400]
     )
     frames = mtu.frame + mtu.roce + ROCE_HEADERS + 2 * _PREAMBLE_AND_GAP + _PAUSE_FRAME
-    return frames + math.ceil(_BYTES_PER_GBPS_METRE * gbps * length_m) + 64 * quanta + peer_delay_bytes
+    return frames + round(_BYTES_PER_GBPS_METRE * gbps * length_m) + 64 * quanta + peer_delay_bytes
 
 
 @lru_cache(maxsize=64)
