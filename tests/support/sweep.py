@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import random
 import signal
 import sys
 from collections import Counter
@@ -9,13 +10,18 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from unittest.mock import patch
 
 from fabric.cli.main import run
 from fabric.lab.faults import CONDITIONS, LINE_FAULTS, MISSING_FEATURES
+from fabric.rollout import contact
 from fabric.rollout.journal import Journal, read_events
+from fabric.rollout.transaction import TRIAL_S
 from tests.support.rollouts import SWITCHES, backups, bench_of, hardest_plan, settings
 
 IMPATIENT = ("--timeout", "1", "--reboot-timeout", "3")
+TIME_SCALE = 20
+_recovered = set()  # the situations that this process has already led out of
 
 
 class Case(NamedTuple):
@@ -44,20 +50,21 @@ def cases(dialect):
         for number in range(1, count + 1)
         for when in ("before", "after")
     ]
-    # Seven faults strike each step, so each of them meets both ways out.
-    return [case._replace(way_out=("resume", "rollback")[number % 2]) for number, case in enumerate(found)]
+    chance = random.Random(dialect)
+    return [case._replace(way_out=chance.choice(("resume", "rollback"))) for case in found]
 
 
 def _faults(name, lines):
     for kind in CONDITIONS:
         yield ((f"{kind}:{name}" + ",seconds=0.3" * (kind == "busy"),),)
+    yield ((f"log:{name},times=0",),)  # in every echo
     for number, line in enumerate(lines, start=1):
         # A row of `display` commands is one step, but each reading of the configuration is its own.
         in_row = line.startswith("display") and lines[number - 2].startswith("display")
         if in_row and "current-configuration" not in line:
             continue
         at = f"{name},line={number}"
-        yield from (((f"{kind}:{at}",),) for kind in (*LINE_FAULTS, "unreachable"))
+        yield from (((f"{kind}:{at}",),) for kind in (*LINE_FAULTS, "unreachable") if kind != "log")
         if line.startswith("commit"):
             yield from (
                 ((fault,),) for fault in (f"commit-fails:{at}", f"lock:{at}", f"busy:{at},seconds=0.3")
@@ -84,7 +91,11 @@ def play(case):
     new = {name: settings(text) for name, text in backups(case.dialect, wanted).items()}
     with (
         TemporaryDirectory() as folder,
-        bench_of(Path(folder), case.dialect, new=wanted, readings=case.readings) as bench,
+        bench_of(
+            Path(folder), case.dialect, new=wanted, readings=case.readings, time_scale=TIME_SCALE
+        ) as bench,
+        # Where a release hides its trials, fabricc sits them out, and the lab's are shorter.
+        patch.object(contact, "_TRIAL_GRACE_S", TRIAL_S / TIME_SCALE + 1 - TRIAL_S),
     ):
         bench.fault(*case.faults)
         outcome = None if case.kill else bench.apply(*IMPATIENT)
@@ -98,9 +109,23 @@ def play(case):
             _check_report(bench, new, outcome)
         elif runs:
             assert runs[-1]["status"] in ("interrupted", "done")
-        _recover(bench, new, case.way_out, bool(runs))
+        situation = repr((case.dialect, case.readings, case.way_out, _situation(bench)))
+        if situation not in _recovered:
+            _recover(bench, new, case.way_out, bool(runs))
+            _recovered.add(situation)
         assert not any(event["event"] == "live-deadlock-change" for event in bench.lab.events)
         return outcome.code if outcome else -signal.SIGKILL
+
+
+def _situation(bench):
+    """All that recovery starts from. Many faults end alike, such as a refusal of any line of one stage."""
+    steps = {}
+    for each in bench.history().runs.values():
+        for _, event in read_events(each.folder):
+            facts = [event.get(key) for key in ("event", "batch", "stage", "partly", "outcome")]
+            steps.setdefault(event.get("host", ""), []).append(facts)
+    booted = [switch.low_latency_booted for switch in bench.lab.switches.values()]
+    return sorted(steps.items()), bench.running(), bench.saved(), booted
 
 
 def _check_switches(bench, new, claims):
