@@ -69,7 +69,7 @@ def named_lines(template: str, text: str) -> list[Fields]:
 
 def records_of(template: str, text: str) -> list[Fields]:
     """For free text, of which a TextFSM template picks a few values."""
-    text = reply_of(text)
+    text = "\n".join(line[:_LONGEST_LINE] for line in reply_of(text).split("\n"))
     with _parser_lock:
         return _run_textfsm(template, text)
 

@@ -207,10 +207,12 @@ def _static_ecn(sample: Sample, state: State) -> None:
                 f"and the configuration says {curve}"
             )
             sample.report("ecn-state-wrong", "error", message, _NOT_IN_FORCE, row.port)
+        elif row.adjusted or curve.low.unit != "bytes":
+            reason = "ECN limits in cells or percent, or capped by the switch, cannot be compared"
+            sample.skip("ecn-state-wrong", reason, [row.port])
 
 
 def _same_curve(curve: Curve, row: statistics.EcnThreshold) -> bool:
-    """Limits in cells or percent cannot be compared with the kilobytes shown; nor can capped ones."""
     limits = ((curve.low, row.low_kb), (curve.high, row.high_kb))
     return curve.probability == row.probability and (
         row.adjusted or all(size.unit != "bytes" or abs(size.value - kb * KB) < 2 * KB for size, kb in limits)

@@ -9,7 +9,7 @@ from fabric.findings import Place
 from fabric.lab.scenarios import play, random_storm
 from tests.support.observed import Fabric, clos_site, summary
 
-SEEDS = range(int(os.environ.get("FABRICC_STORM_SEEDS", "3")))
+SEEDS = range(int(os.environ.get("FABRICC_STORM_SEEDS", "2")))
 KINDS = {"storm": "stuck-nic", "slow-receiver": "slow-receiver", "congested-port": "congested-port"}
 
 

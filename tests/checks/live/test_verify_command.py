@@ -67,9 +67,9 @@ def test_stored_samples_give_the_very_same_verdict(running, tmp_path):
     assert verify(site, read_snapshots(tmp_path / "new", later), read_snapshots(tmp_path / "old")) == live
 
 
-@pytest.mark.parametrize("arguments", [(), ("--interval", 0.05)])
-def test_an_unreachable_switch_is_unknown_and_the_others_are_judged(cli, running, arguments):
-    running.lab.add_fault(Fault("unreachable", "Leaf2"))
+@pytest.mark.parametrize(("fault", "arguments"), [("silent", ()), ("unreachable", ("--interval", 0.05))])
+def test_an_unreachable_switch_is_unknown_and_the_others_are_judged(cli, running, fault, arguments):
+    running.lab.add_fault(Fault(fault, "Leaf2"))
     running.lab.switches["Leaf3"].type(["system-view", "vlan batch 7", "commit", "return"])
     result = cli("verify", "-i", running.inventory, "--timeout", 2, "--format", "json", *arguments)
     assert result.code == 3
