@@ -2,7 +2,9 @@
 
 import codecs
 import os
+import re
 import secrets
+from collections.abc import Iterator
 from pathlib import Path
 
 from fabric.errors import InputError
@@ -55,14 +57,21 @@ def decode(data: bytes, name: str) -> str:
     raise InputError("the file is not text in a known encoding", "save it as UTF-8", Source(name))
 
 
-def _likely_encodings(data: bytes) -> tuple[str, ...]:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return (encoding,)
+def _likely_encodings(data: bytes) -> Iterator[str]:
     head = data[:4096]
-    if head.count(0) > len(head) // 4:
-        return ("utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be",)
-    return ("utf-8", "gb18030", "cp1252")
+    if marked := [encoding for mark, encoding in _BYTE_ORDER_MARKS if head.startswith(mark)]:
+        yield marked[0]
+    elif head.count(0) > len(head) // 4:
+        yield "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    else:
+        yield "utf-8"
+        yield from ("cp1252", "gb18030") if _looks_western(data) else ("gb18030", "cp1252")
+
+
+def _looks_western(data: bytes) -> bool:
+    """`Länge` is valid GBK too. But its accents stand alone, and the bytes of Chinese text in runs."""
+    runs = re.findall(rb"[\x80-\xff]+", data[:MIB])
+    return 2 * sum(len(run) == 1 for run in runs) > sum(map(len, runs))
 
 
 def write_text(path: Path, text: str, mode: int = 0o666) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fabric import resources
 from fabric.errors import InputError
 from fabric.site.problems import shown, suggestion
+from fabric.site.spellings import plain_code
 
 
 class Explanation(NamedTuple):
@@ -32,7 +33,7 @@ def explanations() -> Mapping[str, Explanation]:
 
 
 def explanation(code: str) -> Explanation:
-    if found := explanations().get(code.strip().lower().replace("_", "-")):
+    if found := explanations().get(plain_code(code)):
         return found
     raise InputError(f"{shown(code)} is not a finding's code", suggestion_for(code))
 

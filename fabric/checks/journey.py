@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fabric.checks import buffers
 from fabric.checks.rules import egress
-from fabric.checks.rules.chip import Chip, Feed, chips
+from fabric.checks.rules.chip import FRAMES, Chip, Feed, chips
 from fabric.checks.rules.legal_ecn import markings
 from fabric.checks.rules.legal_pfc import buffers_of
 from fabric.checks.rules.scheduling import drr_shares, served_before
@@ -128,15 +128,19 @@ def _pfc(view: PortView, queue: int, feed: Feed | None) -> Iterator[Step]:
         path = buffers_of(view.policy, names[0], key)[1] if names else ()
         yield _step(view, key, str(size or "the switch's own"), path, "pfc")
     if (cells := buffers.cells_of(view.model)) and (floor := feed.in_flight):
-        typical = headroom.headroom_bytes(floor, cells.for_need, headroom.TYPICAL_FRAME)
-        worst = headroom.headroom_bytes(floor, cells.for_need, headroom.WORST_FRAME)
+        typical, worst = (headroom.headroom_bytes(floor, cells.for_capacity, frame) for frame in FRAMES)
         yield Step(
             "in flight",
             f"{kib(floor)} at {feed.gbps} Gb/s over {feed.length_m:g} m{' (assumed)' * feed.assumed}; "
-            f"in {'' if view.model.cell_confirmed else 'inferred '}cells of {cells.for_need} B, "
+            f"in {'' if view.model.cell_confirmed else 'inferred '}cells of {cells.for_capacity} B, "
             f"{kib(typical)} typical and {kib(worst)} at worst",
             "computed",
         )
+    if reach := feed.reach(queue):
+        floor_m, typical_m, worst_m = (f"{m:,} m" if m > 0 else "none" for m in reach.longest_m)
+        basis = "" if view.model.cell_confirmed else f", if {reach.size} hold {kib(reach.bytes)}"
+        value = f"{typical_m} for typical traffic (floor {floor_m}, worst case {worst_m}){basis}"
+        yield Step("safe cable", value, "computed")
 
 
 def _ecn(view: PortView, queue: int) -> Iterator[Step]:

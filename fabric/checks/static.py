@@ -21,6 +21,7 @@ from fabric.checks.rules import (
 )
 from fabric.checks.rules.chip import chips
 from fabric.checks.rules.survey import Result, Survey, placed
+from fabric.checks.sources import with_source
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.cautions import refusals
 from fabric.errors import FabriccError, UnknownError
@@ -55,6 +56,8 @@ def check(
     else:
         results += _audit(site, readings)
     verdict = apply_waivers(site, Verdict.of(_about(site, set(names), results), names))
+    located = (with_source(site, finding, planned=readings is None) for finding in verdict.findings)
+    verdict = replace(verdict, findings=tuple(located))
     return Verdict.of(impossible) + verdict if impossible else verdict
 
 

@@ -1,6 +1,7 @@
 """`fabricc explain`."""
 
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -109,15 +110,13 @@ def _line(step: "Step") -> str:
 
 def _dscp(text: str) -> int:
     from fabric.site.dialects import DSCPS
-    from fabric.site.problems import shown
-    from fabric.site.spellings import DSCP_NAMES
+    from fabric.site.problems import UnreadableError, shown
+    from fabric.site.spellings import read_dscps
 
-    known = {str(dscp): dscp for dscp in DSCPS} | DSCP_NAMES
-    if text.strip().lower() not in known:
-        raise InputError(
-            f"{shown(text)} is not a DSCP", "give a number from 0 to 63, or a name such as `af41`"
-        )
-    return known[text.strip().lower()]
+    with suppress(UnreadableError):
+        if len(dscps := read_dscps(text)) == 1 and dscps[0] in DSCPS:
+            return dscps[0]
+    raise InputError(f"{shown(text)} is not a DSCP", "give a number from 0 to 63, or a name such as `af41`")
 
 
 def _switch(site: "Site", host: str | None) -> "Switch":

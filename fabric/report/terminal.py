@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
-from fabric.findings import Finding, NotEvaluated, Source
+from fabric.findings import Finding, NotEvaluated, Place, Source, Verdict
 from fabric.report import wording
 from fabric.report.document import Report
 from fabric.report.wording import one_line
@@ -34,9 +34,7 @@ def render(report: Report) -> str:
 
 def styled(report: Report) -> Text:
     text = findings(report.verdict.findings)
-    for part in (_not_evaluated(report.verdict.not_evaluated), _hosts(report)):
-        if part:
-            text.append_text(part).append("\n")
+    text.append_text(_not_evaluated(report.verdict)).append_text(_hosts(report))
     return text.append_text(verdict_line(report)).append("\n")
 
 
@@ -53,6 +51,8 @@ def findings(found: Iterable[Finding]) -> Text:
         seen[finding.severity, finding.code] += bool(finding.where)
         if not finding.where or seen[finding.severity, finding.code] <= _SAME_CODE:
             _append(text, finding)
+    if text and not text.plain.endswith("\n\n"):
+        text.append("\n")
     for (severity, code), number in seen.items():
         if number > _SAME_CODE:
             text.append(f"{severity}[{code}]", STYLES[severity])
@@ -62,14 +62,31 @@ def findings(found: Iterable[Finding]) -> Text:
 
 def _append(text: Text, finding: Finding) -> None:
     text.append(f"{finding.severity}[{one_line(finding.code)}]", STYLES[finding.severity])
-    text.append(f": {one_line(finding.message)}\n", "bold")
-    if finding.source:
-        _append_source(text, finding.source)
-    _append_lines(text, "on", wording.places(finding.where, _PLACES))
+    places = wording.places(finding.where, _PLACES)
+    if finding.severity == "info":
+        _append_note(text, finding, places)
+    else:
+        text.append(f": {one_line(finding.message)}\n", "bold")
+        if finding.source:
+            _append_source(text, finding.source)
+        _append_details(text, finding, places)
+        text.append("\n")
+
+
+def _append_note(text: Text, note: Finding, places: list[str]) -> None:
+    """A sound fabric has several, so the line is not quoted, and a short list of places follows it."""
+    inline = len(places) == 1
+    tags = [str(note.source)] * bool(note.source) + [f"on {line}" for line in places if inline]
+    text.append(f": {one_line(note.message)}")
+    text.append(f" ({one_line('; '.join(tags))})" * bool(tags) + "\n", "dim")
+    _append_details(text, note, [] if inline else places)
+
+
+def _append_details(text: Text, finding: Finding, places: list[str]) -> None:
+    _append_lines(text, "on", places)
     evidence = [line for each in finding.evidence for line in each.splitlines()]
     _append_lines(text, "seen", wording.capped(evidence, _EVIDENCE), "dim")
     _append_lines(text, "help", finding.help.splitlines())
-    text.append("\n")
 
 
 def _append_source(text: Text, source: Source) -> None:
@@ -84,18 +101,20 @@ def _append_lines(text: Text, label: str, lines: Sequence[str], style: str = "")
         text.append(" " * 6 if index else f"{label:>4}: ", _MARGIN).append(f"{one_line(line)}\n", style)
 
 
-def _not_evaluated(skipped: Iterable[NotEvaluated]) -> Text:
-    """A line for each reason, since one missing input sets many checks aside."""
+def _not_evaluated(verdict: Verdict) -> Text:
+    """A line for each reason, since one missing input sets many checks aside. No place means everywhere."""
+    everywhere = set(map(Place, verdict.hosts))
     by_reason: dict[str, list[NotEvaluated]] = {}
-    for each in skipped:
+    for each in verdict.not_evaluated:
         by_reason.setdefault(each.reason, []).append(each)
     lines = []
     for reason, checks in by_reason.items():
         codes = ", ".join(wording.capped([check.code for check in checks], 3))
-        where = wording.places(dict.fromkeys(place for check in checks for place in check.where), 2)
+        places = dict.fromkeys(place for check in checks for place in check.where)
+        where = [] if places.keys() == everywhere else wording.places(places, 2)
         lines.append(f"{codes}: {reason}" + f" ({'; '.join(where)})" * bool(where))
     listed = "".join(f"  {one_line(line)}\n" for line in wording.capped(lines, 8))
-    return Text(f"not evaluated:\n{listed}" if lines else "", "dim")
+    return Text(f"not evaluated:\n{listed}\n" if lines else "", "dim")
 
 
 def _hosts(report: Report) -> Text:
@@ -103,6 +122,8 @@ def _hosts(report: Report) -> Text:
     text = Text()
     if len(hosts) > _SMALL_FABRIC or any(report.health(host) == "unjudged" for host in hosts):
         return text
+    if len(hosts) > 1 and all(report.tone(host) == "pass" for host in hosts):
+        return Text.assemble(f"  {one_line(wording.names(hosts, _PLACES))}  ", ("pass", STYLES["pass"]), "\n")
     width = max(map(len, hosts), default=0)
     for host in hosts:
         health = report.tone(host)
@@ -111,4 +132,4 @@ def _hosts(report: Report) -> Text:
         if codes:
             text.append(" " * (9 - len(health)) + ", ".join(wording.capped(list(codes), 4)))
         text.append("\n")
-    return text
+    return text.append("\n" * bool(hosts))

@@ -29,8 +29,8 @@ class Model:
     documented_xoff: Mapping[int, range] = field(default_factory=dict)  # the vendor's index, by ports in use
 
     def has_port(self, port: Port) -> bool:
-        """On any stack member, split or not."""
-        return any(
+        """On any stack member, split or not. Members count from 1."""
+        return port.slot > 0 and any(
             port.gbps in bank.types and port.card in bank.cards and port.number in bank.numbers
             for bank in self.banks
         )

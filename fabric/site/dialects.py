@@ -12,6 +12,7 @@ Recovery = Literal["discard", "forwarding"]
 QUEUES = range(8)
 DSCPS = range(64)
 WEIGHTS = range(1, 101)
+DYNAMIC_INDEXES = range(13)  # of all dialects together
 TURN_OFF_COUNTS = range(1, 301)
 DEFAULT_PRIORITY = 3
 FACTORY_NAME = "HUAWEI"

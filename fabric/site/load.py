@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fabric.errors import InputError
 from fabric.findings import Source
+from fabric.site.cablecheck import cabling_faults
 from fabric.site.cabling import cabling_path, read_cabling
 from fabric.site.catalogue import MODELS
 from fabric.site.cells import Ends
@@ -58,12 +59,16 @@ def _load(folder: Path, problems: Problems) -> Site:
         hosts = read_inventory(folder, problems)
     models = models_of(plan, lines, problems) if plan else None if ("models",) in lines else MODELS
     switches, servers = build_devices(hosts, models, problems)
+    hosts_known = not problems.errors
     with problems.collecting():
         if layout and (path := cabling_path(folder)):
             links = read_cabling(path, layout, Ends(hosts), problems)
     if plan and models:
         site = Site(folder, plan, _with_cabled_ports(switches, links), servers, links, lines, (), models)
         check_overrides(site, problems)
+        if hosts_known and problems.errors:  # `check` will not run, and one pass should mend every row
+            for fault in cabling_faults(site):
+                problems.note(fault)
     problems.raise_errors()
     return replace(site, notes=problems.notes)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
 from fabric.site import spellings as spelt
-from fabric.site.dialects import QUEUES, TURN_OFF_COUNTS, WEIGHTS, DialectName
+from fabric.site.dialects import DYNAMIC_INDEXES, QUEUES, TURN_OFF_COUNTS, WEIGHTS, DialectName
 from fabric.site.problems import UnreadableError, listed
 from fabric.site.spellings import (
     ByteCount,
@@ -31,7 +31,7 @@ Feature = Literal["trust", "scheduling", "pfc", "ecn"]
 
 Priority = Annotated[int, number(QUEUES)]
 Weight = Annotated[int, number(WEIGHTS, {"%": 1})]
-DynamicIndex = Annotated[int, number(range(13))]
+DynamicIndex = Annotated[int, number(DYNAMIC_INDEXES)]
 MARKING_UNITS = ("kb", "bytes", "cells", "percent")
 
 
@@ -259,7 +259,7 @@ class Override(Shared):
 
 
 class Waiver(Section):
-    code: str
+    code: spelt.Code
     reason: str
     hosts: Many[str] = ()
     expires: spelt.Day | None = None

@@ -39,8 +39,12 @@ class Problems:
     def notes(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self._found if finding.severity in ("warning", "info"))
 
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self._found if finding.severity in ("error", "unknown")]
+
     def raise_errors(self) -> None:
-        errors = [finding for finding in self._found if finding.severity in ("error", "unknown")]
+        errors = self.errors
         if codes := {error.code for error in errors}:
             kind = UnknownError if codes == {UnknownError.code} else FabriccError
             raise (InputError if InputError.code in codes else kind).of(sorted(errors, key=_position))

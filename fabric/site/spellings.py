@@ -107,6 +107,11 @@ def word_or(section: type[BaseModel], example: str, *words: str) -> BeforeValida
     return BeforeValidator(read)
 
 
+def plain_code(code: str) -> str:
+    """A finding's code as fabricc writes it."""
+    return code.strip().lower().replace("_", "-")
+
+
 def _flag(value: Any) -> bool:
     if (truth := _TRUTH.get(str(value).strip().lower())) is None:
         raise UnreadableError(f"{shown(value)} is neither true nor false", "write `true` or `false`")
@@ -137,7 +142,7 @@ def _one_or_several(schema: Json) -> Json:
 _DSCP = number(DSCPS)
 
 
-def _dscps(value: Any) -> tuple[int, ...]:
+def read_dscps(value: Any) -> tuple[int, ...]:
     parts = _several(value)
     if isinstance(parts, dict):
         raise UnreadableError("a mapping is not a DSCP", "write a number or a list")
@@ -191,9 +196,10 @@ Many = Annotated[tuple[Item, ...], Spelling(_several, _one_or_several)]
 Entries = Annotated[tuple[Item, ...], Spelling(lambda v: () if v is None else v, _or({"type": "null"}))]
 MayBeBlank = Annotated[Item, Spelling(lambda v: {} if v is None else v, _or({"type": "null"}))]
 
+Code = Annotated[str, AfterValidator(plain_code)]
 Flag = Annotated[bool, Spelling(_flag, _or(_text(any_case(*_TRUTH))))]
 Day = Annotated[date, Spelling(_day, lambda _: _text(r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}"))]
-Dscps = Annotated[tuple[int, ...], Spelling(_dscps, _dscp_schema)]
+Dscps = Annotated[tuple[int, ...], Spelling(read_dscps, _dscp_schema)]
 Ports = Annotated[Many[str], AfterValidator(expand_ports)]
 Count = Annotated[int, number()]
 Real = Annotated[float, number(whole=False)]

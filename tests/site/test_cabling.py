@@ -219,3 +219,19 @@ def test_a_zip_bomb(tmp_path):
 def test_no_cabling_file_is_ignored_in_silence(tmp_path, name, cabling):
     (tmp_path / name).touch()
     assert len(refusals(tmp_path, cabling=cabling)) == 1
+
+
+def test_impossible_rows_are_reported_with_unreadable_ones(tmp_path):
+    rows = "Leaf1,2001-01-02,gpu01,eth3,3\nLeef1,100GE1/0/7,gpu02,eth3,3\nLeaf2,100GE1/0/99,gpu04,eth3,3\n"
+    found = refusals(tmp_path, cabling=example_text("cabling") + rows)
+    assert [(finding.source.line, finding.code) for finding in found] == [
+        (20, "invalid-input"),
+        (21, "cabling-invalid"),
+        (22, "cabling-invalid"),
+    ]
+
+
+@pytest.mark.parametrize("heading", ["Distance (m)", "距离"])
+def test_a_distance_is_a_length(tmp_path, heading):
+    site = make_site(tmp_path, cabling=example_text("cabling").replace("length_m", heading))
+    assert {link.length_m for link in site.links} == {3, 30}

@@ -1,7 +1,7 @@
 import pytest
 
 from fabric.errors import InputError
-from fabric.files import read_text, write_text
+from fabric.files import decode, read_text, write_text
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path):
@@ -26,3 +26,11 @@ def test_an_open_descriptor_is_written_to(tmp_path):
         print("first", file=log, flush=True)
         write_text(tmp_path / f"/dev/fd/{log.fileno()}", "second")
     assert (tmp_path / "log").read_text() == "first\nsecond"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Gerät;Länge", "cp1252"), ("Größe;Gerät;Länge;Tür;für", "cp1252"), ("3米", "gbk"), ("長度", "gbk")],
+)
+def test_western_accents_and_chinese_are_told_apart(text, encoding):
+    assert decode(text.encode(encoding), "f") == text

@@ -6,6 +6,7 @@ from fabric.checks.codes import explanations, suggestion_for
 from fabric.checks.rules.legal_pfc import buffers_of
 from fabric.checks.rules.problem import Problem, dotted
 from fabric.checks.rules.survey import PortView, SwitchView
+from fabric.checks.rules.words import span
 from fabric.checks.waivers import IMPOSSIBLE
 from fabric.compiler.headroom import ROCE_HEADERS
 from fabric.findings import Finding
@@ -101,8 +102,18 @@ def port_rules(view: PortView) -> Iterator[Problem]:
             message = f"`headroom: auto` sets nothing on {dialect.name}, where the switch manages headroom"
             yield Problem(path, message, "", _NO_EFFECT, "info")
         section, path = buffers_of(policy, name, "xoff")
-        in_kb = isinstance(section.xoff, Threshold) and section.xoff.static_kb is not None
-        if in_kb and not dialect.xoff_static_kb and not view.model.cell_confirmed:
+        if not isinstance(xoff := section.xoff, Threshold):
+            continue
+        if xoff.dynamic is not None and xoff.dynamic not in dialect.xoff_dynamic:
+            yield Problem(
+                (*path, "dynamic"),
+                f"{dialect.name} will probably refuse xoff dynamic {xoff.dynamic}: "
+                f"its range is inferred to be {span(dialect.xoff_dynamic)}",
+                "use `xoff: auto`, or try it on one switch first",
+                _UNCONFIRMED,
+                "warning",
+            )
+        if xoff.static_kb is not None and not dialect.xoff_static_kb and not view.model.cell_confirmed:
             yield Problem(
                 path,
                 f"`static_kb` becomes {view.interface.queues[policy.classes[name].priority].xoff} on "

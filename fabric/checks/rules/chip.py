@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,8 +14,18 @@ from fabric.site.model import Site, Switch
 from fabric.site.ports import Port
 from fabric.site.units import Size
 
+FRAMES = (headroom.TYPICAL_FRAME, headroom.WORST_FRAME)
 # As the vendor's example shows them, with only xoff set.
 _V200_SHOWN = {"headroom": Size(250, "cells"), "guaranteed": Size(10, "cells")}
+
+
+class Reach(NamedTuple):
+    """What a queue's headroom covers."""
+
+    size: Size
+    cell_bytes: int
+    bytes: int  # in whole cells
+    longest_m: tuple[int, ...]  # for the floor, typical traffic and the worst case; negative for no cable
 
 
 class Feed(NamedTuple):
@@ -34,6 +45,16 @@ class Feed(NamedTuple):
         dialect = self.view.model.dialect
         size = self.view.interface.queues[queue].buffer(name, dialect)
         return size or (None if dialect.limits_confirmed else _V200_SHOWN.get(name))
+
+    def reach(self, queue: int) -> Reach | None:
+        size, cells = self.size(queue, "headroom"), buffers.cells_of(self.view.model)
+        if not (size and cells and self.gbps):
+            return None
+        cell, delay = cells.for_capacity, self.view.policy.pfc.peer_delay_bytes
+        capacity = -(-(buffers.in_bytes(size, cell) or 0) // cell) * cell
+        wastes: list[Fraction | int] = [1, *(headroom.occupancy(cell, frame) for frame in FRAMES)]
+        longest = (headroom.longest_cable_m(capacity, self.gbps, w, self.view.mtu, delay) for w in wastes)
+        return Reach(size, cell, capacity, tuple(longest))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from fabric.compiler.port_settings import CONTROL_QUEUES
 from fabric.findings import NotEvaluated
 from fabric.switch.state import DEFAULT
 
+_IF_TAGGED = "if every frame is tagged with its priority, waive this code"
 _KEPT_BY = {
     "trust": ("trust-incomplete", "unplanned-dscp-lossless"),
     "scheduling": ("strict-over-lossless", "drr-share"),
@@ -40,30 +41,32 @@ def _trust(view: PortView) -> Iterator[Problem]:
             ("trust",) if chosen else (),
             "the classes are marked by DSCP, but "
             + ("`trust upstream none` ignores it" if view.domain == "none" else "the port trusts 802.1p"),
-            "use `trust: dscp`, unless every frame is tagged" if chosen else "`fabricc apply` sets the trust",
+            f"use `trust: dscp`; {_IF_TAGGED}" if chosen else "`fabricc apply` sets the trust",
             code,
-            "warning" if chosen else "error",
         )
         return
-    for name, traffic in marked.items():
-        if astray := [dscp for dscp in traffic.dscp if view.lanes[dscp].queue != traffic.priority]:
-            unbound = view.domain == DEFAULT != policy.names.diffserv_domain
-            cause = "the port has no `trust upstream`, so " if unbound else f"in domain `{view.domain}`, "
-            yield Problem(
-                ("classes", name, "dscp"),
-                f"{cause}{named('DSCP', astray)} of class `{name}` goes to "
-                f"{named('queue', (view.lanes[dscp].queue for dscp in astray))}, not {traffic.priority}",
-                f"bind a domain that maps it; `fabricc apply` sets up `{policy.names.diffserv_domain}`",
-                code,
-            )
+    astray = {
+        name: f"{named('DSCP', dscps)} of class `{name}` goes to "
+        f"{named('queue', (view.lanes[dscp].queue for dscp in dscps))}, not {traffic.priority}"
+        for name, traffic in marked.items()
+        if (dscps := [dscp for dscp in traffic.dscp if view.lanes[dscp].queue != traffic.priority])
+    }
+    if astray:
+        unbound = view.domain == DEFAULT != policy.names.diffserv_domain
+        cause = "the port has no `trust upstream`, so " if unbound else f"in domain `{view.domain}`, "
+        yield Problem(
+            ("classes", next(iter(astray)), "dscp"),
+            cause + "; ".join(astray.values()),
+            f"bind a domain that maps the classes; `fabricc apply` sets up `{policy.names.diffserv_domain}`",
+            code,
+        )
     if view.lossless and not view.pauses_by_dscp:
         chosen = not policy.pfc.dscp_mapping
         yield Problem(
             ("pfc", "dscp_mapping") if chosen else (),
             "`dcb pfc dscp-mapping` is off in the port's slot, so pauses follow 802.1p, not DSCP",
-            "remove `dscp_mapping: false`" if chosen else "enable it in each slot; `fabricc apply` does",
+            f"remove the key; {_IF_TAGGED}" if chosen else "enable it in each slot; `fabricc apply` does",
             code,
-            "warning" if chosen else "error",
         )
 
 
@@ -113,7 +116,8 @@ def _lossless_queues(view: PortView) -> Iterator[Problem]:
             "lossless-on-control-queue",
             "warning",
         )
-    if unused := [queue for queue in view.lossless if not view.classes_in(queue)]:
+    needed = {*view.policy.lossless, *view.bounce_priorities}
+    if unused := [queue for queue in view.lossless if queue not in needed and not view.classes_in(queue)]:
         yield Problem(
             (),
             f"PFC is on {named('priority', unused)}, which no class uses",

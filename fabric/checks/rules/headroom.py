@@ -1,10 +1,9 @@
 """Whether what is in flight fits: in each port's headroom, in the pool, and in the chip."""
 
 from collections.abc import Iterator
-from fractions import Fraction
 
 from fabric.checks import buffers
-from fabric.checks.rules.chip import Chip, Feed
+from fabric.checks.rules.chip import FRAMES, Chip, Feed, Reach
 from fabric.checks.rules.legal_pfc import buffers_of
 from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import Remark
@@ -12,7 +11,7 @@ from fabric.checks.rules.words import counted, kib
 from fabric.compiler import headroom
 from fabric.findings import NotEvaluated, Severity
 from fabric.site.overrides import KeyPath
-from fabric.site.units import KB, Size
+from fabric.site.units import KB
 
 _SHORT = "headroom-short"
 _POOL = "headroom-pool"
@@ -35,23 +34,21 @@ def feed_rules(feed: Feed) -> Iterator[Remark]:
             "info",
         )
     for queue in feed.view.lossless:
-        size, cells = feed.size(queue, "headroom"), buffers.cells_of(model)
-        if not size:
+        if reach := feed.reach(queue):
+            yield from _headroom(feed, queue, reach)
+        elif not feed.size(queue, "headroom"):
             yield NotEvaluated(_SHORT, f"{model.dialect.name} manages headroom itself, and shows no size")
-        elif not cells:
+        elif not buffers.cells_of(model):
             yield NotEvaluated(_SHORT, f"the cell size of {model.name} is not known; give it under `models`")
-        elif not feed.gbps:
-            yield NotEvaluated(_SHORT, _NO_SPEED)
         else:
-            yield from _headroom(feed, queue, size, cells.for_capacity, feed.gbps)
+            yield NotEvaluated(_SHORT, _NO_SPEED)
 
 
-def _headroom(feed: Feed, queue: int, size: Size, cell: int, gbps: int) -> Iterator[Problem]:
+def _headroom(feed: Feed, queue: int, reach: Reach) -> Iterator[Problem]:
     view, dialect = feed.view, feed.view.model.dialect
-    capacity = -(-(buffers.in_bytes(size, cell) or 0) // cell) * cell
+    size, cell, capacity, longest = reach
     floor = feed.in_flight or 0
-    frames = (headroom.TYPICAL_FRAME, headroom.WORST_FRAME)
-    needs = (floor, *(headroom.headroom_bytes(floor, cell, frame) for frame in frames))
+    needs = (floor, *(headroom.headroom_bytes(floor, cell, frame) for frame in FRAMES))
     level = next((level for level, need in enumerate(needs) if capacity < need), None)
     if level is None:
         return
@@ -62,14 +59,11 @@ def _headroom(feed: Feed, queue: int, size: Size, cell: int, gbps: int) -> Itera
     rank = level + 1 if feed.assumed or managed else max(level, inferred)
     if rank >= len(_SEVERITIES):
         return
-    wastes: list[Fraction | int] = [1, *(headroom.occupancy(cell, frame) for frame in frames)]
-    delay = view.policy.pfc.peer_delay_bytes
-    longest = [headroom.longest_cable_m(capacity, gbps, waste, view.mtu, delay) for waste in wastes]
-    reach = f"beyond {longest[level]:,} m" if longest[level] > 0 else "on any cable"
+    beyond = f"beyond {longest[level]:,} m" if longest[level] > 0 else "on any cable"
     yield Problem(
         _buffer_path(feed, queue, "headroom"),
         f"a headroom of {size}{f' (about {kib(capacity)})' if inferred else ''} "
-        f"is too small for {_LEVELS[level]} at {gbps} Gb/s {reach}",
+        f"is too small for {_LEVELS[level]} at {feed.gbps} Gb/s {beyond}",
         _remedy(dialect.headroom_kb is not None, managed, longest[1]),
         _SHORT,
         _SEVERITIES[rank],
@@ -82,7 +76,9 @@ def _headroom(feed: Feed, queue: int, size: Size, cell: int, gbps: int) -> Itera
 
 
 def _remedy(settable: bool, managed: bool, typical_m: int) -> str:
-    shorter = f"the longest safe cable for typical traffic is {max(typical_m, 0):,} m"
+    shorter = f"the longest safe cable for typical traffic is {typical_m:,} m"
+    if typical_m < 1:
+        shorter = "no cable is short enough for typical traffic"
     if settable:
         return f"set `pfc.headroom: auto`; as it is, {shorter}"
     return f"{shorter}{', unless the switch raises the headroom itself' if managed else ''}"

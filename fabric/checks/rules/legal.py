@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
-from fabric.checks.rules import legal_cabling, legal_classes, legal_ecn, legal_pfc, legal_switch
+from fabric.checks.rules import legal_classes, legal_ecn, legal_pfc, legal_switch
 from fabric.checks.rules.problem import Problem, dotted, within
 from fabric.findings import Finding, Place
+from fabric.site.cablecheck import cabling_faults
 from fabric.site.dialects import V200, Dialect
 from fabric.site.model import Site, Switch
 from fabric.site.overrides import Applied, KeyPath
@@ -16,7 +17,7 @@ _Judge = Callable[[Applied, Applied, Dialect], tuple[Problem, ...]]
 
 def problems(site: Site) -> Iterator[Finding]:
     yield from _site_problems(site)
-    yield from legal_cabling.problems(site)
+    yield from cabling_faults(site)
     judge_switch, judge_ports = cache(_switch_problems), cache(_port_problems)
     for switch in site.switches.values():
         whole = site.policies.of_switch(switch)

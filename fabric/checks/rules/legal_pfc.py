@@ -8,6 +8,7 @@ from fabric.site.dialects import (
     DEADLOCK_INTERVALS_MS,
     DEADLOCK_TIMERS_MS,
     DETECT_TICKS,
+    DYNAMIC_INDEXES,
     RECOVERY_TICKS,
     TURN_OFF_COUNTS,
     Dialect,
@@ -63,7 +64,10 @@ def switch_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
 
 def _xoff(path: KeyPath, xoff: Threshold, dialect: Dialect) -> Iterator[Problem]:
     if xoff.dynamic is not None:
-        yield from within((*path, "dynamic"), xoff.dynamic, dialect.xoff_dynamic, dialect)
+        if dialect.limits_confirmed:
+            yield from within((*path, "dynamic"), xoff.dynamic, dialect.xoff_dynamic, dialect)
+        else:  # an inferred range is ground for a warning only
+            yield from within((*path, "dynamic"), xoff.dynamic, DYNAMIC_INDEXES)
     if xoff.static_kb is not None:
         yield from within((*path, "static_kb"), xoff.static_kb, dialect.xoff_static_kb or _POSITIVE, dialect)
     if xoff.static_cells is not None:

@@ -9,7 +9,7 @@ from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, Result, Survey
 from fabric.checks.rules.words import listed, named
 from fabric.findings import Finding, NotEvaluated, Place
-from fabric.site.model import Link
+from fabric.site.model import Link, Site
 from fabric.site.spellings import Many
 
 _HOST = "host-qos-mismatch"
@@ -52,35 +52,41 @@ def _differences(ends: Ends, odd: PortView) -> Iterator[Problem]:
     a, b = ends
     if not (a.knows("pfc") and b.knows("pfc")):
         return
-    help = "a pause would stop the wrong queue, or none: give both ends the same classes"
+    moved = _moved_dscps(a, b)
     if a.lossless != b.lossless:
         sides = (
             f"on {named('priority', each)}" if each else "off" for each in sorted((a.lossless, b.lossless))
         )
-        changed = (
-            odd.path("classes", name, "lossless" if traffic.priority == other.priority else "priority")
+        message = "PFC is {} at one end of the link and {} at the other".format(*sides)
+        paths = [
+            ("classes", name, "lossless" if traffic.priority == other.priority else "priority")
             for name, traffic in a.policy.classes.items()
             if (other := b.policy.classes.get(name, traffic)).lossless != traffic.lossless
             or (traffic.lossless and other.priority != traffic.priority)
-        )
-        message = "PFC is {} at one end of the link and {} at the other".format(*sides)
-        yield Problem(next(changed, odd.path("classes")), message, help, "link-qos-mismatch")
-    if a.lanes and b.lanes and a.knows("trust") and b.knows("trust"):
-        moved = {
-            dscp: sorted((here.queue, there.queue))
-            for dscp, (here, there) in enumerate(zip(a.lanes, b.lanes, strict=True))
-            if here.queue != there.queue and (here.queue in a.lossless or there.queue in b.lossless)
-        }
-        if moved:
-            names = (name for name, traffic in odd.policy.classes.items() if traffic.lossless)
-            key = "dscp" if a.lossless == b.lossless else "priority"
-            yield Problem(
-                next((odd.path("classes", name, key) for name in names), ()),
-                f"the ends of the link put lossless {named('DSCP', moved)} in different queues",
-                help,
-                "link-qos-mismatch",
-                evidence=tuple(f"DSCP {dscp}: queues {listed(queues)}" for dscp, queues in moved.items()),
-            )
+        ]
+    elif moved:
+        message = f"the ends of the link put lossless {named('DSCP', moved)} in different queues"
+        paths = [("classes", name, "dscp") for name, each in odd.policy.classes.items() if each.lossless]
+    else:
+        return
+    yield Problem(
+        odd.path(*next(iter(paths), ("classes",))),
+        message,
+        "a pause would stop the wrong queue, or none: give both ends the same classes",
+        "link-qos-mismatch",
+        evidence=tuple(f"DSCP {dscp}: queues {listed(queues)}" for dscp, queues in moved.items()),
+    )
+
+
+def _moved_dscps(a: PortView, b: PortView) -> dict[int, list[int]]:
+    """The two queues of each DSCP that is lossless at one end, and elsewhere at the other."""
+    if not (a.lanes and b.lanes and a.knows("trust") and b.knows("trust")):
+        return {}
+    return {
+        dscp: sorted((here.queue, there.queue))
+        for dscp, (here, there) in enumerate(zip(a.lanes, b.lanes, strict=True))
+        if here.queue != there.queue and (here.queue in a.lossless or there.queue in b.lossless)
+    }
 
 
 def lossy_by_override(survey: Survey) -> Iterator[Result]:
@@ -92,16 +98,25 @@ def lossy_by_override(survey: Survey) -> Iterator[Result]:
             classes = kind.policy.classes
             for name in (name for name in promised if name in classes and not classes[name].lossless):
                 for place in (Place(switch.name, port) for switch in view.switches for port in ports):
-                    link = site.cables[place.host].get(place.port)
-                    inner = link is not None and link.other(place.host).host in site.switches
+                    path = _on_the_path(site, place)
                     yield Problem(
                         ("classes", name, "lossless"),
-                        f"an override makes lossless class `{name}` lossy "
-                        + ("between switches" if inner else "on these ports"),
+                        f"an override makes lossless class `{name}` lossy {path or 'on these ports'}",
                         "remove the override; if none of that traffic passes here, waive this code",
                         "roce-not-lossless",
-                        "error" if inner else "warning",
+                        "error" if path else "warning",
                     ).finding(kind.applied, [place])
+
+
+def _on_the_path(site: Site, place: Place) -> str | None:
+    """Why RoCE must pass a port, where the cabling tells."""
+    if not (link := site.cables[place.host].get(place.port)):
+        return None
+    host, port = link.other(place.host)
+    if host in site.switches:
+        return "between switches"
+    server = site.servers.get(host)
+    return "towards an RDMA port" if server and (port in server.rdma or server.nic == "ascend") else None
 
 
 def hosts(survey: Survey) -> Iterator[Result]:

@@ -29,6 +29,7 @@ class PortView:
     applied: Applied
     planned: bool  # otherwise read from a backup
     mtu: Mtu
+    bounce_priorities: frozenset[int]  # to which an uplink group, anywhere, moves traffic
     interface: Interface
     ip_mtu: int | None
     domain: str
@@ -132,6 +133,12 @@ class Survey:
         self.site = site
         self.planned = readings is None
         self.by_host: dict[str, SwitchView] = {}
+        self._bounce_priorities = frozenset(
+            priority
+            for reading in (readings or {}).values()
+            for group in reading.state.uplink_groups.values()
+            for _, priority, _ in group.adjustments
+        )
         self._port_views: dict[object, PortView] = {}
         views: dict[object, SwitchView] = {}
         for name, switch in site.switches.items():
@@ -195,9 +202,8 @@ class Survey:
             state.dynamic_ecn,
             state.low_latency,
         )
-        return self._port_views.setdefault(
-            (model, applied, values), PortView(model, applied, self.planned, self.site.plan.mtu, *values)
-        )
+        view = PortView(model, applied, self.planned, self.site.plan.mtu, self._bounce_priorities, *values)
+        return self._port_views.setdefault((model, applied, values), view)
 
 
 def placed(

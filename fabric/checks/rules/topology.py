@@ -9,6 +9,7 @@ from fabric.checks.mesh import TIERS, Mesh
 from fabric.checks.rules.survey import Result
 from fabric.checks.rules.words import counted
 from fabric.findings import Finding, NotEvaluated, Place, Source
+from fabric.site.cablecheck import unlisted_servers
 from fabric.site.model import Link, Server, Site, Switch
 from fabric.site.ports import Port
 
@@ -25,6 +26,7 @@ _REACH_M = {
 
 def rules(site: Site, mesh: Mesh) -> Iterator[Result]:
     yield from _too_long(site)
+    yield from _unlisted_servers(site)
     yield from _same_tier(site)
     yield from _odd_uplinks(site, mesh)
     if (limit := site.plan.topology.oversubscription) is not None:
@@ -43,6 +45,17 @@ def _uplinks(site: Site, mesh: Mesh, name: str) -> dict[str, int]:
     return {
         peer: count for peer, count in mesh.cables[name].items() if TIERS[site.switches[peer].role] > tier
     }
+
+
+def _unlisted_servers(site: Site) -> Iterator[Finding]:
+    if servers := unlisted_servers(site):
+        ends = {link.other(name): link for name in servers for link in site.cables[name].values()}
+        yield irregular(
+            f"the inventory has no servers, but the cabling shows {len(servers):,}, such as `{servers[0]}`",
+            "their switch ports are managed; list the servers to use `nic`, `topology` and `place`",
+            next(iter(ends.values())).source,
+            *ends,
+        )
 
 
 def _too_long(site: Site) -> Iterator[Finding]:
@@ -154,8 +167,9 @@ def _single_points(site: Site, mesh: Mesh) -> Iterator[Finding]:
         yield Finding(
             "no-redundancy",
             "info",
-            f"losing any one of these switches {' or '.join(harms)}, so its reboot is an outage",
-            where=tuple(Place(name) for name in site.switches if name in cutting or name in isolating),
+            f"losing any one of these switches {' or '.join(harms)}",
+            "a reboot is an outage: use two spines, and bond servers to two leaves",
+            tuple(Place(name) for name in site.switches if name in cutting or name in isolating),
         )
 
 

@@ -175,3 +175,37 @@ def test_check_from_a_folder(tmp_path, cli, damage, code, status):
     assert (outcome.code, outcome.json["status"]) == (code, status)
     unread = any("other end" in each["reason"] for each in outcome.json["not_evaluated"])
     assert unread == (status == "unknown")
+
+
+def test_one_missing_domain_is_one_finding(tmp_path):
+    (finding,) = found(audit(tmp_path, (" trust upstream ds1\n", "")), "trust-incomplete")
+    assert "DSCP 25 of class `cnp` goes to queue 3, not 6; DSCP 24 of class `roce`" in finding.message
+
+
+def test_the_priority_that_takes_bounced_traffic_is_in_use(tmp_path):
+    second = (" priority 4\n", " priority 4 5\n")
+    assert found(audit(tmp_path, second, on="B"), "too-many-lossless")
+    guarded = audit(tmp_path, second, uplink_group([4, 5, 6], (24, 5, 40)), on="B")
+    assert not found(guarded, "too-many-lossless")
+
+
+@pytest.mark.parametrize(
+    ("number", "name", "roce", "errors"),
+    [
+        (4, "DeviceA", "priority: 4", set()),
+        (5, "Leaf1", "priority: 3", set()),
+        (6, "DeviceA", "priority: 3", {"trust-incomplete", "roce-not-lossless"}),
+        (7, "DeviceA", "priority: 3", {"trust-incomplete"}),
+    ],
+)
+def test_the_vendors_own_scripts(samples, tmp_path, number, name, roce, errors):
+    site = make_site(
+        tmp_path,
+        plan=f"classes: {{roce: {{{roce}, dscp: 24, lossless: true}}}}",
+        hosts={name: {"data": {"role": "leaf", "model": "CE8855-32CQ4BQ", "ports": "100GE1/0/1-2"}}},
+        cabling=None,
+    )
+    text = (samples / "vrp" / "v300" / f"display_current-configuration.{number}.txt").read_text()
+    verdict = check(site, None, {name: read_config(text)})
+    assert {finding.code for finding in verdict.findings if finding.severity == "error"} == errors
+    assert not found(verdict, "too-many-lossless")

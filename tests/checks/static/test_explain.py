@@ -71,6 +71,7 @@ def test_the_way_of_roce_with_its_plan_lines(cli):
     }.items():
         assert text in lines[steps[name]["source"]["line"] - 1]
     assert (steps["xoff"]["value"], steps["headroom"]["origin"]) == ("dynamic 6", "default")
+    assert steps["safe cable"]["value"].startswith("43 m for typical traffic (floor 105 m, worst case none)")
 
 
 def test_an_undeclared_dscp_goes_by_the_defaults(cli):

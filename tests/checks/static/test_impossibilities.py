@@ -29,7 +29,8 @@ PLANS = [
     ("A", "classes: {roce: {priority: 7}}", UNSUPPORTED, "only on 0-5"),
     ("A", lossless(1, 2, 3) + "\necn: {mode: none}", UNSUPPORTED, "at most 3"),
     ("B", lossless(1, 2, 5) + "\necn: {mode: none}", UNSUPPORTED, "3 besides priority 3"),
-    (None, "pfc: {xoff: {dynamic: 11}}", UNSUPPORTED, "0-10 on V200 (an unconfirmed range)"),
+    (None, "pfc: {xoff: {dynamic: 13}}", UNSUPPORTED, "outside 0-12"),
+    ("A", "pfc: {xoff: {dynamic: 11}}", UNSUPPORTED, "0-10 on V300-A"),
     ("B", "pfc: {xoff: {dynamic: 0}}", UNSUPPORTED, "1-12"),
     ("A", "pfc: {xoff: {static_kb: 6145}}", UNSUPPORTED, "1-6144"),
     ("B", "classes: {roce: {pfc: {xoff: {static_cells: 1500}}}}", UNSUPPORTED, "static_cells` cannot be set"),
@@ -107,7 +108,8 @@ def test_what_is_possible(tmp_path, on, plan):
         ("Leaf1,100GE1/0/7,Leaf1,100GE1/0/8", "cabled to itself"),
         ("Leaf1,100GE1/0/7,Spine2,100GE1/0/1", "did you mean `Spine1`"),
         ("Leaf1,100GE1/0/7,Spine1,100GE1/0/65", "no port 100GE1/0/65"),
-        ("Leaf1,100GE1/0/1:1,gpu01,eth3", "both whole and split"),
+        ("Leaf1,100GE1/0/1:1,gpu01,eth3", "cabling.csv:20)"),  # the lane's row, beside its parent's
+        ("Leaf1,100GE0/0/7,gpu01,eth3", "no port 100GE0/0/7"),
         ("Leaf1,25GE1/1/1,Spine1,100GE1/0/10", "25 Gb/s"),
     ],
 )
@@ -138,7 +140,7 @@ def test_a_switch_holds_only_so_many_drop_profiles(tmp_path, curves, errors):
 
 
 def test_the_line_is_the_override_that_sets_the_value(tmp_path):
-    text = example_text("plan") + "overrides:\n  - match: {role: spine}\n    pfc: {xoff: {dynamic: 12}}\n"
+    text = example_text("plan") + "overrides:\n  - match: {role: spine}\n    pfc: {xoff: {dynamic: 13}}\n"
     site = make_site(tmp_path, plan=text)
     with pytest.raises(FabriccError) as refusal:
         require_sound(site, [site.switches["Leaf1"]])

@@ -1,9 +1,12 @@
+import math
+
 import pytest
 
 from fabric.checks.static import check, require_sound
-from tests.support.sites import example_text, make_site
+from tests.support.sites import EXAMPLE, example, example_text, make_site, write_site
 from tests.support.static import STATIC, changed_site, clos_files, found
 
+LOSSY_PORT = "overrides: [{match: {host: Leaf1, port: 100GE1/0/%s}, classes: {roce: {lossless: false}}}]"
 QOS = "gpu01: {data: {qos: %s}}"
 CONFIRMED = "\nmodels: {CE8855-32CQ4BQ: {buffer_mb: %s}}"
 
@@ -24,6 +27,10 @@ CASES = [
         "between switches",
         "overrides: [{match: {role: spine}, classes: {roce: {lossless: false}}}]",
     ),
+    case("roce-not-lossless", "error", "towards an RDMA port", LOSSY_PORT % 1),
+    case(
+        "roce-not-lossless", "warning", "these ports", LOSSY_PORT % 7, rows="Leaf1,100GE1/0/7,gpu01,eth0,3\n"
+    ),
     case(
         "link-qos-mismatch",
         "error",
@@ -36,8 +43,8 @@ CASES = [
         "DSCPs 24 and 26",
         "overrides: [{match: {host: Leaf2}, classes: {roce: {dscp: 26}}}]",
     ),
-    case("trust-incomplete", "warning", "802.1p", "trust: 8021p"),
-    case("trust-incomplete", "warning", "dscp-mapping", "pfc: {dscp_mapping: false}"),
+    case("trust-incomplete", "error", "802.1p", "trust: 8021p"),
+    case("trust-incomplete", "error", "dscp-mapping", "pfc: {dscp_mapping: false}"),
     case("host-qos-mismatch", "error", "DSCP 33", hosts=QOS % "{tos: 132}"),
     case("host-qos-mismatch", "error", "priority 3", hosts=QOS % "{tos: 98, priority: 3}"),
     case("host-qos-mismatch", "error", "PFC on 3 and 4", hosts=QOS % "{pfc: [3, 4]}"),
@@ -107,6 +114,7 @@ CASES = [
     case("no-effect", "warning", "mode: ai", "ecn: {low_kb: 7}"),
     case("value-unconfirmed", "info", "dynamic 4", hosts="Spine1: {data: {ports: [100GE1/0/1-17]}}"),
     case("value-unconfirmed", "info", "6000 cells", "pfc: {xoff: {static_kb: 1500}}"),
+    case("value-unconfirmed", "warning", "inferred to be 0-10", "pfc: {xoff: {dynamic: 11}}"),
     case("value-unconfirmed", "warning", "lpq", "classes: {oam: {scheduling: lpq, weight: null}}"),
 ]
 
@@ -132,6 +140,7 @@ def test_a_small_change_to_the_example_gives_one_finding(
     verdict = check(changed_site(tmp_path, **changes))
     findings = matching(verdict, code, severity, text)
     assert findings, verdict.findings
+    assert all(finding.source for finding in findings) or code == "input-ignored"
     assert len(findings) == 1 or code in ("buffer-overcommit", "ecn-after-pfc")  # these differ by model
     assert not matching(example_verdict, code, severity, text)
 
@@ -149,6 +158,52 @@ def test_the_example_has_only_notes(example_verdict):
     }
     assert "92.9%" in found(example_verdict, "drr-share")[0].message
     assert "queues 1, 2, 3 and 5" in found(example_verdict, "strict-over-lossless")[0].message
+
+
+def test_the_example_fits_on_one_screen(cli, monkeypatch):
+    monkeypatch.chdir(EXAMPLE.parent)
+    lines = cli("check").out.splitlines()
+    assert sum(math.ceil(len(line) / 80) or 1 for line in lines) <= 24
+    assert (
+        "info[drr-share]: DRR shares: queue 4 (`roce`) 65/70 = 92.9% and queue 0 (`oam`) 5/70 = 7.1% "
+        "(inventory/plan.yaml:5; on Spine1, Leaf1, Leaf2, Leaf3)"
+    ) in lines
+
+
+def test_a_note_keeps_its_arithmetic_and_its_ports(cli, tmp_path):
+    out = cli("check", "-i", write_site(tmp_path, **clos_files(4, 3))).out
+    note = out[out.index("info[buffer-cycle]") :].splitlines()
+    assert note[1].startswith("  on: ")
+    assert "100GE1/0/" in note[1]
+    assert any(line.startswith("seen: if ") for line in note)
+
+
+def test_one_moved_priority_is_one_finding(tmp_path):
+    plan = "overrides: [{match: {role: spine}, classes: {roce: {priority: 3}}}]"
+    (finding,) = found(check(changed_site(tmp_path, plan)), "link-qos-mismatch")
+    assert "DSCP 24: queues 3 and 4" in finding.evidence
+
+
+def test_a_default_that_is_too_small_names_the_longest_cable(tmp_path):
+    rows = "Leaf2,100GE1/0/7,gpu04,eth3,2500\nLeaf3,100GE1/0/7,gpu07,eth3,2000\n"
+    (finding,) = found(check(changed_site(tmp_path, on="B", rows=rows)), "headroom-short")
+    assert (finding.source.line, finding.source.text) == (20, "Leaf2,100GE1/0/7,gpu04,eth3,2500")
+
+
+def test_an_assumed_length_names_its_row(tmp_path):
+    (finding,) = found(check(changed_site(tmp_path, rows="Leaf1,100GE1/0/7,gpu01,eth3,\n")), "length-assumed")
+    assert finding.source.line == 20
+
+
+def test_an_inventory_of_switches_alone_takes_a_whole_cabling_list(cli, tmp_path):
+    switches = {name: host for name, host in example("hosts").items() if not name.startswith("gpu")}
+    folder = write_site(tmp_path, hosts=switches)
+    assert cli("compile", "-i", folder)[:2] == (0, cli("compile", "-i", EXAMPLE).out)
+    (finding,) = found(check(make_site(tmp_path, hosts=switches)), "cabling-irregular")
+    assert (finding.severity, len(finding.where)) == ("warning", 9)
+    misspelt = example_text("cabling") + "Leaf1,100GE1/0/7,Spin1,100GE1/0/10,30\n"
+    (finding,) = check(make_site(tmp_path, hosts=switches, cabling=misspelt)).findings
+    assert (finding.code, finding.help[:22]) == ("cabling-invalid", "did you mean `Spine1`?")
 
 
 def test_without_lengths_the_example_gains_two_notes(tmp_path, example_verdict):

@@ -13,7 +13,7 @@ def waived(folder, waiver, plan="", **changes):
 
 
 def test_a_waived_error_passes_and_stays_visible_with_its_reason(tmp_path):
-    verdict = waived(tmp_path, "{code: mtu-too-small, reason: lab only}", "mtu: {frame: 1518}")
+    verdict = waived(tmp_path, "{code: MTU-too-small, reason: lab only}", "mtu: {frame: 1518}")
     assert verdict.status == "pass"
     assert ("mtu-too-small", "waived: lab only", ()) in verdict.not_evaluated
 

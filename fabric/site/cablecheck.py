@@ -1,19 +1,20 @@
 """Cables and ports that cannot exist."""
 
+import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 from functools import lru_cache
 
-from fabric.checks.rules.words import listed, span
 from fabric.findings import Finding, Place, Source
 from fabric.site.catalogue import Model
 from fabric.site.model import Link, Site, Switch
 from fabric.site.ports import Port, port_ranges
+from fabric.site.problems import suggestion
 
 _MOST_SUGGESTIONS = 20  # each one is a search through all names
+_NIC = re.compile(r"(?:eth|npu|nic|bond|ib|em)[0-9]+|en[opsxP][0-9a-zP]+")
 
 
-def problems(site: Site) -> Iterator[Finding]:
+def cabling_faults(site: Site) -> Iterator[Finding]:
     yield from _unknown_hosts(site)
     yield from _reused_ports(site)
     yield from _bad_links(site)
@@ -21,20 +22,26 @@ def problems(site: Site) -> Iterator[Finding]:
         yield from _bad_ports(site, switch)
 
 
+def unlisted_servers(site: Site) -> list[str]:
+    """An inventory of switches alone may come with a cabling list that shows the servers too."""
+    return [
+        host
+        for host, cables in ({} if site.servers else site.cables).items()
+        if host not in site.switches and all(_NIC.fullmatch(port or "") for port in cables)
+    ]
+
+
 def _invalid(message: str, help: str, source: Source | None, *where: Place) -> Finding:
     return Finding("cabling-invalid", "error", message, help, where, source)
 
 
 def _unknown_hosts(site: Site) -> Iterator[Finding]:
-    known = [*site.switches, *site.servers]
-    strangers = [host for host in site.cables if host not in site.switches and host not in site.servers]
-    for count, host in enumerate(strangers):
-        close = get_close_matches(host, known, 1) if count < _MOST_SUGGESTIONS else []
+    known = dict.fromkeys([*site.switches, *site.servers, *unlisted_servers(site)])
+    fix = "add the host or correct the row; to leave the port alone, give the row `kind` `management`"
+    for count, host in enumerate(host for host in site.cables if host not in known):
         yield _invalid(
-            f"the cabling names `{host}`, which is not in the inventory",
-            f"did you mean `{close[0]}`? Otherwise add the host"
-            if close
-            else "add the host, or correct the row",
+            f"the cabling names `{host}`, which is no switch or server of the inventory",
+            suggestion(host, known, fix) if count < _MOST_SUGGESTIONS else fix,
             next(iter(site.cables[host].values())).source,
             *(Place(host, port) for port in site.cables[host]),
         )
@@ -83,14 +90,17 @@ def _bad_ports(site: Site, switch: Switch) -> Iterator[Finding]:
     missing, split = _odd_ports(switch.model, switch.ports)
     for source, ports in _by_source(site, switch, missing).items():
         yield _invalid(
-            f"model {switch.model.name} has no port {listed(port_ranges(ports))}",
+            f"model {switch.model.name} has no port {', '.join(port_ranges(ports))}",
             f"it has {_banks(switch.model)}; if that is wrong, describe the model under `models` in the plan",
             source,
             *(Place(switch.name, port) for port in ports),
         )
     for source, ports in _by_source(site, switch, split).items():
+        lanes = tuple(port for port in switch.ports if port.lane and port.parent in ports)
+        others = [str(other) for other in _by_source(site, switch, lanes) if other and other != source]
         yield _invalid(
-            f"{listed(port_ranges(ports))} is used both whole and split into lanes",
+            f"{', '.join(port_ranges(ports))} is used both whole and split into lanes"
+            + f" ({', '.join(others)})" * bool(others),
             "a split port exists only as its lanes: correct one of the two",
             source,
             *(Place(switch.name, port) for port in ports),
@@ -117,8 +127,9 @@ def _odd_ports(model: Model, ports: tuple[Port, ...]) -> tuple[tuple[Port, ...],
 
 
 def _banks(model: Model) -> str:
-    return listed(
-        f"{speed}GE1/{span(bank.cards) if len(bank.cards) > 1 else bank.cards[0]}/{span(bank.numbers)}"
-        for bank in model.banks
-        for speed in bank.types
+    def span(numbers: range) -> str:
+        return f"{numbers[0]}-{numbers[-1]}" if len(numbers) > 1 else str(numbers[0])
+
+    return ", ".join(
+        f"{speed}GE1/{span(bank.cards)}/{span(bank.numbers)}" for bank in model.banks for speed in bank.types
     )
