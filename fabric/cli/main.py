@@ -5,14 +5,15 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from fabric import __version__
 from fabric.errors import FabriccError
 
-# Panel, then command and where it lives: a function, or a Typer for a command with subcommands.
+# The job, then command and where it lives: a function, or a Typer for a command with subcommands.
 COMMANDS = {
     "Get started": {"demo": "demo:demo", "init": "init:init", "import": "adopt:adopt"},
     "Plan, offline": {
@@ -47,6 +48,15 @@ COMMANDS = {
 INTERRUPTED = 130
 
 
+class _GroupedByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for job, names in COMMANDS.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(f"{name:8}", self.commands[name].get_short_help_str(80)) for name in names]
+                )
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"fabricc {__version__}")
@@ -60,29 +70,35 @@ def _root(
 ) -> None:
     """Compile one priority plan into a verified lossless fabric.
 
-    New here? `fabricc demo` does the whole job on emulated switches.
-    Then: `fabricc init`, edit inventory/plan.yaml, `fabricc check`, `fabricc apply`.
+    \b
+    Examples:
+      fabricc demo     # the whole job, on emulated switches
+      fabricc init     # then edit inventory/plan.yaml and inventory/hosts.yaml
+      fabricc check
+      fabricc apply
     """
 
 
 def build_app(only: str | None = None) -> typer.Typer:
     """The application; with `only`, just that command, which starts sooner."""
     app = typer.Typer(
+        cls=_GroupedByJob,
         callback=_root,
+        rich_markup_mode=None,  # plain help is quicker, and cuts no flag short
         no_args_is_help=True,
         pretty_exceptions_enable=False,  # they would print local variables, passwords among them
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
-    for panel, commands in COMMANDS.items():
+    for commands in COMMANDS.values():
         for name, location in commands.items():
             if only not in (None, name):
                 continue
             module, attribute = location.split(":")
             command = getattr(import_module(f"fabric.cli.{module}"), attribute)
             if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name, rich_help_panel=panel, no_args_is_help=True)
+                app.add_typer(command, name=name, no_args_is_help=True)
             else:
-                app.command(name, rich_help_panel=panel)(command)
+                app.command(name)(command)
     return app
 
 
