@@ -18,12 +18,18 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support import sweep
 from tests.support.rollouts import MODELS
 
+BATCH = 50
+
 
 def attempt(case):
     try:
         return case, sweep.play(case), None
     except Exception:
         return case, None, traceback.format_exc(limit=-2)
+
+
+def attempt_all(cases):
+    return [attempt(case) for case in cases]
 
 
 def main():
@@ -35,12 +41,17 @@ def main():
     arguments = parser.parse_args()
     started = time.monotonic()
     cases = [case for dialect in MODELS for case in sweep.cases(dialect) if arguments.match in str(case)]
-    chosen = random.Random(arguments.seed).sample(cases, round(len(cases) * arguments.share))
+    chance = random.Random(arguments.seed)
+    chosen = [case for case in cases if chance.random() < arguments.share]
+    # Neighbouring cases often end alike, and then one process plays the recovery only once.
+    batches = [chosen[start : start + BATCH] for start in range(0, len(chosen), BATCH)]
     print(f"playing {len(chosen)} of {len(cases)} cases", flush=True)
     tally = Counter()
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
-        for number, future in enumerate(as_completed(pool.submit(attempt, case) for case in chosen), 1):
-            case, code, failure = future.result()
+        done = as_completed(pool.submit(attempt_all, batch) for batch in batches)
+        for number, (case, code, failure) in enumerate(
+            (each for batch in done for each in batch.result()), 1
+        ):
             tally[case.dialect, "BROKEN" if failure else "killed" if case.kill else f"exit {code}"] += 1
             if failure:
                 print(f"BROKEN {case}\n{failure}", flush=True)

@@ -1,5 +1,6 @@
 """What the journals say: each run, and where each switch stands after all of them."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -167,6 +168,7 @@ class History:
         self.runs: dict[int, Run] = {}
         self.standings: dict[str, Standing] = defaultdict(Standing)
         self._journals: dict[int, Journal] = {}
+        self._opening = threading.Lock()
         names = (path.parent.name for path in state.glob(f"runs/*/{EVENTS}"))
         for number in sorted(int(name) for name in names if name.isascii() and name.isdigit()):
             self._load(number)
@@ -194,9 +196,10 @@ class History:
             self.standings[host].take(event)
 
     def journal(self, run: int) -> Journal:
-        if run not in self._journals:
-            self._journals[run] = Journal(self._folder(run))
-        return self._journals[run]
+        with self._opening:  # opened twice, a journal would wait for its own lock
+            if run not in self._journals:
+                self._journals[run] = Journal(self._folder(run))
+            return self._journals[run]
 
     def record(self, run: int, kind: str, *, ahead: bool = False, **facts: Any) -> None:
         if self.writable:

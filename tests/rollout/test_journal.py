@@ -1,4 +1,6 @@
 import os
+import threading
+from functools import partial
 
 import pytest
 
@@ -18,6 +20,20 @@ def test_a_run_is_running_while_its_journal_is_open_and_interrupted_afterwards(t
     with history:
         assert History(tmp_path).latest().status == "running"
     assert History(tmp_path).latest().status == "interrupted"
+
+
+def test_many_switches_can_add_to_an_old_journal_at_once(tmp_path):
+    history, run = started(tmp_path)
+    with history:
+        pass
+    with History(tmp_path, writable=True) as history:
+        note = partial(history.record, run.id, "failure", ahead=True, message="x")
+        threads = [threading.Thread(target=note, daemon=True) for _ in range(20)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(1)
+    assert len(History(tmp_path).latest().failures) == 20
 
 
 def test_a_torn_last_line_is_ignored_and_then_replaced(tmp_path):
