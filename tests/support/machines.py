@@ -1,5 +1,6 @@
 """hwloc XML for machines of a given shape."""
 
+from functools import cache
 from itertools import count
 
 from fabric.cluster.pinning.hwloc import read_machine
@@ -75,9 +76,14 @@ def machine_xml(caches, domains=4, smt=1, l3=True, accelerators=None, chip=GPU):
     return f'<?xml version="1.0" encoding="UTF-8"?>\n<topology version="2.0">\n{root}</topology>\n'
 
 
+@cache
+def _xml_of(name):
+    return machine_xml(**SHAPES[name])
+
+
 def write_machine(folder, name):
     path = folder / f"{name}.xml"
-    path.write_text(machine_xml(**SHAPES[name]))
+    path.write_text(_xml_of(name))
     return path
 
 

@@ -29,8 +29,9 @@ def read_machine(path: Path) -> Machine:
             raise ValueError("it declares XML entities")
         return _machine(fromstring(text.lstrip()))
     except ParseError as error:
+        line = error.position[0] + text.removesuffix(text.lstrip()).count("\n")
         message = f"the topology is not well-formed XML: {ErrorString(error.code)}"
-        raise InputError(message, _HELP, Source(str(path), error.position[0])) from None
+        raise InputError(message, _HELP, Source(str(path), line)) from None
     except ValueError as error:
         raise InputError(f"this is no hwloc topology: {error}", _HELP, Source(str(path))) from None
 

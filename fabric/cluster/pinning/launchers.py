@@ -28,11 +28,18 @@ def openmpi(shape: Shape, ranks: Sequence[Rank]) -> Launch:
     fills_machine = shape.threads == 1 and shape.processes == len(shape.machine.cores)
     forms = (_core_list, _by_core) if fills_machine else (_by_cache, _core_list, _by_core)
     for form in forms:
-        if launch := form(shape, ranks):
+        if (launch := form(shape, ranks)) and (shape.nodes == 1 or _closes_node(launch, shape.machine)):
             reordered = [rank.accelerator for rank in launch.ranks] != [rank.accelerator for rank in ranks]
             wrapper = f" sh {WRAPPER}" if reordered and shape.threads > 1 else ""
             return Launch(f"{launch.arguments} -report-bindings{wrapper}", launch.ranks)
     return Launch(f"--bind-to none --map-by ppr:{shape.processes}:node sh {WRAPPER}", ranks, True)
+
+
+def _closes_node(launch: Launch, machine: Machine) -> bool:
+    """Open MPI moves on to the next node only when every core is taken, or every domain of `ppr` is."""
+    if "ppr:" not in launch.arguments:
+        return len(launch.ranks) == len(machine.cores)
+    return len({rank.cores[0].numa for rank in launch.ranks}) == len(machine.domains)
 
 
 def _core_list(shape: Shape, ranks: Sequence[Rank]) -> Launch | None:

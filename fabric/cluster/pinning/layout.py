@@ -22,6 +22,7 @@ class Shape:
     machine: Machine
     processes: int
     threads: int
+    nodes: int = 1
 
     @property
     def per_accelerator(self) -> bool:

@@ -47,7 +47,7 @@ def plan_pinning(
     for count, what in ((threads, "threads"), (processes, "processes")):
         if count is not None and not 1 <= count <= cores:
             raise InputError(f"{count} {what} cannot be pinned to {cores} cores", f"use 1 to {cores} {what}")
-    shape = Shape(machine, processes or cores // threads, threads)
+    shape = Shape(machine, processes or cores // threads, threads, nodes)
     ranks = lay_out(shape)
     launch = LAUNCHERS[launcher](shape, ranks)
     return Pinning(shape, launcher, nodes * shape.processes, launch, tuple(objections(shape, ranks)))

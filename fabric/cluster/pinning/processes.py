@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,15 +36,16 @@ def find_processes(pattern: str, proc: Path = Path("/proc")) -> list[Process]:
     """Those whose command line holds the text or matches it as a regular expression."""
     if not pattern.strip():
         raise InputError("the application name pattern is empty", "give a part of the program's name")
-    matcher = re.compile(re.escape(pattern))
-    with suppress(re.error):
-        matcher = re.compile(f"{matcher.pattern}|{pattern}")
+    matchers = [re.compile(re.escape(pattern))]
+    with suppress(re.error, OverflowError), warnings.catch_warnings(action="ignore"):
+        matchers.append(re.compile(pattern))
     own = set(_lineage(os.getpid(), proc))
     found = []
     for pid in sorted({int(folder.name) for folder in proc.glob("[0-9]*")} - own):
         with suppress(OSError):  # it has exited meanwhile, or is not ours to see
             words = _text(proc / str(pid) / "cmdline").rstrip("\0").split("\0")
-            if words[0] and matcher.search(" ".join(words)) and not _is_starter(words):
+            matches = any(matcher.search(" ".join(words)) for matcher in matchers)
+            if words[0] and matches and not _is_starter(words):
                 found.append(_process(proc / str(pid)))
     if not found:
         raise FabriccError(

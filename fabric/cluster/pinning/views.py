@@ -86,7 +86,7 @@ def pinning_text(pinning: Pinning) -> str:
             if rows
             else "The launcher picks the cores.",
             "",
-            f"{pinning.total_processes} processes in all, for {pinning.launcher}:",
+            f"Processes in all: {pinning.total_processes}. Arguments for {pinning.launcher}:",
             pinning.launch.arguments,
             "",
             f"Run: export OMP_NUM_THREADS={pinning.shape.threads}; {_command(pinning)} PROGRAM",
@@ -97,7 +97,13 @@ def pinning_text(pinning: Pinning) -> str:
 def _command(pinning: Pinning) -> str:
     count, arguments = f"$(cat {COUNT_FILE})", f"$(cat {ARGUMENTS_FILE})"
     special = {"srun": f"srun {arguments}", "bsub": f'eval bsub -n {count} "{arguments}"'}
-    command = special.get(pinning.launcher, f"mpirun -np {count} {arguments}")
+    # Open MPI's arguments say how many go on a node; those of Intel MPI and MVAPICH2 do not.
+    share = (
+        f" -ppn {pinning.shape.processes}"
+        if pinning.shape.nodes > 1 and pinning.launcher != "openmpi"
+        else ""
+    )
+    command = special.get(pinning.launcher, f"mpirun -np {count}{share} {arguments}")
     return f"{command} sh {WRAPPER}" if pinning.has_wrapper and not pinning.launch.wrapped else command
 
 

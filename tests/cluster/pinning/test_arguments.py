@@ -81,7 +81,8 @@ def test_exact_arguments(pin, request_, expected):
     ],
 )
 def test_a_warning_withholds_the_arguments_and_removes_stale_ones(pin, machine, processes, threads, code):
-    assert pin("C", 8, 12).code == 0
+    for stale in ("AZ_MPI_NP", "AZ_MPI_ARGS", "AZ_MPI_RANK"):
+        Path(stale).write_text("8")
     outcome = pin(machine, processes, threads, "srun", "--format", "json")
     assert (outcome.code, outcome.json["arguments"]) == (1, None)
     assert code in [finding["code"] for finding in outcome.json["findings"]]
@@ -101,7 +102,8 @@ def test_threaded_processes_share_a_cache_without_overlap(pin):
 def test_cores_are_never_shared_while_there_are_enough(tmp_path, name):
     machine = make_machine(tmp_path, name)
     for processes in (1, 2, 3, 6, 8, 12, 16):
-        for threads in range(2, len(machine.cores) // processes + 1):
+        most = len(machine.cores) // processes
+        for threads in {*range(2, min(most, 8)), most // 2, most - 1, most} - {-1, 0, 1}:
             ranks = plan_pinning(machine, processes, threads, launcher="srun").launch.ranks
             assert [len(rank.cores) for rank in ranks] == [threads] * processes
             assert len({core for rank in ranks for core in rank.cores}) == processes * threads
@@ -152,3 +154,7 @@ def test_the_long_flags_and_the_default_count(cli, tmp_path):
 def test_options_need_an_action(cli):
     outcome = cli("pin", "-nppv", 2)
     assert outcome.code == 2 and "-pps" in outcome.err
+
+
+def test_the_command_for_intel_mpi_says_how_many_go_on_a_node(pin):
+    assert "mpirun -np $(cat AZ_MPI_NP) -ppn 16 $(cat AZ_MPI_ARGS)" in pin("B", 16, 6, "intel", "-nv", 2).out

@@ -116,3 +116,8 @@ def test_real_machines(samples, name, shape, accelerator_domains):
     machine = read_machine(samples / "hwloc" / f"{name}.xml")
     assert tuple(map(len, (machine.domains, machine.caches, machine.cores, machine.cpus))) == shape
     assert [machine.numa_of(each.cpus) for each in machine.accelerators] == [{n} for n in accelerator_domains]
+
+
+def test_blank_lines_before_the_xml_count_in_an_error(cli, tmp_path):
+    (tmp_path / "bad.xml").write_text("\n\n<topology>\n<<")
+    assert "bad.xml:4" in cli("pin", "--topology", "bad.xml").err

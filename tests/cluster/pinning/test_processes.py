@@ -109,7 +109,7 @@ def test_a_process_that_exits_during_the_scan_is_passed_over(tmp_path):
     for pid in ("7", "7/task/7"):
         (tmp_path / pid / "stat").write_text("7 (solver) R " + "0 " * 35 + "5 0")
         (tmp_path / pid / "status").write_text("Cpus_allowed_list:\t4-5\n")
-    assert find_processes("sol.*r", tmp_path) == [Process(7, 1, 1, 5, frozenset({4, 5}))]
+    assert find_processes("(?i)SOL.*r", tmp_path) == [Process(7, 1, 1, 5, frozenset({4, 5}))]
 
 
 @pytest.mark.parametrize(("threads", "crowded"), [(3, True), (1, False)])

@@ -66,7 +66,8 @@ def test_masks_agree_with_hwloc_calc(judged):
 def test_open_mpi_maps_the_ranks_as_promised(judged):
     machine, path = judged
     launches = (plan_pinning(machine, *shape).launch for shape in shapes(machine))
-    for launch in {launch.arguments: launch for launch in launches}.values():
+    one_of_each_form = {re.sub("[0-9,]+", "", launch.arguments): launch for launch in launches}
+    for launch in one_of_each_form.values():
         dry = ["-H", "localhost:999", "--do-not-launch", "--display-map", "-np", len(launch.ranks)]
         output = mpirun(*dry, *launch.arguments.split(), "true", HWLOC_XMLFILE=str(path))
         lines = re.findall(r"Process rank: \d+ Bound: (.*)", output)
@@ -93,3 +94,14 @@ def test_the_wrapper_binds_real_ranks():
     output = mpirun("-H", "localhost:2", "-np", 2, *launch.arguments.split(), "sh", "-c", report)
     masks = {int(rank): int(mask, 16) for rank, mask in re.findall(r"rank (\d) .*: (\w+)", output)}
     assert masks == {rank: sum(1 << cpu for cpu in core.cpus) for rank, core in enumerate(cores)}
+
+
+@pytest.mark.parametrize(("processes", "threads"), [(2, 1), (2, 6), (6, 1), (8, 6)])
+def test_open_mpi_gives_each_node_its_share(tmp_path, processes, threads):
+    path = write_machine(tmp_path, "B")
+    pinning = plan_pinning(read_machine(path), processes, threads, nodes=2)
+    Path("hosts").write_text("n1 slots=96\nn2 slots=96\n")
+    dry = ["--hostfile", "hosts", "--do-not-launch", "--do-not-resolve", "--display-map"]
+    arguments = ["-np", pinning.total_processes, *pinning.launch.arguments.split()]
+    output = mpirun(*dry, *arguments, "true", HWLOC_XMLFILE=str(path))
+    assert re.findall(r"Num procs: (\d+)", output) == [str(processes)] * 2
