@@ -38,7 +38,14 @@ class PlaceFormat(StrEnum):
     hostlist = "hostlist"
 
 
-_ENDINGS = {".json": "json", ".conf": "slurm", ".yaml": "volcano", ".svg": "svg", ".html": "html"}
+_ENDINGS = {
+    ".json": "json",
+    ".conf": "slurm",
+    ".yaml": "volcano",
+    ".yml": "volcano",
+    ".svg": "svg",
+    ".html": "html",
+}
 
 Among = Annotated[
     str | None, Option("--among", metavar="HOSTS", help="The free servers, such as gpu[01-16].")
@@ -87,14 +94,12 @@ def _matrix(
 ) -> None:
     from fabric.cluster.columns import columns
     from fabric.cluster.placement.rails import stray_rails
-    from fabric.cluster.placement.tree import build_tree
     from fabric.cluster.placement.views import matrix_rows
 
     if len(ends) > MATRIX_LIMIT:
         message = f"a matrix of {len(ends)} ends is past the limit of {MATRIX_LIMIT}"
         raise InputError(message, "select servers with `--limit`, or use `fabricc topology`")
-    hosts = {end.host for end in ends}
-    strays = [each for each in stray_rails(network, build_tree(network, nic)) if each.where[0].host in hosts]
+    strays = stray_rails(network, {end.host for end in ends}, nic)
     names, matrix = [":".join(filter(None, end)) for end in ends], network.matrix(ends)
     if format is Format.json:
         _answer({"ends": names, "matrix": matrix}, strays, output)
@@ -127,7 +132,7 @@ def topology(
     network = _network(inventory)
     roots = build_tree(network, nic, _selected(network, limit))
     servers = [server for root in roots for server in root.all_servers()]
-    findings = [*stray_rails(network, roots), *gaps(network, roots)]
+    findings = [*stray_rails(network, servers, nic), *gaps(network, roots)]
     result: str | dict[str, Any]
     if format is TopologyFormat.text:
         result = "\n".join(line for root in roots for line in views.tree_lines(root))

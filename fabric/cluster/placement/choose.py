@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from fabric.checks.rules.words import counted
 from fabric.cluster.placement.hostlist import expand
 from fabric.cluster.placement.network import DISTANCES, LAYERS, Network
 from fabric.cluster.placement.rails import stray_rails
@@ -32,6 +33,9 @@ class Ring:
         counts = Counter(self.distances if closed else self.distances[:-1])
         return {distance: counts[distance] for distance in reversed(DISTANCES)}
 
+    def cost(self) -> tuple[int, ...]:
+        return tuple(self.hops().values())
+
 
 class _Selection(NamedTuple):
     cost: int
@@ -50,21 +54,36 @@ def free_servers(
 
 
 def place(network: Network, count: int, free: Collection[str] | None = None, nic: str | None = None) -> Ring:
-    """The best `count` of the free servers, in ring order."""
+    """The best `count` of the free servers, in ring order. Miscabled ones are avoided, all else equal."""
     roots = build_tree(network, nic)
     usable = set(network.ports if free is None else free)
-    most = max(len(usable.intersection(root.all_servers())) for root in roots)
+    most = _room(roots, usable)
     if not 1 <= count <= most:
         joined = " in one connected part of the fabric" if len(roots) > 1 else ""
+        offered = "1 server is" if most == 1 else f"{most} servers are"
         raise InputError(
-            f"cannot place {count} nodes: {most} servers are free{joined}",
+            f"cannot place {counted(count, 'node')}: {offered} free{joined}",
             f"ask for 1 to {most} nodes" if most else "free some servers, or exclude fewer",
         )
-    fronts = (_front(root, len(LAYERS) + 1, usable, count) for root in roots)
+    ring = _ring(network, roots, _choose(roots, usable, count), nic)
+    if not ring.findings:
+        return ring
+    sound = usable - {finding.where[0].host for finding in stray_rails(network, usable, nic)}
+    if _room(roots, sound) < count:
+        return ring
+    return min(_ring(network, roots, _choose(roots, sound, count), nic), ring, key=Ring.cost)
+
+
+def _room(roots: Sequence[Group], free: set[str]) -> int:
+    return max(len(free.intersection(root.all_servers())) for root in roots)
+
+
+def _choose(roots: Sequence[Group], free: set[str], count: int) -> tuple[str, ...]:
+    fronts = (_front(root, len(LAYERS) + 1, free, count) for root in roots)
     best = min((front[-1] for front in fronts if front[-1].size == count), key=lambda each: each.cost)
     chosen = set(_leaves(best))
     ordered = (server for group in walk(roots) if group in chosen for server in group.servers)
-    return _ring(network, roots, tuple(islice(filter(usable.__contains__, ordered), count)), nic)
+    return tuple(islice(filter(free.__contains__, ordered), count))
 
 
 def score(network: Network, order: Iterable[str], nic: str | None = None) -> Ring:
@@ -82,16 +101,13 @@ def best_order(network: Network, ring: Ring, nic: str | None = None) -> Ring:
     """The same servers in a better order, or `ring` itself if the tree gives none."""
     members, roots = set(ring.nodes), build_tree(network, nic)
     nodes = tuple(server for root in roots for server in root.all_servers() if server in members)
-    return min(ring, _ring(network, roots, nodes, nic), key=lambda each: tuple(each.hops().values()))
+    return min(ring, _ring(network, roots, nodes, nic), key=Ring.cost)
 
 
 def _ring(network: Network, roots: Sequence[Group], nodes: tuple[str, ...], nic: str | None) -> Ring:
     ends = [Place(node, nic) for node in nodes]
     distances = tuple(map(network.ncd, ends, [*ends[1:], ends[0]])) if len(ends) > 1 else ()
-    members = set(nodes)
-    touched = (group for group in walk(roots) if not members.isdisjoint(group.servers))
-    strays = (finding for finding in stray_rails(network, touched) if finding.where[0].host in members)
-    return Ring(nodes, distances, tuple(strays))
+    return Ring(nodes, distances, tuple(stray_rails(network, nodes, nic, whole=() if nic else roots)))
 
 
 def _front(group: Group, parent_tier: int, free: set[str], count: int) -> list[_Selection]:

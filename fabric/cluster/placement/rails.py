@@ -1,11 +1,11 @@
 """What a distance between whole servers hides."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from fabric.cluster.placement.hostlist import fold
 from fabric.cluster.placement.network import Network, Switches
-from fabric.cluster.placement.tree import Group, walk
+from fabric.cluster.placement.tree import Group, build_tree, walk
 from fabric.findings import Finding, Place
 
 _HELP = "collectives run at the speed of the slowest rail: compare the cabling with `fabricc discover`"
@@ -24,21 +24,35 @@ def uneven_rails(network: Network, a: Place, b: Place) -> Iterator[Finding]:
             yield Finding("miscabled-rail", "warning", message, _HELP, ends)
 
 
-def stray_rails(network: Network, roots: Iterable[Group]) -> Iterator[Finding]:
-    """The NICs that share no leaf with the same NIC of most servers in their group."""
-    for group in walk(roots):
-        rails: dict[str, dict[str, Switches]] = defaultdict(dict)
-        for server in group.servers:
-            for nic, switches in network.nics(server).items():
-                rails[nic][server] = switches
-        for nic, cabled in rails.items():
+def stray_rails(
+    network: Network, servers: Collection[str], nic: str | None = None, whole: Sequence[Group] = ()
+) -> Iterator[Finding]:
+    """The NICs of these servers that share no leaf with the same NIC of most servers in their group.
+
+    The groups are those of the `whole` tree: in one rail or a few servers, the stray could be the majority.
+    """
+    wanted = set(servers)
+    for group in walk(whole or build_tree(network)):
+        if wanted.isdisjoint(group.servers):
+            continue
+        for name, cabled in _rails(network, group.servers, nic).items():
             usual = Counter(cabled.values()).most_common(1)[0][0]
             for server, switches in cabled.items():
-                if switches.isdisjoint(usual):
+                if server in wanted and switches.isdisjoint(usual):
                     message = (
-                        f"rail `{nic}` goes to `{fold(switches)}`, but its neighbours use `{fold(usual)}`"
+                        f"rail `{name}` goes to `{fold(switches)}`, but its neighbours use `{fold(usual)}`"
                     )
-                    yield Finding("miscabled-rail", "warning", message, _HELP, (Place(server, nic),))
+                    yield Finding("miscabled-rail", "warning", message, _HELP, (Place(server, name),))
+
+
+def _rails(network: Network, servers: Sequence[str], nic: str | None) -> dict[str, dict[str, Switches]]:
+    """By NIC and server, the switches."""
+    rails: dict[str, dict[str, Switches]] = defaultdict(dict)
+    for server in servers:
+        for name, switches in network.nics(server).items():
+            if nic in (None, name):
+                rails[name][server] = switches
+    return rails
 
 
 def gaps(network: Network, roots: Sequence[Group]) -> Iterator[Finding]:

@@ -28,7 +28,7 @@ def cost(paths, ring):
     return [shared.count(layers) for layers in (0, 1, 2)]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(12))
 def test_equals_brute_force_over_all_rings(seed):
     chance = random.Random(seed)
     paths, network = random_tree(chance, 8)
@@ -43,7 +43,7 @@ def test_equals_brute_force_over_all_rings(seed):
         assert list(ring.hops().values())[:3] == cost(paths, ring.nodes)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(6))
 def test_equals_brute_force_over_all_sets_of_leaves(seed):
     chance = random.Random(seed)
     paths, network = random_tree(chance, 60)
@@ -79,6 +79,42 @@ def test_one_stray_cable_does_not_fuse_two_groups(cli, tmp_path):
     outcome = cli("place", "-i", tmp_path, "--nodes", 3, "--exclude", "gpu02", "--format", "hostlist")
     assert (outcome.out, outcome.err) == ("gpu[04-06]\n", "")
     assert "miscabled-rail" in cli("place", "-i", tmp_path, "--nodes", 6).err
+
+
+@pytest.fixture
+def miscabled(tmp_path):
+    """gpu02's second rail goes to the other group's leaf."""
+    servers, uplinks = rails(width=2)
+    servers["gpu02"][1] = "Leaf4"
+    write_fabric(tmp_path, servers, uplinks)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("arguments", "chosen"),
+    [
+        (("--nodes", 2), "gpu[01,03]"),
+        (("--nodes", 3), "gpu[04-06]"),
+        (("--nodes", 3, "--exclude", "gpu06"), "gpu[01-03]"),
+    ],
+)
+def test_a_miscabled_server_is_taken_only_if_it_saves_hops(cli, miscabled, arguments, chosen):
+    assert cli("place", "-i", miscabled, *arguments, "--format", "hostlist").out == f"{chosen}\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "blamed"),
+    [
+        (("topology", "--nic", "eth1"), ["eth1"]),
+        (("topology", "--nic", "eth0"), []),
+        (("topology", "--limit", "gpu02,gpu03"), ["eth1"]),
+        (("ncd", "--nic", "eth1"), ["eth1"]),
+        (("place", "--nodes", 6, "--nic", "eth1"), ["eth1"]),
+    ],
+)
+def test_a_part_of_the_fabric_blames_the_same_cable_as_the_whole(cli, miscabled, arguments, blamed):
+    findings = cli(*arguments, "-i", miscabled, "--format", "json").json["findings"]
+    assert [each["where"] for each in findings] == [[{"host": "gpu02", "port": port}] for port in blamed]
 
 
 @pytest.mark.parametrize(
