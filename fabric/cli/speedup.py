@@ -78,11 +78,16 @@ def speedup(
             raise InputError(
                 "`--single` and `--total` do not apply to a benchmark log", "give one or the other"
             )
-        mark = bandwidth.PASS_MARK if pass_mark is None else pass_mark
-        setup = bandwidth.Setup(optional_site(inventory), line_rate, collective, ranks, nodes, mark)
+        setup = bandwidth.Setup(optional_site(inventory), line_rate, collective, ranks, nodes, pass_mark)
         outcome = bandwidth.judge_benchmarks(benchmarks, setup)
     else:
-        runs += _given_runs(single, total, nodes, has_table=bool(runs))
+        if line_rate or collective or ranks:
+            raise InputError(
+                "`--line-rate`, `--collective` and `--ranks` apply only to a benchmark log",
+                "leave them out, or give the log",
+            )
+        given = _given_runs(single, total, nodes, has_table=bool(runs))
+        runs = given + [run for run in runs if run.nodes not in {each.nodes for each in given}]
         outcome = scaling.judge_scaling(runs, None if pass_mark is None else Decimal(str(pass_mark)))
     report = Report("speedup", outcome.verdict)
     finish_with(report, format, output, outcome.as_text(), outcome.facts, page.render(outcome))

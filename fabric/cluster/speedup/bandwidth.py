@@ -6,8 +6,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from fabric.checks.rules.words import counted, listed
 from fabric.cluster.speedup.logs import COLLECTIVES, Benchmark, Sample
 from fabric.cluster.speedup.outcome import Chart, Line, Outcome
+from fabric.errors import InputError
 from fabric.files import MIB
 from fabric.findings import Finding, NotEvaluated, Place, Severity, Verdict
 from fabric.site.model import Site
@@ -30,7 +32,11 @@ class Setup:
     collective: str | None = None
     ranks: int | None = None
     nodes: int | None = None
-    pass_mark: float = PASS_MARK
+    pass_mark: float | None = None
+
+    @property
+    def mark(self) -> float:
+        return PASS_MARK if self.pass_mark is None else self.pass_mark
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class _Measured:
     @property
     def name(self) -> str:
         source = self.run.source
-        return Path(source.file).name + (f":{source.line}" if (source.line or 0) > 2 else "")
+        return Path(source.file).name + (f":{source.line}" if (source.line or 0) > 1 else "")
 
     @property
     def busbw(self) -> float | None:
@@ -56,7 +62,7 @@ class _Measured:
     @property
     def ceiling(self) -> float | None:
         """The bus bandwidth at line rate. In a ring, each server sends at just that rate."""
-        if not (self.line_gbps and self.ranks and self.nodes and 1 < self.nodes <= self.ranks):
+        if not (self.line_gbps and self.ranks and self.nodes and self.nodes > 1):
             return None
         if self.collective == "alltoall":  # here, each rank sends its own share to every rank outside
             local = self.ranks / self.nodes
@@ -70,7 +76,7 @@ class _Measured:
 
 def judge_benchmarks(runs: Sequence[Benchmark], setup: Setup) -> Outcome:
     measured = [_measure(run, setup) for run in runs]
-    verdict = Verdict.of(result for each in measured for result in _judged(each, setup.pass_mark))
+    verdict = Verdict.of(result for each in measured for result in _judged(each, setup))
     header = ("Run", "Collective", "Ranks", "Nodes", "Largest size, GB/s", "Judged", "Line rate", "Share")
     percents = [each.percent for each in measured if each.percent is not None]
     lowest = f"{'at worst ' * (len(percents) > 1)}{min(percents, default=0):.1f}% of line rate"
@@ -78,8 +84,8 @@ def judge_benchmarks(runs: Sequence[Benchmark], setup: Setup) -> Outcome:
         f"Bus bandwidth: {lowest if percents else 'not compared with a line rate'}",
         verdict,
         [header, *map(_row, measured)],
-        [_chart(each, setup.pass_mark) for each in measured if each.curve],
-        {"pass_mark_percent": setup.pass_mark, "benchmarks": list(map(_facts, measured))},
+        [_chart(each, setup.mark) for each in measured if each.curve],
+        {"pass_mark_percent": setup.mark, "benchmarks": list(map(_facts, measured))},
     )
 
 
@@ -103,6 +109,10 @@ def line_rate_gbps(site: Site, hosts: Sequence[str]) -> float | None:
 def _measure(run: Benchmark, setup: Setup) -> _Measured:
     hosts = list(dict.fromkeys(run.hosts.values()))
     collective, ranks = setup.collective or run.collective, setup.ranks or len(run.hosts) or None
+    nodes = setup.nodes or len(hosts) or None
+    if ranks and nodes and nodes > ranks:
+        help = "`--ranks` counts the accelerators of all servers together"
+        raise InputError(f"{nodes} servers cannot share {counted(ranks, 'rank')}", help, run.source)
     by_size: dict[int, list[Sample]] = {}
     for sample in sorted(run.samples, key=lambda each: each.size):
         by_size.setdefault(sample.size, []).append(sample)
@@ -116,7 +126,7 @@ def _measure(run: Benchmark, setup: Setup) -> _Measured:
         if size:
             curve.append(Sample(size, algbw, median(printed) if printed else factor and algbw * factor))
     line = setup.line_gbps or (line_rate_gbps(setup.site, hosts) if setup.site else None)
-    return _Measured(run, collective, ranks, setup.nodes or len(hosts) or None, curve, line)
+    return _Measured(run, collective, ranks, nodes, curve, line)
 
 
 def _bus_factor(collective: str | None, ranks: int | None) -> float | None:
@@ -126,8 +136,8 @@ def _bus_factor(collective: str | None, ranks: int | None) -> float | None:
     return {"all_reduce": 2 * others, "broadcast": 1.0, "reduce": 1.0}.get(collective, others)
 
 
-def _judged(measured: _Measured, pass_mark: float) -> Iterator[Finding | NotEvaluated]:
-    run, busbw, percent = measured.run, measured.busbw, measured.percent
+def _judged(measured: _Measured, setup: Setup) -> Iterator[Finding | NotEvaluated]:
+    run, busbw, percent, pass_mark = measured.run, measured.busbw, measured.percent, setup.mark
     hosts = tuple(map(Place, dict.fromkeys(run.hosts.values())))
 
     def finding(code: str, severity: Severity, message: str, help: str) -> Finding:
@@ -156,18 +166,27 @@ def _judged(measured: _Measured, pass_mark: float) -> Iterator[Finding | NotEval
         message = f"no size reaches {size_text(LARGE)}, so the run shows latency, not bandwidth"
         yield finding("sample-incomplete", "unknown", message, "run it with `-e 1G` or more")
     elif busbw is None or not (measured.nodes and measured.ranks):
-        message = "the log does not say which collective ran, on how many ranks and servers"
-        yield finding("sample-incomplete", "unknown", message, "pass `--collective`, `--ranks` and `--nodes`")
+        known = {
+            "collective": busbw is not None or measured.collective,
+            "ranks": measured.ranks,
+            "nodes": measured.nodes,
+        }
+        lacking = [name for name, value in known.items() if not value]
+        help = f"pass {listed(f'`--{name}`' for name in lacking)}"
+        yield finding("sample-incomplete", "unknown", f"the log does not name its {listed(lacking)}", help)
     elif busbw < _COLLAPSED:
         message = f"large sizes reach only {busbw:.2f} GB/s, the usual sign of RoCE without flow control"
         yield finding(CODE, "error", message, diagnose)
     elif percent is None:
-        reason = (
-            "this collective has no known ceiling"
+        reason, help = (
+            ("this collective has no known ceiling", f"run one of {', '.join(COLLECTIVES)}")
             if measured.line_gbps
-            else "the cabling gives no line rate for these hosts: pass `-i` or `--line-rate`"
+            else ("the cabling gives no line rate for these hosts", "pass `-i` or `--line-rate`")
         )
-        yield NotEvaluated(CODE, reason, hosts)
+        if setup.pass_mark is None:
+            yield NotEvaluated(CODE, f"{reason}: {help}", hosts)
+        else:
+            yield finding("sample-incomplete", "unknown", f"the pass mark cannot be applied: {reason}", help)
     elif not pass_mark <= percent <= _IMPLAUSIBLE:
         share = f"large sizes reach {busbw:.2f} GB/s, {percent:.1f}% of "
         share += f"the {measured.ceiling:.4g} GB/s that the line rate allows"

@@ -8,6 +8,19 @@ from fabric.findings import Source
 
 COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "alltoall", "broadcast", "reduce")
 
+Tool = Literal["nccl-tests", "hccl_test"]
+
+_HEADINGS: dict[Tool, tuple[str, ...]] = {  # in the order printed
+    "nccl-tests": (
+        "# nccl-tests version",
+        "# Collective test starting",
+        "# nThread",
+        "# Using devices",
+        "# size count",
+    ),
+    "hccl_test": ("the minbytes is", "data_size"),
+}
+_NCCL_FAILURE = re.compile(r": Test (?:NCCL |CUDA )?failure ")
 _PREFIX = re.compile(r"^(?:\[[0-9]+,[0-9]+\] ?<std(?:out|err)>:|[0-9]{1,6}: )")  # of mpirun and srun
 _RANK = re.compile(r"# +Rank +([0-9]{1,7}) .{0,80}? on +(\S+) +device")
 _HCCL_START = re.compile(r"the minbytes is [0-9]+, maxbytes is ([0-9]{1,15})")
@@ -23,7 +36,7 @@ class Sample(NamedTuple):
 
 @dataclass
 class Benchmark:
-    tool: Literal["nccl-tests", "hccl_test"]
+    tool: Tool
     source: Source
     collective: str | None = None
     hosts: dict[int, str] = field(default_factory=dict)  # by rank
@@ -36,26 +49,29 @@ class Benchmark:
 
 
 def read_benchmarks(name: str, text: str) -> list[Benchmark]:
+    """A run starts at whichever of its heading lines was kept, or at a failure that no open run explains."""
     runs: list[Benchmark] = []
+    reached = 0  # how far the last run's heading got
     for number, raw in enumerate(text.splitlines(), 1):
         line = " ".join(_PREFIX.sub("", raw[:2000]).split())
-        if tool := _starts(line, runs[-1] if runs else None):
-            runs.append(Benchmark(tool, Source(name, number)))
+        if heading := _heading(line):
+            tool, position = heading
+            if not runs or runs[-1].tool != tool or position <= reached:
+                runs.append(Benchmark(tool, Source(name, number)))
+            reached = position
+        elif _NCCL_FAILURE.search(line) and (not runs or runs[-1].finished):
+            runs.append(Benchmark("nccl-tests", Source(name, number)))
+            reached = len(_HEADINGS["nccl-tests"])
         if runs:
             (_nccl_line if runs[-1].tool == "nccl-tests" else _hccl_line)(runs[-1], line)
     return runs
 
 
-def _starts(line: str, current: Benchmark | None) -> Literal["nccl-tests", "hccl_test"] | None:
-    """Any of a run's heading lines may be the first that was kept."""
-    heading = current is not None and not current.columns
-    if _HCCL_START.match(line) or (line.startswith("data_size") and not heading):
-        return "hccl_test"
-    if line.startswith("# Collective test starting"):
-        return "nccl-tests"
-    if line.startswith("# nThread"):
-        return None if heading and current and current.collective and not current.hosts else "nccl-tests"
-    return "nccl-tests" if line.startswith(("# Using devices", "# size count")) and not heading else None
+def _heading(line: str) -> tuple[Tool, int] | None:
+    for tool, starts in _HEADINGS.items():
+        if line.startswith(starts):
+            return tool, [line.startswith(start) for start in starts].index(True)
+    return None
 
 
 def _nccl_line(run: Benchmark, line: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from fabric.cluster.columns import columns
 from fabric.findings import Verdict
 
 Point = tuple[float, float]
@@ -31,6 +32,4 @@ class Outcome:
     facts: Mapping[str, Any]  # for JSON
 
     def as_text(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
-        rows = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table)
-        return "\n".join([self.headline, "", *rows, ""])
+        return f"{self.headline}\n\n{columns(self.table[0], self.table[1:])}\n"

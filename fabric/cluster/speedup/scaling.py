@@ -51,11 +51,11 @@ def judge_scaling(runs: Iterable[Run], pass_mark: Decimal | None = None) -> Outc
         ],
         [_chart(totals, pass_mark)],
         {
-            "speedup_percent": float(round(percents[most], 1)),
+            "speedup_percent": float(f"{percents[most]:.1f}"),
             "nodes": most,
             "pass_mark_percent": None if pass_mark is None else float(pass_mark),
             "runs": [
-                {"nodes": n, "throughput": float(totals[n]), "speedup_percent": float(round(percents[n], 1))}
+                {"nodes": n, "throughput": float(totals[n]), "speedup_percent": float(f"{percents[n]:.1f}")}
                 for n in totals
             ],
         },

@@ -4,6 +4,7 @@ from tests.support.sites import EXAMPLE
 
 SIZES = [2**power for power in range(20, 31)]
 HCCL = ("--collective", "all_reduce", "--ranks", 16, "--nodes", 2)
+FAILURE = "gpu01: Test CUDA failure util.cu:5 'no device'\n .. gpu01 pid 7: Test failure common.cu:9\n"
 
 
 def nccl(busbw=11.5, hosts=("gpu01", "gpu02"), name="all_reduce", sizes=SIZES, last=None, wrong=0):
@@ -48,6 +49,8 @@ def judge(cli, tmp_path):
         (nccl(), ("--line-rate", 400), 1, 23.0),
         (nccl(9, ("gpu01", "gpu01", "gpu02", "gpu02"), "alltoall"), (), 0, 96.0),
         (nccl(hosts=("x", "y")), (), 0, None),
+        (nccl(hosts=("x", "y")), ("--pass-mark", 70), 3, None),
+        (FAILURE, (), 1, None),
         (nccl(0.4, hosts=("x", "y")), (), 1, None),
         (nccl(hosts=("gpu01", "gpu01")), (), 0, None),
         (nccl(sizes=SIZES[:3]), (), 3, None),
@@ -78,6 +81,18 @@ def test_a_run(judge, text, arguments, code, percent):
 def test_a_run_that_died_is_not_hidden_by_the_next(judge, end):
     outcome = judge(nccl().partition(end)[0] + nccl())
     assert (outcome.code, [run["finished"] for run in outcome.json["benchmarks"]]) == (1, [False, True])
+
+
+@pytest.mark.parametrize("remains", [FAILURE, "# nccl-tests version 2.18.2\n"])
+def test_a_run_that_died_at_once_is_not_hidden_by_the_last(judge, remains):
+    outcome = judge(nccl() + remains)
+    assert (outcome.code, [run["finished"] for run in outcome.json["benchmarks"]]) == (1, [True, False])
+
+
+def test_what_a_log_lacks_is_named_and_must_be_possible(judge):
+    (finding,) = judge(hccl(), *HCCL[:4]).json["findings"]
+    assert (finding["message"], finding["help"]) == ("the log does not name its nodes", "pass `--nodes`")
+    assert judge(hccl(), *HCCL[:4], "--nodes", 17).code == 2
 
 
 def test_a_run_on_one_host_is_no_node_for_the_speedup(judge):

@@ -80,6 +80,19 @@ def test_every_size_is_held_to_the_mark(from_table):
     assert "on 4 nodes is 75.00%" in finding["message"]
 
 
+def test_a_number_given_replaces_the_tables(from_table):
+    assert from_table("nodes,throughput\n1,500\n9,8370\n", "--single", 1000).json["speedup_percent"] == 93.0
+
+
+def test_the_options_of_logs_are_not_ignored(cli):
+    assert cli("speedup", *NUMBERS, "--line-rate", 100).code == 2
+
+
+def test_numbers_in_the_wrong_units_are_a_warning(cli):
+    outcome = cli("speedup", "--single", "1e-9", "--total", "1e18", "--nodes", 2, "--format", "json")
+    assert (outcome.json["speedup_percent"], outcome.json["findings"][0]["severity"]) == (5e28, "warning")
+
+
 def test_a_workbook(cli, tmp_path):
     book = openpyxl.Workbook()
     for row in (("nodes", "throughput"), (1, 1.125), (2, 2)):
