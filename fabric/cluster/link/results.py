@@ -7,6 +7,7 @@ from decimal import Context
 from pathlib import Path
 from typing import Any
 
+from fabric.cluster.columns import columns
 from fabric.cluster.link.plan import LinkPlan, LinkTest, Npu
 from fabric.cluster.link.prbs import BER_LIMIT, Lane, Measurement, read_measurements
 from fabric.errors import InputError
@@ -103,7 +104,7 @@ def read_results(paths: Iterable[Path], hosts: Mapping[str, str] | None = None) 
 def _runs(path: Path, hosts: Mapping[str, str]) -> list[tuple[LinkTest | None, int, str]]:
     runs: list[tuple[LinkTest | None, int, list[str]]] = [(None, 1, [])]
     headed = 0
-    for number, line in enumerate(clean(read_text(path, 16 * MIB)).replace("\xa0", " ").splitlines(), 1):
+    for number, line in _lines(path):
         if heading := _HEADING.match(line.strip()):
             if int(heading[1]) != _FORMAT or not heading[2]:
                 raise InputError(
@@ -121,6 +122,18 @@ def _runs(path: Path, hosts: Mapping[str, str]) -> list[tuple[LinkTest | None, i
             runs[-1][2].append(line)
     texts = [(test, number, "\n".join(lines)) for test, number, lines in runs]
     return texts if len(texts) == 1 or read_measurements(texts[0][2]) else texts[1:]
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """With their numbers. A command that goes on after a backslash is one line."""
+    pieces: list[str] = []
+    for number, line in enumerate(
+        [*clean(read_text(path, 16 * MIB)).replace("\xa0", " ").splitlines(), ""], 1
+    ):
+        pieces.append(line.rstrip().removesuffix("\\"))
+        if not line.rstrip().endswith("\\"):
+            yield number - len(pieces) + 1, " ".join(pieces)
+            pieces.clear()
 
 
 def _test_in(command: str, hosts: Mapping[str, str]) -> LinkTest | None:
@@ -209,11 +222,9 @@ def as_json(result: Result) -> dict[str, Any]:
 
 
 def as_table(results: Sequence[Result]) -> str:
-    labels = [result.label for result in results]
-    width = max(map(len, ["Link", *labels]))
-    lines = [f"{'Link':<{width}}  Result   Lanes  Worst lane      Errors  Bit error rate"]
-    for label, result in zip(labels, results, strict=True):
-        worst = result.worst
-        lane = f"{worst.number:>10}  {worst.errors:>10}  {ber_text(worst)}" if worst else ""
-        lines.append(f"{label:<{width}}  {result.status:<7}  {len(result.lanes):>5}  {lane}".rstrip())
-    return "\n".join(lines) + "\n"
+    def figures(worst: Lane | None) -> tuple[object, ...]:
+        return (worst.number, worst.errors, ber_text(worst)) if worst else ("-", "-", "-")
+
+    head = ("Link", "Result", "Lanes", "Worst lane", "Errors", "Bit error rate")
+    rows = ((each.label, each.status, len(each.lanes), *figures(each.worst)) for each in results)
+    return columns(head, rows) + "\n"

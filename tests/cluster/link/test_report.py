@@ -93,6 +93,11 @@ def test_the_command_line_and_the_inventory_name_both_ends(report, tmp_path):
     assert finding["message"].startswith("b npu3 -> a npu1: lane 2")
 
 
+def test_a_command_on_two_lines_names_both_ends(report):
+    (result,) = report(COMMAND.replace("ascend-dmi", "\\\n> ascend-dmi") + table(GOOD)).json["results"]
+    assert (result["sender"], result["receiver"]["port"]) == ({"host": "192.0.2.102", "port": "npu3"}, "npu1")
+
+
 def test_a_later_format_is_refused(report):
     assert report("# fabricc link test (format 2): a npu0 -> b npu0\n" + table(GOOD)).code == 2
 

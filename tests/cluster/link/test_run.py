@@ -69,24 +69,16 @@ def test_nothing_runs_unless_every_precondition_holds(bench):
         assert cause in messages[host]
 
 
-def test_a_server_drops_out_when_its_port_stays_down(bench, cli, tmp_path):
+def test_a_port_that_stays_down_and_a_job_that_starts_each_end_a_servers_tests(bench, cli, tmp_path):
     bench.rack.stuck.add(("b", 3))
-    outcome = bench.run("--yes", "--save", tmp_path / "kept")
-    stuck, untested = outcome.json["findings"]
-    assert (outcome.code, stuck["where"], untested["severity"]) == (
-        1,
-        [{"host": "b", "port": "npu3"}],
-        "unknown",
-    )
-    assert len(bench.rack.runs) == 3
-    assert cli("link", "report", tmp_path / "kept").code == 3
-
-
-def test_a_job_that_starts_between_rounds_is_not_interrupted(bench):
     bench.on_wait = lambda: setattr(bench.rack.servers["c"].npus[0], "process", "train")
-    outcome = bench.run("--yes")
-    assert (outcome.code, len(bench.rack.runs)) == (1, 3)
-    assert "in use by `train`" in outcome.json["findings"][0]["message"]
+    outcome = bench.run("--yes", "--save", tmp_path / "kept")
+    found = {finding["code"]: finding for finding in outcome.json["findings"]}
+    assert (outcome.code, len(bench.rack.runs)) == (1, 2)
+    assert found["link-degraded"]["where"] == [{"host": "b", "port": "npu3"}]
+    assert "in use by `train`" in found["link-test-precondition"]["message"]
+    assert {place["host"] for place in found["sample-incomplete"]["where"]} == set("abcd")
+    assert cli("link", "report", tmp_path / "kept").code == 3
 
 
 def test_the_emulator_refuses_runs_without_the_gap(bench):
