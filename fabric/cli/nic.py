@@ -80,13 +80,17 @@ def env(
 
     site = load_site(inventory)
     variables = server_variables(site, site.select_servers(limit) if limit or site.servers else ())
-    settings = [f"{name}={quote(value)}" for name, value in variables.items()]
     if format == "json":
         emit_json({"variables": variables}, output)
     elif mpirun:
-        emit(" ".join(f"-x {setting}" for setting in settings), output)
+        emit(" ".join(f"-x {name}={quote(value)}" for name, value in variables.items()), output)
     else:
-        emit("\n".join(f"export {setting}" for setting in settings), output)
+        emit("\n".join(f"export {name}={_assignable(value)}" for name, value in variables.items()), output)
+
+
+def _assignable(value: str) -> str:
+    """zsh reads a bare `=name` as the path of that program."""
+    return f"'{value}'" if value.startswith("=") and quote(value) == value else quote(value)
 
 
 @app.command()

@@ -7,7 +7,7 @@ from fabric.checks.rules.words import listed, named
 from fabric.cluster.nic.ports import NicPort
 from fabric.cluster.nic.profile import Profile
 from fabric.cluster.nic.recipes import recipe_of
-from fabric.cluster.nic.scripts import gaps
+from fabric.cluster.nic.scripts import gaps, is_settable
 from fabric.cluster.nic.settings import UNSET, Name, Reading, Recipe, Setting, Value
 from fabric.findings import Finding, NotEvaluated, Place, Severity, Verdict
 
@@ -32,7 +32,7 @@ def judge_nics(ports: Mapping[str, Sequence[NicPort]], evidence: Mapping[str, Ev
             if port.kind and port.name in known.readings:
                 judged = judge_port(port, known.readings[port.name], known.errors)
                 results += (_at(result, Place(host, port.name)) for result in judged)
-    return Verdict.of(results, evidence)
+    return Verdict.of(results, (host for host in evidence if is_settable(ports[host])))
 
 
 def _at(result: Finding | NotEvaluated, place: Place) -> Finding | NotEvaluated:
@@ -84,14 +84,13 @@ def _missing(recipe: Recipe, reading: Reading, errors: Mapping[str, str]) -> Ite
     missing = unread(recipe, reading)
     expected = {each: read for each, read in missing.items() if each in reading or each in recipe.essential}
     if expected:
+        reads = dict.fromkeys(expected.values())
         yield Finding(
             "sample-incomplete",
             "unknown",
             f"the output is missing, empty, cut off or an error for {listed(expected)}",
-            "run the commands below on the server as root, and see that each answers in full",
-            evidence=tuple(
-                f"{read}: {errors[read]}" if read in errors else read for read in expected.values()
-            ),
+            f"see that this answers in full on the server, as root: {listed(f'`{read}`' for read in reads)}",
+            evidence=tuple(f"{read}: {errors[read]}" for read in reads if read in errors),
         )
     if others := {each: read for each, read in missing.items() if each not in expected}:
         commands = listed(f"`{read}`" for read in dict.fromkeys(others.values()))

@@ -24,6 +24,9 @@ _DEVICE = re.compile(
     r"(?: -[id] ?| --interface[= ]| dev )(\S+)|/(?:class/net|class/infiniband|rdma_cm)/([^/]+)/"
 )
 _FILE_AND_VALUE = re.compile(r"(/sys/[^\s:=]{1,200}) ?[:=] ?(.*)")  # from `grep -r .`, or a wrapper
+_FAILED_OR_BARE = re.compile(
+    r"\A-?[0-9]+\Z|not found|No such (?:file|device)|Permission denied|Operation not (?:permitted|supported)"
+)
 _HEADING = re.compile(r"=+ show configuration for device (\S+) / ([^\s=]+)")
 
 
@@ -83,7 +86,12 @@ def _read_file(
         elif not owners:
             help = "paste the command line above the output, or put the port in the file's name"
             yield _unknown(host, f"`{path.name}` does not say which port it is about", help, path)
-    if not recognised:
+    if recognised:
+        return
+    if _FAILED_OR_BARE.search(text.strip()):
+        message = f"`{path.name}` holds an error, or a number that does not say what it is"
+        yield _unknown(host, message, "run the command as root, and paste it above its output", path)
+    else:
         yield NotEvaluated("host-qos-mismatch", f"`{path.name}` holds no NIC setting", (Place(host),))
 
 

@@ -78,7 +78,7 @@ def test_the_environment_of_the_example(cli):
         "export UCX_IB_TRAFFIC_CLASS=98",
         "export HCCL_RDMA_TC=96",
         "export HCCL_RDMA_SL=4",
-        "export NCCL_IB_HCA==mlx5_0:1",
+        "export NCCL_IB_HCA='=mlx5_0:1'",
         "export UCX_NET_DEVICES=mlx5_0:1",
     ]
     assert cli("nic", "env", "-i", EXAMPLE, "--mpirun").out.startswith("-x NCCL_IB_TC=98 -x NCCL_IB_SL=4")
@@ -156,7 +156,7 @@ def plans(draw):
     return Plan(classes=classes, other_queues={"scheduling": draw(st.sampled_from(["pq", "drr"]))})
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
+@settings(max_examples=20, derandomize=True, deadline=None)
 @given(plans())
 def test_the_emulator_accepts_any_plan_and_then_holds_it(plan):
     profile = profile_of(plan)

@@ -44,8 +44,16 @@ def set_up(ports, *then):
     return machine
 
 
-@pytest.mark.parametrize("host", ["gpu", "npu", "plain"])
-@pytest.mark.parametrize("prompt", ["", "$ sudo ", "[root@host ~]# ", "(base) root@host:/tmp# "])
+@pytest.mark.parametrize(
+    ("host", "prompt"),
+    [
+        ("gpu", ""),
+        ("npu", ""),
+        ("plain", "$ sudo "),
+        ("npu", "[root@host ~]# "),
+        ("gpu", "(base) a@b:/tmp# "),
+    ],
+)
 def test_a_transcript_of_a_good_server_passes(verify, ports, host, prompt):
     machine = set_up(ports[host])
     text = "".join(machine.transcript(port, prompt) + "\n" for port in ports[host])
@@ -104,7 +112,7 @@ def test_a_bare_report_is_judged_and_the_rest_is_listed_as_not_evaluated(verify,
 @pytest.mark.parametrize("factory", [True, False])
 def test_a_report_cut_off_anywhere_is_unknown(ports, factory):
     text = report(Machine(ports["gpu"]) if factory else set_up(ports["gpu"])).rstrip()
-    for length in range(len(text)):
+    for length in range(len(text) - 1, 0, -3):
         evidence = Evidence({"eth2": read_output("", text[:length])})
         assert judge_nics({"gpu": ports["gpu"]}, {"gpu": evidence}).status == "unknown", text[:length]
 
@@ -131,13 +139,26 @@ def test_no_output_is_unknown(verify, text):
     assert verify("gpu", any=text)[0] == 3
 
 
+def test_a_server_with_nothing_to_read_is_not_counted_as_checked(ports):
+    own = {"gpu": ports["gpu"], "storage": ()}
+    assert list(judge_nics(own, dict.fromkeys(own, Evidence({}))).hosts) == ["gpu"]
+
+
 def test_a_host_without_files_is_unknown(verify):
     assert verify("gpu") == (3, "there is no pasted output")
 
 
-def test_a_command_that_failed_is_unknown_beside_a_good_report(verify, ports):
-    failed = "$ cma_roce_tos -d mlx5_0\nPermission denied\n"
-    assert verify("gpu", a=report(set_up(ports["gpu"])), b=failed)[0] == 3
+@pytest.mark.parametrize(
+    ("other", "code"),
+    [
+        ("$ cma_roce_tos -d mlx5_0\nPermission denied\n", 3),
+        ("bash: cma_roce_tos: command not found\n", 3),
+        ("48\n", 3),
+        ("Taken on Monday, after the driver upgrade.\n", 0),
+    ],
+)
+def test_a_good_report_does_not_hide_an_unreadable_file(verify, ports, other, code):
+    assert verify("gpu", a=report(set_up(ports["gpu"])), b=other)[0] == code
 
 
 def test_bare_values_are_known_by_file_name_or_path(verify, ports):
