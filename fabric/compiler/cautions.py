@@ -68,7 +68,7 @@ def notes(
         help = "add them to the inventory, or give the plan other `names`"
         if switch.dialect.deadlock_needs_shutdown and changes_deadlock(switch.dialect, running, wanted):
             help += "; fabricc does not shut them for the deadlock change, so do that yourself"
-        message = "the change edits a domain, trunk or profile that unmanaged ports use too"
+        message = "the change edits a domain, trunk, profile or slot setting that unmanaged ports use too"
         yield Finding("shared-object", "warning", message, help, _places(switch, bystanders))
     if running.pfc_disabled and policy.lossless:
         yield Finding(
@@ -102,9 +102,9 @@ def _foreign_lines(switch: Switch, running: State, wanted: State) -> Iterator[Fi
         {interface.trunk for interface in users if interface.trunk} & running.interfaces.keys()
     ):
         users.setdefault(running.interfaces[trunk], []).append(trunk)
-    lines: dict[str, list[str]] = {}
-    for interface, names in users.items():
-        for line in _unowned(switch, interface, wanted, wanted.interfaces[names[0]]):
+    lines: dict[str, list[str]] = {f"`{line}`": [] for line in running.foreign}
+    for names in users.values():
+        for line in _unowned(switch, wanted, names[0]):
             lines.setdefault(line, []).extend(names)
     for line, names in lines.items():
         yield Finding(
@@ -116,10 +116,19 @@ def _foreign_lines(switch: Switch, running: State, wanted: State) -> Iterator[Fi
         )
 
 
-def _unowned(switch: Switch, interface: Interface, wanted: State, planned: Interface) -> Iterator[str]:
-    yield from (f"`{line}`" for line in interface.foreign)
+def _unowned(switch: Switch, wanted: State, name: str) -> Iterator[str]:
+    planned, blank = wanted.interfaces[name], Interface()
+    yield from (f"`{line}`" for line in planned.foreign)
+    classifier = wanted.classifier(planned)
+    if planned.trust not in (blank.trust, classifier.trust):
+        yield f"`trust {planned.trust}` on a trunk's member"
+    if planned.domain not in (blank.domain, classifier.domain):
+        yield f"`trust upstream {planned.domain}` on a trunk's member"
+    if not isinstance(name, Port) and (planned.pfc or planned.queues != blank.queues):
+        yield "PFC or scheduling on the trunk itself"
     for number, queue in enumerate(planned.queues):
-        yield from (f"the {name} setting of queue {number}" for name in unsettable(queue, switch.dialect))
+        for setting in unsettable(queue, switch.dialect):
+            yield f"the {setting} setting of queue {number} (beside it, an xoff can be set but not removed)"
         if profile := wanted.drop_profiles.get(queue.drop_profile or ""):
             if not queue.ecn:
                 yield f"`qos queue {number} wred {queue.drop_profile}`"

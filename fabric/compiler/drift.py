@@ -18,7 +18,7 @@ _PLAN_SECTIONS = {
 
 def drift(site: Site, change: Change) -> list[Finding]:
     switch = change.switch
-    if not change.stages:
+    if not change.stages and not any(finding.severity == "error" for finding in change.findings):
         return []
     applied = site.policies.of_switch(switch)
     places: dict[tuple[str, str], list[Place]] = {}

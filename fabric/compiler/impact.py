@@ -4,19 +4,14 @@ from collections.abc import Collection
 
 from fabric.site.dialects import Dialect
 from fabric.site.ports import Port
-from fabric.switch.state import Interface, State
+from fabric.switch.state import Domain, Interface, State
 
 
 def loses(dialect: Dialect, origin: State, before: State, after: State) -> bool:
     """Whether a queue that was lossless when the change began, at `origin`, may drop packets in this step."""
     if _port_facing(before) == _port_facing(after):
         return False
-    slots = {
-        slot
-        for slot in {*before.headroom_pools, *after.headroom_pools, *before.dscp_mapping, *after.dscp_mapping}
-        if (before.headroom_pools.get(slot), before.dscp_mapping.get(slot))
-        != (after.headroom_pools.get(slot), after.dscp_mapping.get(slot))
-    }
+    slots = _edited_slots(before, after)
     judged = set()
     for name, interface in origin.interfaces.items():
         if not interface.pfc or not (protected := origin.lossless(interface).keys()):
@@ -41,7 +36,8 @@ def remapped(origin: State, target: State, interface: str) -> dict[int, tuple[in
 
 
 def bystanders(before: State, after: State, ours: Collection[str]) -> list[str]:
-    """Ports that fabricc does not manage, but whose domain, trunk or profile it edits."""
+    """Ports that fabricc does not manage, but whose domain, trunk, profile or slot it edits."""
+    slots = _edited_slots(before, after)
     trunks = {interface.trunk for interface in before.interfaces.values()}
     hit: dict[int, bool] = {}
     found = []
@@ -49,9 +45,14 @@ def bystanders(before: State, after: State, ours: Collection[str]) -> list[str]:
         if name not in ours and name not in trunks:
             if id(interface) not in hit:
                 hit[id(interface)] = _borrowed(before, interface) != _borrowed(after, interface)
-            if hit[id(interface)]:
+            if hit[id(interface)] or (interface.pfc and isinstance(name, Port) and name.slot in slots):
                 found.append(name)
     return found
+
+
+def _edited_slots(before: State, after: State) -> set[int]:
+    pools = before.headroom_pools.items() ^ after.headroom_pools.items()
+    return {slot for slot, _ in pools} | (before.dscp_mapping.keys() ^ after.dscp_mapping.keys())
 
 
 def _port_facing(state: State) -> tuple[object, ...]:
@@ -65,11 +66,10 @@ def _port_loses(
     if old.pfc != new.pfc or any(queue in was_lossless and queue not in lossless for queue in protected):
         return True
     was, now = before.lanes(old), after.lanes(new)
-    if was != now and (
-        not was
-        or not now
-        or any(a.queue != b.queue and a.queue in protected for a, b in zip(was, now, strict=True))
-    ):
+    if was and now:
+        if any(a.queue != b.queue and a.queue in protected for a, b in zip(was, now, strict=True)):
+            return True
+    elif was or now or _by_8021p(before, old) != _by_8021p(after, new):
         return True
     # A queue that is only now being prepared for lossless traffic carries none yet.
     return any(
@@ -77,6 +77,15 @@ def _port_loses(
         or (a.buffer("headroom", dialect) != b.buffer("headroom", dialect) and number in protected)
         for number, (a, b) in enumerate(zip(old.queues, new.queues, strict=True))
     )
+
+
+def _by_8021p(state: State, interface: Interface) -> tuple[str, list[str]] | None:
+    """The tag and the table that pick the queue where DSCP does not; None if nothing is trusted."""
+    classifier = state.classifier(interface)
+    if classifier.domain == "none":
+        return None
+    lines = state.domains.get(classifier.domain, Domain()).foreign
+    return classifier.trust, [line for line in lines if line.startswith("8021p-inbound")]
 
 
 def _borrowed(state: State, interface: Interface) -> tuple[object, ...]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fabric.compiler import cautions
 from fabric.compiler.change import Change
+from fabric.compiler.conflicts import conflicts
 from fabric.compiler.readback import with_thresholds
 from fabric.compiler.resolve import factory, resolve
 from fabric.compiler.stages import stages_between
@@ -24,6 +25,8 @@ def plan_change(
         running = replace(running, interfaces={**factory(switch).interfaces, **running.interfaces})
     wanted = resolve(site, switch, running, prune=prune, remove=remove)
     running = with_thresholds(running, known.thresholds, wanted)
+    if blocked := tuple(conflicts(switch, running, wanted)):
+        return Change(switch, running, wanted, findings=blocked)
     pending = _reboot_pending(known, wanted)
     return Change(
         switch,

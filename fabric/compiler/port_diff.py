@@ -95,6 +95,8 @@ def _threshold(dialect: Dialect, number: int, old: Queue, new: Queue, resend: bo
             yield Edit(difference, ("undo_threshold", number, was_xoff, was_xon))
     elif changed or resend or (new.xoff and not old.xoff):
         needs_xon = dialect.xon == "threshold" or new.xon or was_xon != xon
+        if new.xon_is_offset:  # a line without the offset may reset it, even one that no plan can set
+            xon = new.xon
         yield Edit(difference, ("threshold", number, xoff, xon if needs_xon else None))
 
 

@@ -56,7 +56,7 @@ class Context(NamedTuple):
 @lru_cache(maxsize=4096)
 def queued(interface: Interface, context: Context, protected: tuple[int, ...]) -> Interface:
     """Scheduling, PFC and ECN. `protected` queues have PFC already."""
-    policy, dialect, profiles = context.applied.policy, context.model.dialect, dict(context.profiles)
+    policy, profiles = context.applied.policy, dict(context.profiles)
     queues = list(interface.queues)
     if "scheduling" not in policy.keep:
         queues = [queue._replace(**_scheduling(policy, number)) for number, queue in enumerate(queues)]
@@ -68,7 +68,7 @@ def queued(interface: Interface, context: Context, protected: tuple[int, ...]) -
             if traffic.lossless
         }
         queues = [
-            _buffered(queue, dialect, sizes.get(number, {}), number not in protected)
+            _buffered(queue, context.model, sizes.get(number, {}), number not in protected)
             for number, queue in enumerate(queues)
         ]
     if policy.ecn and "ecn" not in policy.keep:
@@ -82,14 +82,14 @@ def queued(interface: Interface, context: Context, protected: tuple[int, ...]) -
     return interface._replace(queues=tuple(queues))
 
 
-def released(interface: Interface, dialect: Dialect, policy: Policy) -> Interface:
+def released(interface: Interface, model: Model, policy: Policy) -> Interface:
     """The port without what fabricc set on it."""
     queues = list(interface.queues)
     if "scheduling" not in policy.keep:
         queues = [queue._replace(scheduling="pq", weight=1) for queue in queues]
     if "pfc" not in policy.keep:
         interface = interface._replace(pfc=None)
-        queues = [_buffered(queue, dialect, {}, False) for queue in queues]
+        queues = [_buffered(queue, model, {}, False) for queue in queues]
     if policy.ecn and "ecn" not in policy.keep:
         queues = [queue._replace(drop_profile=None, ecn=False) if queue.ecn else queue for queue in queues]
     return interface._replace(queues=tuple(queues))
@@ -139,14 +139,17 @@ def _scheduling(policy: Policy, queue: int) -> dict[str, Any]:
     return {"scheduling": scheduling, "weight": weight if scheduling == "drr" else 1}
 
 
-def _buffered(queue: Queue, dialect: Dialect, sizes: Mapping[str, Size | None], first_time: bool) -> Queue:
+def _buffered(queue: Queue, model: Model, sizes: Mapping[str, Size | None], first_time: bool) -> Queue:
+    dialect = model.dialect
+    if queue.xoff and queue.xoff.unit == "bytes" and _cells(queue.xoff.value, model) == sizes.get("xoff"):
+        sizes = {**sizes, "xoff": queue.xoff}  # the same threshold in another unit
     if unsettable(queue, dialect):  # the only undo would take those settings too
         return queue._replace(xoff=sizes.get("xoff") or queue.xoff)
     stored: dict[str, Any] = {
         name: declared(sizes.get(name), getattr(queue, name), dialect.queue_defaults.get(name), first_time)
         for name in BUFFERS
     }
-    return queue._replace(**stored)
+    return queue._replace(**stored, xon_is_offset=bool(stored["xon"]) and dialect.xon == "offset")
 
 
 def _sizes(buffers: Buffers, context: Context) -> dict[str, Size | None]:
@@ -172,7 +175,11 @@ def _threshold(threshold: Threshold, model: Model) -> Size:
         return Size(threshold.static_cells or 0, "cells")
     if model.dialect.xoff_static_kb:
         return kilobytes(threshold.static_kb)
-    return Size(math.ceil(threshold.static_kb * KB / (model.cell_bytes or WIDEST_V200_CELL)), "cells")
+    return _cells(threshold.static_kb * KB, model)
+
+
+def _cells(size_bytes: int, model: Model) -> Size:
+    return Size(math.ceil(size_bytes / (model.cell_bytes or WIDEST_V200_CELL)), "cells")
 
 
 def _xon(xon: Xon | None, xoff: Size | None, dialect: Dialect) -> Size | None:

@@ -105,7 +105,7 @@ def _release(
         set() if everything else {interfaces[port].trunk for port in intent.ports if port in interfaces}
     )
     for port in filter(interfaces.__contains__, ports):
-        interfaces[port] = port_settings.released(interfaces[port], intent.model.dialect, policy)
+        interfaces[port] = port_settings.released(interfaces[port], intent.model, policy)
         classifier = interfaces[port].trunk or port
         if "trust" not in policy.keep and classifier in interfaces and classifier not in still_managed:
             interfaces[classifier] = port_settings.unclassified(interfaces[classifier])
@@ -161,18 +161,18 @@ def _pfc(state: State, running: State, intent: Intent) -> State:
     if not policy.lossless:
         return _without_pfc(state, intent)
     slots = sorted({port.slot for port in intent.ports})
-    # A slot that is left only with other people's PFC ports keeps what those rely on.
-    others = {port.slot for port in state.pfc_ports if isinstance(port, Port)}.difference(slots)
+    # A slot without managed ports stays as it is, unless the change takes its last PFC port away.
+    ours = (_pfc_slots(running) - _pfc_slots(state)).union(slots)
     first_time = not running.pfc_ports
     priorities = {queue: running.priorities.get(queue, Watchdog()) for queue in policy.lossless}
     state = replace(state, priorities=priorities)
     if dialect.dscp_mapping:
         mapped = dict.fromkeys(slots if policy.pfc.dscp_mapping and policy.trust == "dscp" else (), True)
         state = replace(
-            state, dscp_mapping={s: on for s, on in state.dscp_mapping.items() if s in others} | mapped
+            state, dscp_mapping={s: on for s, on in state.dscp_mapping.items() if s not in ours} | mapped
         )
     if dialect.pool_kb:
-        kept = {slot: size for slot, size in state.headroom_pools.items() if slot in others}
+        kept = {slot: size for slot, size in state.headroom_pools.items() if slot not in ours}
         state = replace(state, headroom_pools=kept | dict(intent.pools))
     if intent.recovery:
         stored = {
@@ -182,6 +182,10 @@ def _pfc(state: State, running: State, intent: Intent) -> State:
             state, recovery={**state.recovery, **{s: value for s, value in stored.items() if value}}
         )
     return _deadlock(state, running, intent, first_time)
+
+
+def _pfc_slots(state: State) -> set[int]:
+    return {port.slot for port in state.pfc_ports if isinstance(port, Port)}
 
 
 def _deadlock(state: State, running: State, intent: Intent, first_time: bool) -> State:
@@ -245,7 +249,9 @@ def _ecn(state: State, intent: Intent) -> State:
     elif ecn:
         state = _without_ai_ecn(state)
     if ecn and dialect.ecn_global_switch:
-        state = replace(state, static_ecn=_marks(state))
+        # The global switch acts on every port, so other people's marking keeps it on, but never turns it on.
+        planned = any(port_settings.markings(group.applied.policy) for group in intent.groups)
+        state = replace(state, static_ecn=planned or (state.static_ecn and _marks(state)))
     if not dialect.low_latency:
         return state
     low_latency = state.low_latency if policy.low_latency is None else policy.low_latency

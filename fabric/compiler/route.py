@@ -146,7 +146,7 @@ def _room_for_priorities(dialect: Dialect, have: set[int], want: set[int]) -> It
 def _with_priorities(state: State, priorities: set[int], ours: Collection[str]) -> State:
     def unbuffered(interface: Interface) -> Interface:
         queues = (
-            queue._replace(xoff=None, xon=None, headroom=None, guaranteed=None)
+            queue._replace(xoff=None, xon=None, xon_is_offset=False, headroom=None, guaranteed=None)
             if number in leaving
             else queue
             for number, queue in enumerate(interface.queues)
@@ -177,7 +177,9 @@ def _resets_a_watchdog(running: State, wanted: State) -> bool:
 def _ports_to_shut(dialect: Dialect, running: State, wanted: State, ours: Collection[str]) -> list[str]:
     if not dialect.deadlock_needs_shutdown or not changes_deadlock(dialect, running, wanted):
         return []
-    return [name for name in running.pfc_ports if name in ours and wanted.interfaces[name].pfc]
+    if not any(name in ours for name in running.pfc_ports):
+        return []
+    return [name for name in wanted.pfc_ports if name in ours]  # those that only now get PFC too
 
 
 def _shut(state: State, ports: list[str]) -> State:

@@ -47,6 +47,8 @@ _WATCHDOG_KEYWORDS = {
 }
 _WATCHDOG = re.compile(rf"({'|'.join(_WATCHDOG_KEYWORDS)}) (\d{{1,9}})")
 _TIMERS = {"detect interval": "interval_ms", "detect timer": "detect_ms", "recovery timer": "recovery_ms"}
+_ALWAYS_INDENTED = ("trust ", "qos drr ", "dcb pfc enable", "ip-dscp-inbound ")
+_BEARS_ON_LOSSLESS = ("dcb pfc ", "qos buffer ", "qos burst-mode", "qos local-precedence-queue-map")
 _PORT_OR_RANGE = re.compile(r"(\d+GE ?[\d/:]+)(?: to (\d+GE ?[\d/:]+))?", re.IGNORECASE)
 
 
@@ -72,7 +74,7 @@ def read_excerpt(text: str) -> State:
 
 
 def _normalised(text: str) -> str:
-    return _BANNER.sub("", "\n" + text.replace("\r", "") + "\n")
+    return _BANNER.sub("", "\n" + text.replace("\r", "").replace("\N{NO-BREAK SPACE}", " ") + "\n")
 
 
 def _read(text: str) -> State:
@@ -80,6 +82,11 @@ def _read(text: str) -> State:
     for head, body in _BLOCK.findall(text):
         if head.startswith("interface "):
             draft.interface(head[10:].strip(), body)
+        elif head.startswith(_ALWAYS_INDENTED):
+            raise UnknownError(
+                f"the configuration has lost its indentation: `{head.strip()[:60]}` belongs to no block",
+                "save it as the switch prints it, with the leading spaces",
+            )
         elif head.startswith(_KEYWORDS):
             head = head.strip() if head.startswith("sysname ") else " ".join(head.split())
             for pattern, handler in _HANDLERS:
@@ -89,6 +96,9 @@ def _read(text: str) -> State:
                         draft, tuple(line for line in lines if line and line[0] not in "#~"), *found.groups()
                     )
                     break
+            else:
+                if head.startswith(_BEARS_ON_LOSSLESS):
+                    draft.not_understood(head)
     return replace(draft.state, interfaces=draft.interfaces)
 
 
@@ -108,6 +118,9 @@ class _Draft:
     def put(self, field: str, key: object, value: object) -> None:
         self.set(**{field: {**getattr(self.state, field), key: value}})
 
+    def not_understood(self, line: str) -> None:
+        self.set(foreign=(*self.state.foreign, line))
+
     def interface(self, name: str, body: str) -> None:
         interface, port = read_interface(body), parse_port(name)
         # Other kinds matter only as users of a domain.
@@ -123,13 +136,15 @@ class _Draft:
         for line in lines:
             if found := re.fullmatch(r"priority((?: [0-7])+)", line):
                 priorities += map(int, found[1].split())
-            elif found := re.match(r"priority ([0-7]) ", line):
+            elif found := re.fullmatch(rf"priority ([0-7])(?: {_WATCHDOG.pattern})+", line):
                 settings = {
                     _WATCHDOG_KEYWORDS[keyword]: int(value) for keyword, value in _WATCHDOG.findall(line)
                 }
                 watchdogs.setdefault(int(found[1]), {}).update(settings)
             elif found := re.fullmatch(r"dcb pfc deadlock-(detect interval) (\d{1,9})", line):
                 self.timer((), *found.groups())
+            elif name in (None, DEFAULT):
+                self.not_understood(line)
         profile = {
             queue: Watchdog(**watchdogs.get(queue, {})) for queue in sorted(priorities or [DEFAULT_PRIORITY])
         }

@@ -78,9 +78,10 @@ def _queue_settings(line: str) -> dict[int, dict[str, Any]] | None:
         return {int(queue): setting}
     if (found := _BUFFER.fullmatch(line)) and any(found.groups()[1:]):
         queue, guaranteed, xon, xoff, offset, headroom = found.groups()
-        sizes = {
+        sizes: dict[str, Any] = {
             "guaranteed": _size(guaranteed, "bytes"),
             "xon": _size(xon or offset, "kbytes"),
+            "xon_is_offset": bool(offset and not xon),
             "xoff": _size(xoff, "kbytes"),
             "headroom": _size(headroom, "kbytes"),
         }

@@ -124,5 +124,6 @@ _LOADERS: dict[str, Any] = {
     "headroom_pools": _each(lambda values: Size(*values), int),
     "recovery": _each(key=int),
     "ai_queues": _each(key=int),
+    "foreign": tuple,
     "uplink_groups": _each(lambda values: _uplink_group(*values)),
 }

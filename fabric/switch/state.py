@@ -27,6 +27,7 @@ class Queue(NamedTuple):
     guaranteed: Size | None = None
     drop_profile: str | None = None
     ecn: bool = False
+    xon_is_offset: bool = False  # V200 may print either kind, and has to be given the same kind back
 
     def buffer(self, name: str, dialect: Dialect) -> Size | None:
         """The xoff, xon, headroom or guaranteed size in force; None where the default is unknown."""
@@ -153,6 +154,7 @@ class State:
     pfc_disabled: bool = False  # `dcb pfc global disable`
     uplink_groups: Mapping[str, UplinkGroup] = field(default_factory=dict)
     lane_speeds: Mapping[str, int] = field(default_factory=dict)  # Gb/s, by the port that was split
+    foreign: tuple[str, ...] = ()  # device-wide lines that bear on lossless queues, and are not understood
 
     def __hash__(self) -> int:
         return self._hash

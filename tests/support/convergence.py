@@ -181,7 +181,9 @@ def judge_pair(dialect, seed):
     rng = random.Random(f"{dialect} {seed}")
     readings = [reading for reading in READINGS if rng.random() < 0.3]
     first, second = random_site(rng, dialect), random_site(rng, dialect)
-    box, fresh = (lone_switch(MODEL_OF[dialect], configuration=FOREIGN, readings=readings) for _ in range(2))
+    readings.append(LabReading.DEADLOCK_NEEDS_SHUTDOWN)
+    cabled = sorted({*first.switches["Leaf1"].ports, *second.switches["Leaf1"].ports})
+    box, fresh = (lone_switch(MODEL_OF[dialect], cabled, FOREIGN, readings) for _ in range(2))
     untouched = text_of(box)
 
     converge(box, first)

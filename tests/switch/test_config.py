@@ -168,7 +168,7 @@ def test_real_v300_configurations(samples):
 
     lines = "interface 400GE1/0/34\n" + sample(samples, "v300.2") + sample(samples, "v300.3")
     port = read_excerpt(lines).interfaces["400GE1/0/34"]
-    assert port.queues[4][2:] == (
+    assert port.queues[4][2:8] == (
         Size(5, "dynamic"),
         kilobytes(6),
         kilobytes(2048),
@@ -193,3 +193,19 @@ def test_real_v300_configurations(samples):
 
     dcbx = read_config(sample(samples, "v300.7")).state.interfaces["100GE1/0/1"]
     assert (dcbx.pfc.mode, dcbx.foreign) == ("auto", ("dcb compliance intel-oui", "dcb ets enable ets1"))
+
+
+def test_a_configuration_without_its_indentation_is_unreadable_not_empty():
+    with pytest.raises(UnknownError, match="indentation"):
+        read_config(WHOLE.replace("\n ", "\n"))
+
+
+def test_no_break_spaces_from_a_web_page_indent_too():
+    assert read_config(WHOLE.replace("\n ", "\n\N{NO-BREAK SPACE}")) == read_config(WHOLE)
+
+
+def test_a_device_wide_line_that_is_not_understood_survives_json():
+    state = read_excerpt("qos burst-mode enhanced slot 1\n")
+    assert load_state(json.loads(json.dumps(dump_state(state)))).foreign == (
+        "qos burst-mode enhanced slot 1",
+    )
