@@ -6,15 +6,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from fabric.adopt.draft import Draft, keeping
+from fabric.adopt.draft import KEPT_AS, Draft, inexpressible, keeping
 from fabric.adopt.policy import Tree
 from fabric.adopt.survey import Found, hosts_of, survey
 from fabric.checks import static
+from fabric.compiler.cautions import refusals
 from fabric.compiler.diff import differences
 from fabric.compiler.edit import Difference
-from fabric.compiler.planner import plan_change
+from fabric.compiler.readback import with_thresholds
+from fabric.compiler.resolve import resolve
 from fabric.errors import FabriccError, InputError, UnknownError
-from fabric.findings import Finding, Place, Verdict
+from fabric.findings import Finding, Place, Severity, Verdict
 from fabric.site.load import load_site
 from fabric.site.model import Site
 from fabric.site.save import write_new_files, yaml_text
@@ -24,6 +26,8 @@ _EVERYTHING = [
     Difference(feature, "", "", "")
     for feature in ("trust", "scheduling", "pfc", "ecn", "group", "low-latency")
 ]
+_KEPT = "kept as an override"
+_NOT_KEPT = "`apply` would change it; `--keep-outliers` keeps it as an override"
 
 
 class Adoption(NamedTuple):
@@ -48,12 +52,15 @@ def adopt(
     if not switches:
         raise _nothing_to_adopt(Verdict.of(found.findings))
     draft = Draft(switches)
-    plan = draft.plan()
-    outliers = _differences(_loaded(plan, switches), switches)
-    if keep_outliers:
-        plan = _with_outliers(draft, switches, list(outliers))
+    outliers = _differences(_loaded(draft.plan(), switches), switches)
+    if customs := inexpressible(switches, outliers):
+        draft.kept = sorted({KEPT_AS[custom.feature] for custom in customs})
+        found.findings += _kept_everywhere(customs, outliers)
+        outliers = _differences(_loaded(draft.plan(), switches), switches)
+    plan = _with_outliers(draft, switches, list(outliers)) if keep_outliers else draft.plan()
     plan, waived = _with_waivers(plan, switches)
-    findings = [*found.findings, *_outliers(outliers, keep_outliers), *waived]
+    help = _KEPT if keep_outliers else _NOT_KEPT
+    findings = [*found.findings, *_outliers(outliers, "info" if keep_outliers else "warning", help), *waived]
     return Adoption(write_new_files(folder, _files(plan, switches)), Verdict.of(findings, snapshots))
 
 
@@ -77,10 +84,10 @@ def _loaded(plan: Tree, switches: Sequence[Found]) -> Site:
         try:
             return load_site(Path(scratch))
         except FabriccError as error:
-            raise _inexpressible(error.findings) from None
+            raise _unsayable(error.findings) from None
 
 
-def _inexpressible(findings: Sequence[Finding]) -> FabriccError:
+def _unsayable(findings: Sequence[Finding]) -> FabriccError:
     help = "check `--model`, or move that backup out of the folder"
     return FabriccError.of(
         replace(
@@ -95,15 +102,14 @@ def _inexpressible(findings: Sequence[Finding]) -> FabriccError:
 
 def _differences(site: Site, switches: Sequence[Found]) -> dict[Found, list[Difference]]:
     if impossible := static.impossibilities(site):
-        raise _inexpressible(impossible)
-    changes = {found: plan_change(site, site.switches[found.name], found.reading) for found in switches}
-    if refusals := [
-        each for change in changes.values() for each in change.findings if each.severity == "error"
-    ]:
-        raise _inexpressible(refusals)
-    differing = {
-        found: differences(found.dialect, each.running, each.wanted) for found, each in changes.items()
-    }
+        raise _unsayable(impossible)
+    if refused := [each for found in switches for each in refusals(site.switches[found.name], found.reading)]:
+        raise _unsayable(refused)
+    differing = {}
+    for found in switches:
+        wanted = resolve(site, site.switches[found.name], found.state)
+        running = with_thresholds(found.state, found.reading.thresholds, wanted)
+        differing[found] = differences(found.dialect, running, wanted)
     return {found: own for found, own in differing.items() if own}
 
 
@@ -118,9 +124,9 @@ def _with_outliers(draft: Draft, switches: Sequence[Found], outliers: Sequence[F
     refused = {place.host for finding in impossible for place in finding.where}
     overrides |= {found: [] for found in outliers if found.name in refused}
     for found, remaining in _differences(_loaded(plan(), switches), outliers).items():
-        overrides[found] += keeping(found, remaining)
+        overrides[found] += keeping(found, remaining, draft.kept)
     for found in _differences(_loaded(plan(), switches), outliers):
-        overrides[found] = list(keeping(found, _EVERYTHING))
+        overrides[found] = list(keeping(found, _EVERYTHING, draft.kept))
     return plan()
 
 
@@ -143,15 +149,31 @@ def _with_waivers(plan: Tree, switches: Sequence[Found]) -> tuple[Tree, list[Fin
     return plan | {"waivers": waivers}, waived
 
 
-def _outliers(outliers: Mapping[Found, list[Difference]], kept: bool) -> Iterator[Finding]:
-    help = (
-        "kept as an override"
-        if kept
-        else "`apply` would change it; `--keep-outliers` keeps it as an override"
-    )
+def _outliers(outliers: Mapping[Found, list[Difference]], severity: Severity, help: str) -> Iterator[Finding]:
     for found, own in outliers.items():
         for difference in own:
-            message = f"{difference.setting} is {difference.actual}, but the majority has {difference.wanted}"
-            yield Finding(
-                "outlier", "info" if kept else "warning", message, help, (Place(found.name, difference.port),)
-            )
+            message = f"{difference.setting} is {difference.actual}, but the plan wants {difference.wanted}"
+            yield Finding("outlier", severity, message, help, (Place(found.name, difference.port),))
+
+
+def _kept_everywhere(
+    customs: list[Difference], differing: Mapping[Found, list[Difference]]
+) -> Iterator[Finding]:
+    """What the plan's own `keep` is for, and the odd ports that it hides from `diff`."""
+    kept = {KEPT_AS[custom.feature]: custom for custom in reversed(customs)}
+    for feature, custom in sorted(kept.items()):
+        yield Finding(
+            "unknown-line",
+            "warning",
+            f"on most ports {custom.setting} is {custom.actual}, which the plan cannot say",
+            f"so it has `keep: [{feature}]`; without that, `diff` shows how fabricc would take them over",
+        )
+    hidden = {
+        found: [
+            each
+            for each in own
+            if each.port and KEPT_AS.get(each.feature) in kept and each._replace(port=None) not in customs
+        ]
+        for found, own in differing.items()
+    }
+    yield from _outliers(hidden, "warning", "the plan's `keep` hides it from `diff`: mend it by hand")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from fabric.compiler.port_settings import auto_xoff, unsettable
@@ -41,6 +42,10 @@ def ballots_of(
     alike: dict[Interface, list[Port]] = {}
     for port in ports:
         alike.setdefault(state.interfaces[port], []).append(port)
+    # Where most ports use a named PFC profile, that one tells which queues are lossless.
+    bindings = (state.interfaces[port].pfc for port in ports)
+    profile, _ = Counter(pfc.profile for pfc in bindings if pfc).most_common(1)[0]
+    state = replace(state, priorities=state.named_priorities.get(profile, state.priorities))
     device = {
         (name, None): values for name, values in _device(state, dialect, ports, group).items() if values
     }

@@ -1,7 +1,7 @@
 """The plan that describes the majority, and the overrides that describe the rest."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fabric.adopt.ballots import DIALECT_SETTINGS, PORT_SETTINGS, Ballot, Values, ballots_of, majority
 from fabric.adopt.policy import DEFAULTS, Tree, class_names, patch, policy_of
@@ -11,7 +11,7 @@ from fabric.site.dialects import V300_A, Dialect
 from fabric.site.ports import Port, port_ranges
 
 _DEFAULT_DEADLOCK = (100, 100, 30)
-_KEPT_AS = {
+KEPT_AS = {
     "trust": "trust",
     "domain": "trust",
     "scheduling": "scheduling",
@@ -27,6 +27,7 @@ class Draft:
         self._ballots = {
             found: ballots_of(found.state, found.dialect, found.ports, found.group) for found in switches
         }
+        self.kept: list[str] = []  # the features that no plan can describe as the majority runs them
         self._mixed_with_a = any(found.dialect is V300_A for found in switches)
         self._unused = self._never_set()
         overall = self._elect(switches)
@@ -52,7 +53,11 @@ class Draft:
             for dialect, policy in zip(self._by_dialect, policies, strict=True)
             if (changed := patch(base, policy))
         ]
-        sections = {"models": models_of(self._switches), "overrides": [*by_model, *overrides]}
+        sections = {
+            "keep": self.kept,
+            "models": models_of(self._switches),
+            "overrides": [*by_model, *overrides],
+        }
         return {
             "version": 1,
             **patch(DEFAULTS, base),
@@ -76,18 +81,24 @@ class Draft:
                 yield {"match": {"host": found.name, "port": port_ranges(ports)}, **changed}
 
     def _elect(self, switches: Sequence[Found], incumbent: Values | None = None) -> Values:
-        """An incumbent value wins a tie, and stands where nobody votes."""
+        """Only ports with PFC count. An incumbent value stands where nobody votes."""
         ballots: list[tuple[Ballot, int]] = [({key: (value,) for key, value in (incumbent or {}).items()}, 0)]
-        ballots += [(ballot, len(ports)) for found in switches for ballot, ports in self._ballots[found]]
+        ballots += [
+            (ballot, len(ports) if found.state.interfaces[ports[0]].pfc else 0)
+            for found in switches
+            for ballot, ports in self._ballots[found]
+        ]
         values = majority(ballots) | self._unused
-        if not self._mixed_with_a or values.get(("recovery", None)) == "discard":
+        if self._mixed_with_a and values.get(("recovery", None)) == "discard":
             values.pop(("recovery", None), None)  # `auto` gives the same
         return values
 
     def _never_set(self) -> Values:
         """A feature that is at its default everywhere stays out of the plan."""
         ballots = [ballot for own in self._ballots.values() for ballot, _ in own]
-        defaults = {("deadlock", None): _DEFAULT_DEADLOCK, ("low_latency", None): False}
+        defaults: Values = {("deadlock", None): _DEFAULT_DEADLOCK, ("low_latency", None): False}
+        if not self._mixed_with_a:
+            defaults["recovery", None] = "forwarding"
         return {
             key: None
             for key, default in defaults.items()
@@ -95,14 +106,30 @@ class Draft:
         }
 
 
-def keeping(found: Found, remaining: Iterable[Difference]) -> Iterator[Tree]:
+def inexpressible(switches: Sequence[Found], differing: Mapping[Found, list[Difference]]) -> list[Difference]:
+    """What most ports have and the plan still lacks, which no plan can say; their own settings first."""
+    on_ports: Counter[Difference] = Counter()
+    on_switches: Counter[Difference] = Counter()
+    for found, own in differing.items():
+        for difference in own:
+            if difference.port:
+                on_ports[difference._replace(port=None)] += len(_members(found, difference.port))
+            else:
+                on_switches[difference] += len(found.ports)
+    half = sum(len(found.ports) for found in switches) / 2
+    return [
+        each for each, count in (on_ports + on_switches).items() if count > half and each.feature in KEPT_AS
+    ]
+
+
+def keeping(found: Found, remaining: Iterable[Difference], everywhere_kept: Iterable[str]) -> Iterator[Tree]:
     """Overrides that leave alone whatever a plan cannot express."""
     features: dict[str | None, set[str]] = {}
     for difference in remaining:
         for port in _members(found, difference.port):
             features.setdefault(port, set()).add(difference.feature)
     everywhere = features.pop(None, set())
-    kept = {_KEPT_AS[feature] for feature in everywhere if feature in _KEPT_AS}
+    kept = {KEPT_AS[feature] for feature in everywhere if feature in KEPT_AS}.union(everywhere_kept)
     if everywhere:
         yield {
             "match": {"host": found.name},
@@ -112,7 +139,7 @@ def keeping(found: Found, remaining: Iterable[Difference]) -> Iterator[Tree]:
         }
     alike: dict[tuple[str, ...], list[str]] = {}
     for port, own in features.items():
-        if port and (more := {_KEPT_AS[feature] for feature in own} - kept):
+        if port and (more := {KEPT_AS[feature] for feature in own} - kept):
             alike.setdefault(tuple(sorted(kept | more)), []).append(port)
     for keep, ports in alike.items():
         yield {"match": {"host": found.name, "port": port_ranges(ports)}, "keep": list(keep)}

@@ -1,9 +1,11 @@
 """Elected values, written as plan sections that leave every default out."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from fabric.adopt.ballots import Amount, Values
+from fabric.compiler.port_settings import CONTROL_QUEUES
 from fabric.site.dialects import QUEUES
 from fabric.site.units import KB
 from fabric.switch.state import BUFFERS, DEFAULT_LANES, Curve
@@ -61,15 +63,16 @@ def policy_of(values: Values, names: Mapping[int, str]) -> Tree:
     classes: Tree = {}
     for queue in sorted(QUEUES, key=lambda queue: queue not in lossless):
         classes |= _classes(values, queue, names[queue], buffers, shared)
+    classes, other_queues = _without_other_queues(classes)
     return {
         "classes": classes,
-        "other_queues": DEFAULTS["other_queues"],
+        "other_queues": other_queues,
         "trust": known.get(("trust", None), "dscp"),
         "pfc": {
             **buffers,
             "headroom_pool": _plain(known.get(("pool", None), "auto")),
             "dscp_mapping": known.get(("mapping", None), True),
-            "recovery": known.get(("recovery", None), "auto"),
+            "recovery": known.get(("recovery", None)) or "auto",
             "deadlock": deadlock
             and dict(zip(("detect_ms", "recovery_ms", "turn_off_after"), deadlock, strict=True)),
         },
@@ -118,7 +121,7 @@ def _remapped(values: Values) -> dict[int, Any]:
 
 
 def _classes(values: Values, queue: int, name: str, buffers: Tree, shared: Any) -> Tree:
-    """The queue's class, if anything about it is not the default; and one more for each further colour."""
+    """The queue's class, and one more for each further colour."""
     known: Mapping[Any, Any] = values
     (scheduling, weight), marking = known["scheduling", queue], known["marking", queue]
     lossless = queue in known["lossless", None]
@@ -141,12 +144,29 @@ def _classes(values: Values, queue: int, name: str, buffers: Tree, shared: Any) 
         if lane.queue == queue:
             by_colour.setdefault(lane.colour, []).append(dscp)
     if not by_colour:
-        return {name: traffic} if traffic != _CLASS_DEFAULTS | {"priority": queue} else {}
+        return {name: traffic}
     return {
         f"{name}_{colour}" if index else name: traffic
         | {"dscp": dscps if dscps[1:] else dscps[0], "color": colour}
         for index, (colour, dscps) in enumerate(sorted(by_colour.items()))
     }
+
+
+def _without_other_queues(classes: Tree) -> tuple[Tree, Tree]:
+    """Drop each class that says no more than `other_queues` can, and return that section too."""
+    strict = ("pq", None)
+    shares = {
+        name: (traffic["scheduling"], traffic["weight"])
+        for name, traffic in classes.items()
+        if traffic["dscp"] == []
+        and not (traffic["lossless"] or traffic["ecn"] or traffic["scheduling"] == "lpq")
+    }
+    control = {name for name in shares if classes[name]["priority"] in CONTROL_QUEUES}
+    votes = Counter([strict, *(share for name, share in shares.items() if name not in control)])
+    scheduling, weight = usual = votes.most_common(1)[0][0]
+    implied = {name for name, share in shares.items() if share == (strict if name in control else usual)}
+    needed = {name: traffic for name, traffic in classes.items() if name not in implied}
+    return needed, {"scheduling": scheduling, "weight": weight or 1}
 
 
 def _marking(curve: Curve, profile: str) -> Tree:

@@ -1,7 +1,7 @@
 """Which switches a folder of backups holds, of what model, and which of their ports are lossless."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
@@ -13,7 +13,7 @@ from fabric.site.dialects import DIALECTS, V200, Dialect
 from fabric.site.ports import Port, port_ranges, sort_ports
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import Snapshot, reading_of
-from fabric.switch.state import DEFAULT, State
+from fabric.switch.state import DEFAULT, Interface, State
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +61,13 @@ def survey(snapshots: Mapping[str, Snapshot], models: Sequence[str], dialect: st
     if problems := list(_unidentified(readings, dialect)):
         raise InputError.of(problems)
     usual = Counter(_pfc_group(reading.state) for reading, _ in readings.values()).most_common(1)
+    states = {name: reading.state for name, (reading, _) in readings.items()}
+    groups = {name: state.port_group(usual[0][0] or "") for name, state in states.items()}
+    managed = _managed(states, groups)
     for name, (reading, model) in readings.items():
         own_dialect = _dialect(model, reading, dialect)
         assert model and own_dialect
-        group = (usual[0][0] and reading.state.port_group(usual[0][0])) or None
-        result.switches.append(
-            Found(name, reading, model, own_dialect, _managed(reading.state, group), group)
-        )
+        result.switches.append(Found(name, reading, model, own_dialect, managed[name], groups[name]))
     return result
 
 
@@ -104,7 +104,7 @@ def _given(models: Sequence[str], host: str) -> str | None:
 
 
 def _dialect(model: str | None, reading: Reading, given: str | None) -> Dialect | None:
-    if model in MODELS:
+    if model and model in MODELS:
         return MODELS[model].dialect
     if reading.model and (reading.release or "").startswith(V200.release):
         return V200
@@ -140,14 +140,44 @@ def _pfc_group(state: State) -> str | None:
     return max((name for name in overlap if overlap[name] >= 0.5), key=overlap.__getitem__, default=None)
 
 
-def _managed(state: State, group: str | None) -> tuple[Port, ...]:
-    """With the ports that belong but lack PFC: those are the outliers that matter most."""
-    pfc = _pfc_ports(state)
-    if group:
-        return sort_ports(pfc.union(port for port in state.port_groups[group] if port in state.interfaces))
-    domains = {state.classifier(state.interfaces[port]).domain for port in pfc} - {DEFAULT, "none"}
-    users = (name for name, own in state.interfaces.items() if state.classifier(own).domain in domains)
-    return sort_ports(pfc.union(name for name in users if isinstance(name, Port)))
+def _managed(states: Mapping[str, State], groups: Mapping[str, str | None]) -> dict[str, tuple[Port, ...]]:
+    """With the ports that belong but lack PFC: those are the outliers that matter most.
+
+    A likeness that more ports have without PFC than with it is a site's template, and proves nothing.
+    """
+    managed = {name: _pfc_ports(state) for name, state in states.items()}
+    lossless = sum(map(len, managed.values()))
+    same_domain = {name: _alike(state, _domain) for name, state in states.items() if not groups[name]}
+    same_shares = {name: _alike(state, _domain_and_shares) for name, state in states.items()}
+    for alike in (same_domain, same_shares):
+        if sum(map(len, alike.values())) < lossless:
+            for name, ports in alike.items():
+                managed[name] |= ports
+    for name, state in states.items():
+        members = state.port_groups.get(groups[name] or "", ())
+        managed[name].update(port for port in members if port in state.interfaces)
+    return {name: sort_ports(ports) for name, ports in managed.items()}
+
+
+def _alike(state: State, likeness: Callable[[State, Interface], Hashable]) -> set[Port]:
+    """The ports without PFC that resemble one with it. A likeness of None is a port's default."""
+    of = {own: likeness(state, own) for own in set(state.interfaces.values()) if not own.stacking}
+    lossless = {value for own, value in of.items() if own.pfc} - {None}
+    return {
+        name
+        for name, own in state.interfaces.items()
+        if isinstance(name, Port) and not own.pfc and of.get(own) in lossless
+    }
+
+
+def _domain(state: State, interface: Interface) -> Hashable:
+    domain = state.classifier(interface).domain
+    return None if domain in (DEFAULT, "none") else domain
+
+
+def _domain_and_shares(state: State, interface: Interface) -> Hashable:
+    shares = tuple((queue.scheduling, queue.weight) for queue in interface.queues)
+    return (_domain(state, interface), shares) if any(mode != "pq" for mode, _ in shares) else None
 
 
 def _data(found: Found) -> dict[str, Any]:
@@ -164,7 +194,9 @@ def _data(found: Found) -> dict[str, Any]:
         "model": found.model,
         "sysname": state.sysname if state.sysname != found.name else None,
         "ports": port_ranges(found.ports),
-        "routed": port_ranges(port for port in found.ports if state.interfaces[port].routed),
+        "routed": port_ranges(
+            port for port in found.ports if state.classifier(state.interfaces[port]).routed
+        ),
         "trunks": {trunk: port_ranges(members) for trunk, members in trunks.items()},
         "speeds": {port: state.lane_speeds[port.parent] for port in lanes},
     }
