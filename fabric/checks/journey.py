@@ -17,9 +17,9 @@ from fabric.compiler.port_settings import CONTROL_QUEUES
 from fabric.errors import FabriccError, InputError
 from fabric.findings import Source
 from fabric.site.model import Site, Switch
-from fabric.site.overrides import KeyPath
 from fabric.site.plan import Feature
 from fabric.site.ports import Port, port_ranges
+from fabric.site.yamlfile import KeyPath
 from fabric.switch.reading import Reading
 from fabric.switch.state import PHBS
 

@@ -41,7 +41,7 @@ _PATTERNS = {
     },
     **_PARTS,  # without a side: the first is A's and the second B's
     "length_unit": "lengthunit|长度单位",
-    "length_m": rf"(?:cable|线缆|线|光纤)?(?:length|len|distance|长度|线长|距离)(?:in)??({'|'.join(METRES)})?",
+    "length_m": f"(?:cable|线缆|线|光纤)?(?:length|len|distance|长度|线长|距离)(?:in)??({'|'.join(METRES)})?",
     "kind": "(?:link|cable)?kind",
     "medium": "medium|media|cabletype|线缆类型",
     "end_type": "sideatype",

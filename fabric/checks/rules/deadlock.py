@@ -153,11 +153,11 @@ def _uplink_group(survey: Survey, switch: Switch, name: str, group: UplinkGroup)
                 )
 
 
-def _uplinks(survey: Survey, switch: Switch) -> dict[str | None, Place]:
+def _uplinks(survey: Survey, switch: Switch) -> dict[str, Place]:
     switches = survey.site.switches
     peers = {port: link.other(switch.name) for port, link in survey.site.cables[switch.name].items()}
     return {
         port: peer
         for port, peer in peers.items()
-        if peer.host in switches and TIERS[switches[peer.host].role] > TIERS[switch.role]
+        if port and peer.host in switches and TIERS[switches[peer.host].role] > TIERS[switch.role]
     }

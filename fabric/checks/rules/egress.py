@@ -11,8 +11,8 @@ from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, Remark
 from fabric.checks.rules.words import counted, kib
 from fabric.findings import NotEvaluated
-from fabric.site.overrides import KeyPath
 from fabric.site.units import KB, size_of
+from fabric.site.yamlfile import KeyPath
 from fabric.switch.state import Curve
 
 _LATE = "ecn-after-pfc"
@@ -43,7 +43,7 @@ def incasts(chip: Chip, egress: Feed, queue: int) -> Incasts | None:
     if not senders or len(few) < len(senders):
         return None
     many = sum(count * (chip.xoff_bytes(feed, queue, most) or 0) for feed, count in senders.items())
-    exact = all((xoff := feed.size(queue, "xoff")) and xoff.unit == "bytes" for feed in senders)
+    exact = all((size := feed.size(queue, "xoff")) and size.unit == "bytes" for feed in senders)
     return Incasts(FirstPause(fewest, fewest * min(few)), FirstPause(most, many), exact)
 
 

@@ -10,8 +10,8 @@ from fabric.checks.rules.survey import Remark
 from fabric.checks.rules.words import counted, kib
 from fabric.compiler import headroom
 from fabric.findings import NotEvaluated, Severity
-from fabric.site.overrides import KeyPath
 from fabric.site.units import KB
+from fabric.site.yamlfile import KeyPath
 
 _SHORT = "headroom-short"
 _POOL = "headroom-pool"

@@ -9,8 +9,9 @@ from fabric.findings import Finding, Place
 from fabric.site.cablecheck import cabling_faults
 from fabric.site.dialects import V200, Dialect
 from fabric.site.model import Site, Switch
-from fabric.site.overrides import Applied, KeyPath
+from fabric.site.overrides import Applied
 from fabric.site.plan import Plan
+from fabric.site.yamlfile import KeyPath
 
 _Judge = Callable[[Applied, Applied, Dialect], tuple[Problem, ...]]
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from fabric.checks.rules.problem import Problem, within
 from fabric.checks.rules.words import counted, named, span
 from fabric.site.dialects import QUEUES, Dialect
-from fabric.site.overrides import Applied, KeyPath
+from fabric.site.overrides import Applied
 from fabric.site.plan import Marking, Policy
 from fabric.site.units import KB
+from fabric.site.yamlfile import KeyPath
 
 _UNITS = {"kb": ("bytes", KB), "bytes": ("bytes", 1), "cells": ("cells", 1), "percent": ("percent", 1)}
 _UNKNOWN_RANGE = range(1, 2**31)

@@ -14,9 +14,9 @@ from fabric.site.dialects import (
     Dialect,
     deadlock_ticks,
 )
-from fabric.site.overrides import KeyPath
 from fabric.site.plan import Buffers, Deadlock, Policy, Threshold, Xon
 from fabric.site.units import KB, Size, kilobytes
+from fabric.site.yamlfile import KeyPath
 
 _POSITIVE = range(1, 2**31)
 

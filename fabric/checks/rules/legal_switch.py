@@ -7,9 +7,10 @@ from fabric.checks.rules.problem import Problem, dotted
 from fabric.checks.rules.words import named
 from fabric.compiler.resolve import lanes_of
 from fabric.site.model import Switch
-from fabric.site.overrides import Applied, KeyPath
+from fabric.site.overrides import Applied
 from fabric.site.plan import Policy
 from fabric.site.ports import Port
+from fabric.site.yamlfile import KeyPath
 
 _PER_PORT_MODES = {"static", "none", None}
 _DEVICE_WIDE = (

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from fabric.checks.rules.words import span
 from fabric.findings import Finding, Place, Severity, Source
 from fabric.site.dialects import Dialect
-from fabric.site.overrides import Applied, KeyPath
+from fabric.site.overrides import Applied
+from fabric.site.yamlfile import KeyPath
 
 
 class Problem(NamedTuple):

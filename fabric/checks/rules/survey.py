@@ -11,9 +11,10 @@ from fabric.compiler.resolve import wanted_from_factory
 from fabric.findings import Finding, NotEvaluated, Place, Source
 from fabric.site.catalogue import Model
 from fabric.site.model import Site, Switch
-from fabric.site.overrides import Applied, KeyPath
+from fabric.site.overrides import Applied
 from fabric.site.plan import Feature, Mtu, Policy
 from fabric.site.ports import Port, parse_port
+from fabric.site.yamlfile import KeyPath
 from fabric.switch.reading import Reading
 from fabric.switch.state import DEFAULT, DropProfile, Interface, Lane, State
 
