@@ -45,7 +45,8 @@ def occupancy(cell_bytes: int, smallest_frame: int) -> Fraction:
 @lru_cache(maxsize=4096)
 def headroom_bytes(in_flight_bytes: int, cell_bytes: int, smallest_frame: int) -> int:
     """In whole cells."""
-    return math.ceil(in_flight_bytes * occupancy(cell_bytes, smallest_frame) / cell_bytes) * cell_bytes
+    at_most = in_flight_bytes + Fraction(1, 2)  # it was rounded to the nearest byte
+    return math.ceil(at_most * occupancy(cell_bytes, smallest_frame) / cell_bytes) * cell_bytes
 
 
 def longest_cable_m(

@@ -1,6 +1,7 @@
 """From a host's name to an authenticated SSH connection, directly or through a jump host."""
 
 import logging
+import re
 import socket
 import subprocess
 import threading
@@ -27,6 +28,7 @@ for _library in ("paramiko", "netmiko", "nornir"):
 
 BROKEN = (OSError, EOFError, paramiko.SSHException)
 _IDLE_POLL_S = 5.0  # paramiko's 0.1 s would keep a core busy with a thousand idle connections
+_PLACEHOLDER = re.compile(r"192\.0\.2\.\d+|.+\.fabric\.example")
 
 _Wire = socket.socket | paramiko.Channel
 
@@ -92,6 +94,12 @@ class Dialer:
         if earlier := self.barred.get(name):
             raise type(earlier).of(earlier.findings)
         endpoint = self._endpoints.find(name, access, keys_first)
+        if access.port is None and _PLACEHOLDER.fullmatch(endpoint.address):
+            raise AccessError(
+                "the address is a placeholder from `fabricc init`, so it was not dialled",
+                "put the real `hostname` in hosts.yaml, or practise with `fabricc lab up`; "
+                "if the address is real, say so with `port: 22`",
+            )
         try:
             return self._log_in(endpoint, endpoint.username)
         except AccessError as error:
