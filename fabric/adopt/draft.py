@@ -135,7 +135,7 @@ def keeping(found: Found, remaining: Iterable[Difference], everywhere_kept: Iter
             "match": {"host": found.name},
             **({"keep": sorted(kept)} if kept else {}),
             **({"names": {"port_group": None}} if "group" in everywhere else {}),
-            **({"low_latency": None} if "low-latency" in everywhere else {}),
+            **({"low_latency": None, "ecn": None} if "low-latency" in everywhere else {}),
         }
     alike: dict[tuple[str, ...], list[str]] = {}
     for port, own in features.items():

@@ -293,7 +293,8 @@ def _withdraw(state: State, intent: Intent) -> State:
 def _without_unused(state: State, intent: Intent) -> State:
     """Delete fabricc's drop profiles that no queue uses any more."""
     policies = [group.applied.policy for group in intent.groups]
-    if len(state.drop_profiles) == 1 or not any(policy.ecn for policy in policies):
+    owned = any(policy.ecn and "ecn" not in policy.keep for policy in policies)
+    if len(state.drop_profiles) == 1 or not owned:
         return state
     named = {name for policy in policies for _, name in port_settings.markings(policy).values()}
     ours = re.compile(re.escape(intent.applied.policy.names.drop_profile) + r"(-\d+)?")

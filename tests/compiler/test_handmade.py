@@ -103,6 +103,12 @@ def test_another_port_s_marking_does_not_turn_global_ecn_on():
     assert change_of(A_SYSTEM + "qos ecn enable\n", ports, V300_A, ecn="none").stages == ()
 
 
+def test_an_unused_drop_profile_goes_unless_ecn_is_kept():
+    system = SYSTEM + "drop-profile fabricc\n#\n"
+    assert typed(change_of(system, {}, ecn="none").stages) == ["undo drop-profile fabricc"]
+    assert change_of(system, {}, ecn="none", keep=["ecn"]).stages == ()
+
+
 def test_a_slot_setting_lists_the_unmanaged_pfc_ports_that_it_reaches():
     change = change_of(DOMAIN + PRIORITY_4, {9: PFC})
     assert (change.needs, found(change)) == ({"loss"}, [("shared-object", ["100GE1/0/9"])])
