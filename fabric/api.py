@@ -6,25 +6,21 @@ from pathlib import Path
 
 from fabric.adopt.adoption import Adoption, adopt
 from fabric.checks import static
-from fabric.checks.verify import examine
-from fabric.errors import FabriccError
 from fabric.findings import Verdict
 from fabric.report.document import Report
 from fabric.rollout import collect as collecting
-from fabric.rollout import commands, nics
+from fabric.rollout import commands, nics, verification
 from fabric.rollout.comparison import Comparison, from_factory, from_running
 from fabric.rollout.fleet import Fleet
 from fabric.rollout.operator import Operator, Settings, parse_allowances
-from fabric.rollout.reboots import BootProof
 from fabric.rollout.result import Result
-from fabric.rollout.sampling import sample_twice
 from fabric.rollout.ssh.options import Options
+from fabric.rollout.verification import Evidence
 from fabric.site.load import load_site
 from fabric.site.model import Site
-from fabric.switch.snapshot import ALL_COMMANDS, READING_COMMANDS, VERIFY_COMMANDS, Snapshot, read_snapshots
+from fabric.switch.snapshot import ALL_COMMANDS, READING_COMMANDS, Snapshot
 
 Folder = str | PathLike[str]
-Evidence = Folder | Mapping[str, Snapshot]  # backups or a snapshot on disk, or what `collect` returned
 Allowances = str | Iterable[str] | None
 
 _SSH = Options()
@@ -56,10 +52,14 @@ def diff(
     remove: bool = False,
     ssh: Options = _SSH,
 ) -> Comparison:
-    def read() -> Mapping[str, Snapshot]:
-        return _snapshots(site, limit, source, READING_COMMANDS, ssh)
+    switches = site.select_switches(limit)
 
-    return from_running(site, site.select_switches(limit), read, prune=prune, remove=remove)
+    def read() -> Mapping[str, Snapshot]:
+        if source is None:
+            return collecting.collect(site, switches, READING_COMMANDS, ssh)
+        return verification.stored(source, switches)
+
+    return from_running(site, switches, read, prune=prune, remove=remove)
 
 
 def verify(
@@ -71,16 +71,7 @@ def verify(
     interval: float | None = None,
     ssh: Options = _SSH,
 ) -> Report:
-    if problems := static.impossibilities(site):
-        raise FabriccError.of(problems)
-    earlier = None if since is None else _snapshots(site, limit, since, (), ssh)
-    if interval and source is None and since is None:
-        earlier, later = sample_twice(site, site.select_switches(limit), interval, ssh)
-        interval = None  # live samples carry their own times
-    else:
-        later = _snapshots(site, limit, source, ALL_COMMANDS if earlier else VERIFY_COMMANDS, ssh)
-    diagnosis = examine(site, later, earlier, interval, BootProof(site).reading)
-    return Report("verify", diagnosis.verdict, site, diagnosis)
+    return verification.verify(site, site.select_switches(limit), source, since, interval, ssh)
 
 
 def apply(
@@ -137,14 +128,3 @@ def apply_nics(
 def verify_nics(site: Site, *, limit: str | None = None, ssh: Options = _SSH) -> Verdict:
     with Fleet(site, ssh) as fleet:
         return nics.verify_nics(fleet, site, site.select_servers(limit))
-
-
-def _snapshots(
-    site: Site, limit: str | None, source: Evidence | None, wanted: tuple[str, ...], ssh: Options
-) -> dict[str, Snapshot]:
-    switches = site.select_switches(limit)
-    if source is None:
-        return collecting.collect(site, switches, wanted, ssh)
-    if isinstance(source, Mapping):
-        return {switch.name: source.get(switch.name) or Snapshot(switch.name) for switch in switches}
-    return read_snapshots(Path(source), [switch.name for switch in switches])

@@ -7,7 +7,7 @@ from statistics import median
 from fabric.checks.live import counters, effective, pauses
 from fabric.checks.live.cabling import Survey
 from fabric.checks.live.diagnosis import Diagnosis, PortRates
-from fabric.checks.live.sample import Result, Sample
+from fabric.checks.live.sample import Key, Result, Sample
 from fabric.checks.live.traffic import Traffic, measure, standing_rates
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.drift import drift
@@ -15,6 +15,7 @@ from fabric.compiler.planner import plan_change
 from fabric.errors import UnknownError
 from fabric.findings import Finding, NotEvaluated, Place, Verdict
 from fabric.site.model import Site, Switch
+from fabric.switch.commands import PFC
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import Snapshot, reading_of
 
@@ -47,15 +48,10 @@ def examine(
     With `earlier`, rates are judged too. `interval_s` stands in for times that the snapshots lack.
     A caller who knows more than a snapshot tells, such as the time of a reboot, passes its own `read`.
     """
-    examination = _Examination(site, interval_s)
+    examination = _Examination(site, interval_s, read)
     for name, snapshot in snapshots.items():
         before = None if earlier is None else earlier.get(name, Snapshot(name))
-        try:
-            examination.add(site.switches[name], read(snapshot), snapshot, before)
-        except UnknownError as error:
-            examination.results += (
-                replace(finding, where=finding.where or (Place(name),)) for finding in error.findings
-            )
+        examination.add(site.switches[name], snapshot, before)
     return examination.conclude(tuple(snapshots))
 
 
@@ -64,18 +60,34 @@ def _as_proof(finding: Finding) -> Finding:
     return replace(finding, severity="error") if finding.code == "pfc-disabled" else finding
 
 
+def _planned_queues(site: Site, switch: Switch) -> dict[Key, None]:
+    policies = site.policies.of_ports(switch).items()
+    return {(port, queue): None for own, ports in policies for port in ports for queue in own.policy.lossless}
+
+
 class _Examination:
     """Takes one switch at a time, and keeps only what the checks on the whole fabric need."""
 
-    def __init__(self, site: Site, interval_s: float | None) -> None:
+    def __init__(self, site: Site, interval_s: float | None, read: Reader) -> None:
         self.results: list[Result] = []
-        self._site, self._interval_s = site, interval_s
+        self._site, self._interval_s, self._read = site, interval_s, read
         self._survey = Survey(site)
         self._ports: list[PortRates] = []
         self._traffic: dict[str, Traffic] = {}
         self._down: set[Place] = set()
 
-    def add(self, switch: Switch, reading: Reading, snapshot: Snapshot, earlier: Snapshot | None) -> None:
+    def add(self, switch: Switch, snapshot: Snapshot, earlier: Snapshot | None) -> None:
+        try:
+            self._add_read(switch, self._read(snapshot), snapshot, earlier)
+        except UnknownError as error:
+            where = (Place(switch.name),)
+            self.results += (replace(finding, where=finding.where or where) for finding in error.findings)
+            if snapshot.asked(PFC) and not snapshot.failure:  # a storm needs no configuration to be traced
+                self._add_displays(Sample(switch, snapshot), earlier, _planned_queues(self._site, switch))
+
+    def _add_read(
+        self, switch: Switch, reading: Reading, snapshot: Snapshot, earlier: Snapshot | None
+    ) -> None:
         change = plan_change(self._site, switch, reading)
         self.results += (*map(_as_proof, change.findings), *drift(self._site, change))
         if change.wanted is change.running and any(
@@ -88,13 +100,16 @@ class _Examination:
         sample = Sample(switch, snapshot)
         lossless = effective.lossless_queues(switch, reading.state, change.wanted)
         effective.check(sample, reading, lossless)
+        self._add_displays(sample, earlier, lossless)
+
+    def _add_displays(self, sample: Sample, earlier: Snapshot | None, lossless: counters.Lossless) -> None:
         self._survey.add(sample)
-        self._down.update(Place(switch.name, port) for port in sample.down)
+        self._down.update(Place(sample.switch.name, port) for port in sample.down)
         if lossless:
             self._add_counters(sample, earlier, lossless)
         self.results += sample.results()
 
-    def _add_counters(self, sample: Sample, earlier: Snapshot | None, lossless: effective.Lossless) -> None:
+    def _add_counters(self, sample: Sample, earlier: Snapshot | None, lossless: counters.Lossless) -> None:
         traffic = None
         if earlier is None:
             for code in counters.RATE_CHECKS:
@@ -104,7 +119,7 @@ class _Examination:
             sample.report(cause.code, "unknown", f"in the earlier sample, {cause.message}", cause.help)
         else:
             old = Sample(sample.switch, earlier, "in the earlier sample, ")
-            if traffic := measure(old, sample, self._site.plan.thresholds, self._interval_s):
+            if traffic := measure(old, sample, lossless, self._site.plan.thresholds, self._interval_s):
                 counters.check(self._site, old, sample, traffic, lossless)
                 self._traffic[sample.switch.name] = traffic
             self.results += old.results()

@@ -1,19 +1,21 @@
 """Typed rows for the displays that show a switch's state. Each reader raises UnknownError on other text."""
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple, TypeVar
 
 from fabric.errors import UnknownError
 from fabric.site.dialects import QUEUES
 from fabric.site.ports import parse_port
 from fabric.site.units import Size, size_of
-from fabric.switch.tables import Fields, lines_of, not_understood, records_of
+from fabric.switch.tables import Columns, columns_of, records_of
+
+Row = TypeVar("Row", bound=tuple[object, ...])
 
 _UNITS = {"C": "cells", "B": "bytes", "K": "kbytes", "M": "mbytes", "D": "dynamic"}
 _SECONDS = {"year": 365 * 86400, "week": 7 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
-_QUEUES = {None, *(form.format(queue) for queue in QUEUES for form in ("{}", "*{}", "{}*"))}
+_QUEUES = {form.format(queue): queue for queue in QUEUES for form in ("{}", "*{}", "{}*")}
 _SECOND_COMMIT = re.compile(r"\n *2[) ]")
 _IDLE_QUEUE = re.compile(r"\n +[0-7] +0 +0 +0 *(?=\n)")
 SHARED_REPLIES = 32  # equal switches print equal tables
@@ -98,44 +100,26 @@ class Commit(NamedTuple):
 
 
 def pfc(text: str) -> tuple[PfcRow, ...]:
-    firsts, seconds = halves(lines_of("display_dcb_pfc.ttp", text))
-    return tuple(
-        PfcRow(
-            port,
-            int(first["queue"]),
-            int(first["received"]),
-            number(first["received_rate"]),
-            int(first["deadlocks"]),
-            int(second["transmitted"]),
-            number(second["transmitted_rate"]),
-            int(second["recoveries"]),
-        )
-        for (port, first), second in zip(with_ports(firsts), seconds, strict=True)
-    )
+    columns = columns_of("display_dcb_pfc.ttp", text, paired=True)
+    counts = (numbers(columns[name]) for name in PfcRow._fields[2:])
+    return rows_of(PfcRow, ports(columns), queue_numbers(columns), *counts)
 
 
 @lru_cache(maxsize=SHARED_REPLIES)
 def pfc_buffer(text: str) -> tuple[BufferRow, ...]:
-    return tuple(
-        BufferRow(port, int(line["queue"]), *(_amount(line.get(name)) for name in BufferRow._fields[2:]))
-        for port, line in with_ports(lines_of("display_dcb_pfc_buffer.ttp", text))
-    )
+    columns = columns_of("display_dcb_pfc_buffer.ttp", text)
+    sizes = (map(_amount, columns[name]) for name in BufferRow._fields[2:])
+    return rows_of(BufferRow, ports(columns), queue_numbers(columns), *sizes)
 
 
 @lru_cache(maxsize=SHARED_REPLIES)
 def ai_ecn(text: str) -> tuple[AiEcnRow, ...]:
     enabled = not ai_ecn_is_disabled(text)
-    return tuple(
-        AiEcnRow(
-            port,
-            int(line["queue"].lstrip("*")),
-            enabled and ("mode" in line or line["queue"][0] == "*"),
-            number(line["low"]),
-            number(line["high"]),
-            number(line["probability"]),
-        )
-        for port, line in with_ports(lines_of("display_ai-ecn_calculated_state.ttp", text))
-    )
+    columns = columns_of("display_ai-ecn_calculated_state.ttp", text)
+    marks = zip(columns["queue"], columns["mode"], strict=True)
+    active = [enabled and (mode != "" or queue[0] == "*") for queue, mode in marks]
+    limits = (numbers(columns[name]) for name in AiEcnRow._fields[3:])
+    return rows_of(AiEcnRow, ports(columns), queue_numbers(columns), active, *limits)
 
 
 def active_ai_ecn(text: str) -> list[AiEcnRow]:
@@ -148,25 +132,22 @@ def ai_ecn_is_disabled(text: str) -> bool:
 
 
 def neighbors(text: str) -> tuple[Neighbor, ...]:
-    return tuple(
-        Neighbor(port_name(line["port"]), line.get("neighbor", ""), port_name(line["neighbor_port"]))
-        for line in lines_of("display_lldp_neighbor_brief.textfsm", text)
-    )
+    columns = columns_of("display_lldp_neighbor_brief.textfsm", text)
+    return rows_of(Neighbor, ports(columns), columns["neighbor"], map(port_name, columns["neighbor_port"]))
 
 
 @lru_cache(maxsize=SHARED_REPLIES)
 def interfaces(text: str) -> tuple[InterfaceRow, ...]:
-    return tuple(
-        InterfaceRow(
-            port_name(line["port"]),
-            line["state"],
-            _speed(line["port"]),
-            _percent(line["in_use"]),
-            _percent(line["out_use"]),
-            number(line["in_errors"]),
-            number(line["out_errors"]),
-        )
-        for line in lines_of("display_interface_brief.textfsm", text)
+    columns = columns_of("display_interface_brief.textfsm", text)
+    return rows_of(
+        InterfaceRow,
+        ports(columns),
+        columns["state"],
+        map(_speed, columns["port"]),
+        map(_percent, columns["in_use"]),
+        map(_percent, columns["out_use"]),
+        numbers(columns["in_errors"]),
+        numbers(columns["out_errors"]),
     )
 
 
@@ -198,24 +179,30 @@ def newest_commit(text: str) -> tuple[Commit, ...]:
     return commits(_SECOND_COMMIT.split(text, maxsplit=1)[0])[:1]
 
 
-def with_ports(lines: Iterable[Fields]) -> Iterator[tuple[str, Fields]]:
-    """Each line with its port, which only a port's first line names."""
-    port = None
-    for line in lines:
-        if "port" in line:
-            port = port_name(line["port"])
-        if port is None:
-            raise UnknownError("the first row names no port", "save the whole output of the command")
-        if line.get("queue") not in _QUEUES:
-            raise not_understood(" ".join(line.values()))
-        yield port, line
+def rows_of(kind: type[Row], *columns: Iterable[object]) -> tuple[Row, ...]:
+    """Several times quicker than calling `kind` for each row."""
+    return tuple(map(partial(tuple.__new__, kind), zip(*columns, strict=True)))
 
 
-def halves(lines: list[Fields]) -> tuple[list[Fields], list[Fields]]:
-    """The first and the second lines of a table in which each queue takes two."""
-    if ["queue" in line for line in lines] != [True, False] * (len(lines) // 2):
-        raise UnknownError("a queue lacks one of its two lines", "save the whole output of the command")
-    return lines[::2], lines[1::2]
+def ports(columns: Columns) -> Iterable[str]:
+    if "" in columns["port"][:1]:
+        raise UnknownError("the first row names no port", "save the whole output of the command")
+    return map(port_name, columns["port"])
+
+
+def queue_numbers(columns: Columns) -> list[int]:
+    try:
+        return list(map(_QUEUES.__getitem__, columns["queue"]))
+    except KeyError as error:
+        raise UnknownError(f"the table has a queue {error.args[0]}", "a port has queues 0 to 7") from None
+
+
+def numbers(tokens: Sequence[str]) -> Sequence[int | None]:
+    """A dash is a value that the switch lacks."""
+    try:
+        return list(map(int, tokens))
+    except ValueError:
+        return [None if token[0] == "-" else int(token) for token in tokens]
 
 
 @lru_cache(maxsize=4096)
@@ -224,19 +211,17 @@ def port_name(token: str) -> str:
     return parse_port(token.partition("(")[0]) or token
 
 
-def number(token: str) -> int | None:
-    return None if token[0] == "-" else int(token)
-
-
 @lru_cache(maxsize=1024)
-def _amount(token: str | None) -> Amount | None:
+def _amount(token: str) -> Amount | None:
     return Amount(int(token[:-3]), _UNITS[token[-2]]) if token and token[0] != "-" else None
 
 
+@lru_cache(maxsize=4096)
 def _speed(name: str) -> int | None:
     found = re.search(r"\(([0-9]+)GE\)$", name) if name[-1] == ")" else None
     return int(found[1]) if found else None
 
 
+@lru_cache(maxsize=16384)
 def _percent(token: str) -> float | None:
     return None if token[0] == "-" else float(token[:-1])

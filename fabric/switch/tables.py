@@ -2,7 +2,8 @@
 
 A template has one rule for each kind of line, which names every token on it. TTP and TextFSM are slow, and
 both skip what they do not know. So the template is asked about each line on its own, and only once for
-each *shape*: the line with its numbers and spacing removed. A whole fabric prints a few dozen shapes.
+each *shape*: the line with its numbers and spacing removed. A whole fabric prints a few dozen shapes,
+and tables of the same shapes share one layout, so reading another is little more than a split.
 """
 
 import io
@@ -10,9 +11,11 @@ import os
 import re
 import tempfile
 import threading
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from fabric import resources
 from fabric.errors import UnknownError
@@ -20,11 +23,13 @@ from fabric.switch.secrets import redact
 from fabric.switch.terminal_text import clean, error_in
 
 Fields = dict[str, str]
+Columns = Mapping[str, Sequence[str]]
 
 _ZEROES = bytes.maketrans(b"123456789", b"0" * 9)
 _TOO_MANY_DIGITS = "0" * 21
 _LONGEST_LINE = 600
-_LEGEND = ("legend",)
+_HEADING, _LEGEND, _TITLE = ("heading",), ("legend",), ("port",)
+_SAVE_ALL = "save the whole output of the command"
 # In any table: rules, prompts with their echo, notices, log lines, and the time under `timestamp enable`.
 _NOISE = re.compile(
     r"|-+|<[^<>]+>(?: ?dis.*)?|\[[~*][^\[\]]+\](?: ?dis.*)?|(?:Info|Warning):.*"
@@ -34,37 +39,80 @@ _parser_lock = threading.Lock()  # neither library's parsers can be shared betwe
 
 
 class NoTableError(UnknownError):
-    """There is nothing to read, or only a notice: the feature may be off."""
+    """The command was not asked, or gave only a notice: the feature may be off."""
 
 
 class RefusedError(NoTableError):
-    """The switch answered with an error."""
+    """The switch answered with an error, or with nothing."""
 
 
-def lines_of(template: str, text: str) -> list[Fields]:
-    """The named tokens of each line that holds values, in a table under its heading."""
+class _Line(NamedTuple):
+    names: tuple[str, ...]  # of its first tokens; the last takes the rest of the line
+    width: int  # how many tokens it has
+
+
+class _Layout(NamedTuple):
+    """Where a table's values stand among its tokens. The joined ones follow the tokens, then an empty one."""
+
+    rows: int
+    columns: Mapping[str, Sequence[int]]
+    joined: Sequence[slice]
+
+
+def columns_of(template: str, text: str, *, paired: bool = False) -> Columns:
+    """The tokens of each name, one for each row: empty where a row has none. A port holds until the next.
+
+    In a `paired` table, a row takes two lines.
+    """
     text = reply_of(text)
-    lines = named_lines(template, text)
-    if not lines:
-        notice = re.search(r"^(?:Info|Warning):.*", text, re.MULTILINE)
-        raise NoTableError(f"the reply is {quoted(notice[0])}" if notice else "the reply holds no table")
-    if "heading" not in lines[0]:
-        raise UnknownError("the table has no heading", "save the whole output of the command")
-    return [line for line in lines if "heading" not in line]
-
-
-def named_lines(template: str, text: str) -> list[Fields]:
-    """Of any part of a clean table, headings too. The last name takes the rest of its line."""
-    lines = text.split("\n")
     shapes = text.encode(errors="replace").translate(_ZEROES).split(b"\n")
-    layouts = list(map(_names, repeat(template), shapes))
-    if None in layouts:
-        raise not_understood(lines[layouts.index(None)])
-    return [
-        dict(zip(names, line.rstrip().split(None, len(names) - 1)))  # noqa: B905, `strict` doubles the time
-        for line, names in zip(lines, layouts, strict=True)
-        if names
-    ]
+    lines = tuple(map(_line, repeat(template), shapes))
+    if None in lines:
+        raise not_understood(text.split("\n")[lines.index(None)])
+    layout = _layout(lines, paired)
+    if layout is None:
+        if notice := re.search(r"^(?:Info|Warning):.*", text, re.MULTILINE):
+            raise NoTableError(f"the reply is {quoted(notice[0])}")
+        raise RefusedError("the reply holds no table")
+    tokens = text.split()
+    tokens += [*(" ".join(tokens[span]) for span in layout.joined), ""]
+    found = {name: list(map(tokens.__getitem__, places)) for name, places in layout.columns.items()}
+    return defaultdict(lambda: [""] * layout.rows, found)
+
+
+@lru_cache(maxsize=128)
+def _layout(lines: tuple[_Line, ...], paired: bool) -> _Layout | None:
+    """None if no line is part of a table."""
+    named = [line.names for line in lines if line.names]
+    if not named:
+        return None
+    if named[0] not in (_HEADING, _TITLE):
+        raise UnknownError("the table has no heading", _SAVE_ALL)
+    rows, joined = _rows(lines)
+    if paired:
+        if ["queue" in row for row in rows] != [True, False] * (len(rows) // 2):
+            raise UnknownError("a queue lacks one of its two lines", _SAVE_ALL)
+        rows = [second | first for first, second in zip(rows[::2], rows[1::2], strict=True)]
+    names = {name for row in rows for name in row}
+    return _Layout(len(rows), {name: [row.get(name, -1) for row in rows] for name in names}, joined)
+
+
+def _rows(lines: Sequence[_Line]) -> tuple[list[dict[str, int]], list[slice]]:
+    rows: list[dict[str, int]] = []
+    joined: list[slice] = []
+    end, total, port = 0, sum(line.width for line in lines), -1
+    for names, width in lines:
+        start, end = end, end + width
+        if not names or names == _HEADING:
+            continue
+        row = {name: start + offset for offset, name in enumerate(names)}
+        if width > len(names):
+            joined.append(slice(row[names[-1]], end))
+            row[names[-1]] = total + len(joined) - 1
+        port = row.setdefault("port", port)
+        if names != _TITLE:
+            rows.append(row)
+    return rows, joined
 
 
 def records_of(template: str, text: str) -> list[Fields]:
@@ -94,12 +142,14 @@ def quoted(line: str) -> str:
 
 
 @lru_cache(maxsize=32768)
-def _names(template: str, shape: bytes) -> tuple[str, ...] | None:
-    """The names of a line's tokens: none for a line without values, None for an unknown line."""
-    line = " ".join(shape.decode().split())
+def _line(template: str, shape: bytes) -> _Line | None:
+    """None for an unknown line."""
+    tokens = shape.decode().split()
+    line = " ".join(tokens)
     if len(line) > _LONGEST_LINE or _TOO_MANY_DIGITS in line:
         return None
-    return _ask_template(template, re.sub("0+", "0", line))
+    names = _ask_template(template, re.sub("0+", "0", line))
+    return None if names is None else _Line(names, len(tokens))
 
 
 @lru_cache(maxsize=4096)

@@ -163,7 +163,7 @@ def test_prompts_times_and_log_lines_are_not_rows():
         (PFC + "Error[1]: The system is busy.\n", "busy"),
         (PFC.replace(" 22 ", " many "), "many"),
         (PFC.replace("24        25", "25"), "not understood"),
-        (PFC.replace(" 4                     21", " 9 21"), "not understood"),
+        (PFC.replace(" 4                     21", " 9 21"), "queue 9"),
         (PFC.replace("18446744073709551615", "9" * 400), "not understood"),
         (PFC[: PFC.rindex("   4         5")], "lacks one of its two lines"),
         (PFC.replace("100GE1/0/1", ""), "names no port"),

@@ -1,12 +1,15 @@
 """Checks on one switch's counters."""
 
-from fabric.checks.live.effective import Lossless
-from fabric.checks.live.sample import Sample
-from fabric.checks.live.traffic import Traffic, note_reset, port_speeds, stall_rate
+from collections.abc import Collection
+
+from fabric.checks.live.sample import Key, Sample
+from fabric.checks.live.traffic import Traffic, note_reset, port_speeds, rises, stall_rate
 from fabric.site.model import Site
 from fabric.site.plan import Policy
 from fabric.switch import commands as show
 from fabric.switch import statistics
+
+Lossless = Collection[Key]
 
 # The checks that one sample cannot serve.
 RATE_CHECKS = (
@@ -110,34 +113,18 @@ def _egress_drops(sample: Sample, traffic: Traffic, lossless: Lossless) -> None:
 
 
 def _ingress_drops(old: Sample, new: Sample, traffic: Traffic, lossless: Lossless) -> None:
-    after = _ingress_totals(new)
-    before = None if after is None else _ingress_totals(old)
-    if before is None or after is None:
-        return
+    ports = dict.fromkeys(port for port, _ in lossless)
+    drops = rises(old, new, show.INGRESS_DROPS, statistics.ingress_drops, ports)
     # The count is for all priorities, and includes packets that a lossy queue dropped on their way out.
     lossy = sum(dropped for key, dropped in traffic.drops.items() if key not in lossless)
-    ports = {None, *(port for port, _ in lossless)}
-    rises = {port: total - before.get(port, 0) for port, total in after.items() if port in ports}
-    explained = sum(rise for rise in rises.values() if rise > 0) <= lossy
-    for port, rise in rises.items():
-        if rise < 0:
-            note_reset(new, port, "the count of ingress drops fell")
-        elif rise and explained:
+    explained = sum(drops.values()) <= lossy
+    for port, rise in drops.items():
+        if rise and explained:
             new.skip("lossless-drop", "ingress drops are no more than those of the lossy queues", [port])
         elif rise:
             message = "packets are dropped on their way in, although PFC is on"
             help = "raise the headroom, or check that the neighbour obeys pauses"
             new.report("lossless-drop", "error", message, help, port, f"{rise:,} dropped")
-
-
-def _ingress_totals(sample: Sample) -> dict[str | None, int] | None:
-    rows = sample.table(show.INGRESS_DROPS, statistics.ingress_drops)
-    if rows is None:
-        return None
-    totals: dict[str | None, int] = {}
-    for port, dropped in rows:
-        totals[port] = totals.get(port, 0) + dropped
-    return totals
 
 
 def _wrong_queue(site: Site, sample: Sample, traffic: Traffic) -> None:
@@ -153,7 +140,8 @@ def _wrong_queue(site: Site, sample: Sample, traffic: Traffic) -> None:
             loads = traffic.loads.get(port)
             if not loads or (total := sum(loads)) <= limits.busy_share or not faces_server(site, host, port):
                 continue
-            if sum(loads[queue] for queue in queues) < limits.stalled_share * total:
+            paused = any(traffic.is_flooded((port, queue), limits) for queue in queues)
+            if not paused and sum(loads[queue] for queue in queues) < limits.stalled_share * total:
                 message = f"a busy server port carries its traffic in lossy queue {loads.index(max(loads))}"
                 sample.report("wrong-queue", "error", message, help, port, f"{total:.0%} of line rate")
     for rates in traffic.rates.values():

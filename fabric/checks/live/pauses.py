@@ -16,7 +16,7 @@ _HELP = {
     "slow-receiver": "check the server: PCIe width and speed, page size, NIC firmware",
     "congested-port": "the port is offered more than it carries: mark earlier with ECN, or spread the load",
     "deadlock": "shut one cable of the cycle, then repair the links or routes that made traffic bounce",
-    "untraced": "verify that device too, with its cables in the cabling",
+    "untraced": "take two new samples that cover it, with its cables in the cabling",
 }
 
 
@@ -57,7 +57,7 @@ def _of_trace(site: Site, traffic: Mapping[str, Traffic], found: Trace) -> Itera
         yield finding("pause-spreading", "warning")
     elif storm.kind == "congested-port" and storm.rate > limits.pause_rate_high:
         yield finding("pause-rate-high", "warning")
-    if storm.kind == "congested-port" and _never_marks(site, traffic, storm.origin.host):
+    if storm.kind == "congested-port" and _never_marks(site, traffic[storm.origin.host], storm.origin):
         yield Finding(
             "ecn-never-marks",
             "warning",
@@ -78,6 +78,9 @@ def _origin(traffic: Mapping[str, Traffic], found: Trace) -> str:
     rates = measured.rates.get((storm.origin.port or "", storm.priority)) if measured else None
     moving = f", {rates.packet_rate:,.0f} packets/s" if rates and rates.packet_rate is not None else ""
     origin = f"{storm.origin} -> {storm.server}" if storm.server else str(storm.origin)
+    if storm.kind == "untraced" and found.start[0].receiver == storm.origin.host:
+        subject = "which is" if storm.origin.port else "where ports are"
+        return f"the trace stops at {origin}, {subject} unmanaged or without usable counters: {pauses}"
     if storm.kind == "untraced":
         far = found.start[0].hops[0].receiver
         beyond = (
@@ -130,9 +133,10 @@ def _how_to_confirm(traffic: Mapping[str, Traffic], storm: Storm) -> str:
     return "there are no queue counters, so check on the switch that nothing moves"
 
 
-def _never_marks(site: Site, traffic: Mapping[str, Traffic], host: str) -> bool:
-    ecn, marks = site.policies.of_switch(site.switches[host]).policy.ecn, traffic[host].marks
-    return marks is not None and not any(marks.values()) and not (ecn and ecn.mode == "none")
+def _never_marks(site: Site, traffic: Traffic, origin: Place) -> bool:
+    ecn, marks = site.policies.of_switch(site.switches[origin.host]).policy.ecn, traffic.marks
+    counted = origin.port in marks if origin.port else bool(marks)
+    return counted and not any(marks.values()) and not (ecn and ecn.mode == "none")
 
 
 def _high_rates(site: Site, traffic: Mapping[str, Traffic], stalled: Collection[Place]) -> Iterator[Finding]:
@@ -186,7 +190,7 @@ def _marks_without_cnp(site: Site, traffic: Mapping[str, Traffic]) -> Iterator[F
     if not queues or any(load[queue] for load in loads for queue in queues):
         return
     for host, measured in traffic.items():
-        for port, marked in (measured.marks or {}).items() if measured.has_moved else ():
+        for port, marked in measured.marks.items() if measured.has_moved else ():
             if marked > plan.thresholds.marks_without_cnp and faces_server(site, host, port):
                 yield Finding(
                     "ecn-without-cnp",

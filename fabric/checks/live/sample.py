@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import TypeVar
 
 from fabric.errors import UnknownError
@@ -15,6 +16,8 @@ from fabric.switch.tables import NoTableError, RefusedError
 Result = Finding | NotEvaluated
 Key = tuple[str, int]  # port and queue
 Row = TypeVar("Row")
+Table = TypeVar("Table")
+Counts = TypeVar("Counts", displays.PfcRow, statistics.QueueRow)
 
 _REQUIRED = (show.PFC, show.PFC_BUFFER, show.AI_ECN)
 _V300_ONLY = (show.TRIGGERS, show.ECN_THRESHOLDS, show.QUEUES, show.MARKS, show.INGRESS_DROPS)
@@ -51,8 +54,7 @@ class Sample:
 
     @cached_property
     def pfc(self) -> Mapping[Key, displays.PfcRow] | None:
-        rows = self.table(show.PFC, displays.pfc)
-        return None if rows is None else {row[:2]: row for row in rows}
+        return self._attempt(show.PFC, lambda: _by_queue(self.snapshot.rows(show.PFC, displays.pfc)))
 
     @cached_property
     def queues(self) -> Mapping[Key, statistics.QueueRow] | None:
@@ -65,8 +67,7 @@ class Sample:
                 row for form in forms for row in statistics.queues(outputs[form], show.split_scope(form)[1])
             ]
 
-        rows = self._attempt(show.QUEUES, read)
-        return None if rows is None else {row[:2]: row for row in rows}
+        return self._attempt(show.QUEUES, lambda: _by_queue(read()))
 
     def report(
         self,
@@ -92,14 +93,21 @@ class Sample:
                 Place(self.switch.name, port)
             )
 
-    def lacks(self, command: str, port: str, queue: int | None = None) -> None:
+    def lacks(self, command: str, port: str | None, queue: int | None = None) -> None:
         """A row that should be there is not. A port that is down need not have one."""
         if port not in self.down:
-            subject = "the port" if queue is None else f"queue {queue} of the port"
+            whole = "the port" if port else "the switch"
+            subject = whole if queue is None else f"queue {queue} of {whole}"
             message = f"{self._label}`{command}` has no row for {subject}"
             self.report(
                 UnknownError.code, "unknown", message, "run the command on the switch, and compare", port
             )
+
+    def unlisted(self, command: str, ports: Iterable[str]) -> None:
+        """For a table that a switch may keep to the ports that have something to count."""
+        up = [port for port in ports if port not in self.down]
+        for code in _NEEDED_BY[command]:
+            self.skip(code, f"`{command}` does not list the port", up)
 
     def results(self) -> list[Result]:
         return [
@@ -117,7 +125,7 @@ class Sample:
             for cause, (places, lines) in self._causes.items()
         ]
 
-    def _attempt(self, command: str, read: Callable[[], Sequence[Row]]) -> Sequence[Row] | None:
+    def _attempt(self, command: str, read: Callable[[], Table]) -> Table | None:
         try:
             return read()
         except UnknownError as error:
@@ -136,3 +144,10 @@ class Sample:
             return False
         unconfirmed = command in _V300_ONLY and self.switch.dialect.release == "V200"
         return unconfirmed or command == show.NEIGHBORS or not isinstance(error, RefusedError)
+
+
+def _by_queue(rows: Sequence[Counts]) -> dict[Key, Counts]:
+    found = dict(zip(map(itemgetter(0, 1), rows), rows, strict=True))
+    if len(found) < len(rows) and len(found) < len(set(rows)):
+        raise UnknownError("a queue is listed twice, with different counts", "keep one reply in each file")
+    return found

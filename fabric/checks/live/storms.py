@@ -77,7 +77,7 @@ def _paused_channels(site: Site, traffic: Mapping[str, Traffic]) -> dict[int, li
         channel.rate, channel.share = max(channel.rate, rate), max(channel.share, min(share, 1))
         if (own := traffic.get(sender.host)) and (key := (sender.port or "", queue)) in own.rates:
             channel.deadlocking |= key in own.deadlocks
-            if (own.rates[key].received_rate or 0) >= limits.storm_share * stall_rate(own.speeds[key[0]]):
+            if own.is_flooded(key, limits):
                 channel.stalled |= own.stalled.get(key, False)
                 channel.suspect |= own.stalled.get(key, True)
     return {queue: list(named.values()) for queue, named in channels.items()}
@@ -126,9 +126,8 @@ class _Tracer:
         self._site, self._traffic, self._routes, self._priority = site, traffic, routes, priority
         self._channels = sorted(channels, key=lambda channel: (not channel.stalled, -channel.rate))
         self._leaving: dict[str, list[Channel]] = defaultdict(list)
-        self._flooding: dict[str, list[Channel]] = defaultdict(
-            list
-        )  # into a switch, above the spreading rate
+        # Into a switch, above the spreading rate.
+        self._flooding: dict[str, list[Channel]] = defaultdict(list)
         for channel in self._channels:
             if channel.sender in site.switches:
                 self._leaving[channel.sender].append(channel)
@@ -155,8 +154,8 @@ class _Tracer:
             if end.receiver in self._traffic and end.rate > spreading_rate and end not in self._explained:
                 congested[end.receiver].append(end)
         for host, inputs in congested.items():
-            for port in self._congested_ports(host):
-                yield self._walk("congested-port", Place(host, port), inputs)
+            for kind, port in self._causes_inside(host):
+                yield self._walk(kind, Place(host, port), inputs)
         for end in edges:  # a trickle is an origin only of a flood that nothing else explains
             if end.rate <= spreading_rate and not end.suspect and any(self._behind(end, self._claimed)):
                 yield self._at_edge(end)
@@ -198,20 +197,25 @@ class _Tracer:
             while cycle := _cycle([channel for channel in held if channel not in self._explained], waits_for):
                 yield self._walk("deadlock", min(channel.hops[0].sender for channel in cycle), cycle)
 
-    def _congested_ports(self, host: str) -> list[str | None]:
-        """Those that are saturated and mark; else the one that marks most, or is busiest."""
+    def _causes_inside(self, host: str) -> list[tuple[StormKind, str | None]]:
+        """The ports that are saturated and mark; else the one that marks most, or is busiest."""
         traffic = self._traffic[host]
-        marks = traffic.marks or {}
         pressure = {
-            port: (marks.get(port, 0), traffic.busy.get(port, 0) if rates.load is None else rates.load)
+            port: (
+                traffic.marks.get(port, 0),
+                traffic.busy.get(port, 0) if rates.load is None else rates.load,
+            )
             for (port, queue), rates in traffic.rates.items()
             if queue == self._priority
         }
         saturated = [port for port, (_, load) in pressure.items() if load >= SATURATED]
-        if marking := [port for port in saturated if pressure[port][0]]:
-            return [*sorted(marking, key=pressure.__getitem__, reverse=True)[:2]]
-        worst = max(saturated or pressure, key=pressure.__getitem__, default=None)
-        return [worst if worst and any(pressure[worst]) else None]
+        blind = [port for port, queue in traffic.blind if queue == self._priority]
+        if blind and not saturated:  # a stuck NIC may be behind it, so no other port gets the blame
+            return [("untraced", blind[0] if len(blind) == 1 else None)]
+        ranked = sorted(saturated or pressure, key=pressure.__getitem__, reverse=True)
+        marking = [port for port in ranked[:2] if saturated and pressure[port][0]]
+        worst = ranked[0] if ranked and any(pressure[ranked[0]]) else None
+        return [("congested-port", port) for port in marking] or [("congested-port", worst)]
 
     def _walk(self, kind: StormKind, origin: Place, start: Iterable[Channel]) -> Trace:
         """Against the data, breadth first, to every victim."""

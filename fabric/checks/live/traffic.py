@@ -1,6 +1,6 @@
 """Counters turned into rates. A counter that fell gives no rate at all."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -13,7 +13,10 @@ from fabric.switch import commands as show
 from fabric.switch import displays, statistics
 from fabric.switch.snapshot import version_of
 
+Count = tuple[str | None, int]
+
 QUEUE_COUNTER_LAG_S = 120
+_UPTIME_SLACK_S = 120  # uptime is printed in whole minutes, and read before the counters
 _LANES = 4  # the usual split, assumed for a lane of unknown speed
 
 
@@ -35,12 +38,19 @@ class Traffic:
     deadlocks: dict[Key, int] = field(default_factory=dict)  # only those that rose
     loads: dict[str, list[float]] = field(default_factory=dict)  # by port and queue, as parts of line rate
     drops: dict[Key, int] = field(default_factory=dict)  # only those that rose, lossy queues too
-    marks: dict[str, int] | None = None
+    marks: dict[str, int] = field(default_factory=dict)
+    # Queues that a trace cannot follow: lossless ones without a rate, and paused ones of unmanaged ports.
+    blind: list[Key] = field(default_factory=list)
     busy: dict[str, float] = field(default_factory=dict)  # the switch's own, slow, average of each port
 
     @property
     def has_moved(self) -> bool:
         return any(map(any, self.loads.values()))
+
+    def is_flooded(self, key: Key, limits: Thresholds) -> bool:
+        """Whether a queue receives enough pauses to hold it shut."""
+        received = self.rates[key].received_rate if key in self.rates else None
+        return received is not None and received >= limits.storm_share * stall_rate(self.speeds[key[0]])
 
 
 def standing_rates(sample: Sample) -> list[PortRates]:
@@ -64,17 +74,25 @@ def standing_rates(sample: Sample) -> list[PortRates]:
     ]
 
 
-def measure(old: Sample, new: Sample, limits: Thresholds, interval_s: float | None) -> Traffic | None:
+def measure(
+    old: Sample, new: Sample, lossless: Collection[Key], limits: Thresholds, interval_s: float | None
+) -> Traffic | None:
     """None if the interval is of no use. Gaps are noted on the samples."""
     if new.pfc is None or old.pfc is None:
         return None
     seconds, window = _elapsed(old, new, show.PFC, interval_s)
-    if _has_rebooted(old, new):
-        note_reset(new, None, "its uptime fell")
+    if _has_rebooted(old, new, seconds if window else 0):
+        note_reset(new, None, "it rebooted")
         return None
     traffic = Traffic(window, seconds, port_speeds(new))
     traffic.busy = {port: (link.out_percent or 0) / 100 for port, link in (new.links or {}).items()}
     _pauses(old, new, traffic)
+    traffic.blind = [key for key in lossless if key not in traffic.rates and key[0] not in new.down] + [
+        key
+        for key, now in new.pfc.items()
+        if now.port not in traffic.speeds
+        and (now.received - old.pfc.get(key, now).received) / seconds > limits.spreading_rate
+    ]
     _marks(old, new, traffic, interval_s)
     if new.queues is not None and old.queues is not None:
         queue_seconds, _ = _elapsed(old, new, show.QUEUES, interval_s)
@@ -101,11 +119,12 @@ def _elapsed(
     return interval_s, None
 
 
-def _has_rebooted(old: Sample, new: Sample) -> bool:
+def _has_rebooted(old: Sample, new: Sample, seconds: float) -> bool:
+    """After a long interval, uptime and counters may have passed their old values again."""
     with suppress(UnknownError):  # a reboot also shows as counters that fell
         before, after = version_of(old.snapshot), version_of(new.snapshot)
         if before and after and before.uptime_s is not None and after.uptime_s is not None:
-            return after.uptime_s < before.uptime_s
+            return after.uptime_s < max(before.uptime_s, seconds - _UPTIME_SLACK_S)
     return False
 
 
@@ -144,19 +163,44 @@ def _pauses(old: Sample, new: Sample, traffic: Traffic) -> None:
             traffic.deadlocks[key] = deadlocks
 
 
-def _marks(old: Sample, new: Sample, traffic: Traffic, interval_s: float | None) -> None:
-    after = new.table(show.MARKS, statistics.marks)
-    before = None if after is None else old.table(show.MARKS, statistics.marks)
+def rises(
+    old: Sample, new: Sample, command: str, reader: Callable[[str], Sequence[Count]], ports: Collection[str]
+) -> dict[str | None, int]:
+    """How far the count of each port rose. The key None is the count for the whole switch."""
+    after = _totals(new, command, reader)
+    before = None if after is None else _totals(old, command, reader)
     if before is None or after is None:
+        return {}
+    if None not in after:
+        new.unlisted(command, (port for port in ports if port not in before and port not in after))
+    found = {}
+    for port in (None, *ports):
+        if (port in before) != (port in after):
+            (new if port in before else old).lacks(command, port)
+        elif port in after and after[port] < before[port]:
+            note_reset(new, port, f"its count in `{command}` fell")
+        elif port in after:
+            found[port] = after[port] - before[port]
+    return found
+
+
+def _totals(
+    sample: Sample, command: str, reader: Callable[[str], Sequence[Count]]
+) -> dict[str | None, int] | None:
+    rows = sample.table(command, reader)
+    if rows is None:
+        return None
+    totals: dict[str | None, int] = {}
+    for port, count in rows:
+        totals[port] = totals.get(port, 0) + count
+    return totals
+
+
+def _marks(old: Sample, new: Sample, traffic: Traffic, interval_s: float | None) -> None:
+    found = rises(old, new, show.MARKS, statistics.marks, traffic.speeds)
+    traffic.marks = {port: marked for port, marked in found.items() if port}
+    if not traffic.marks:
         return
-    was = dict(before)
-    traffic.marks = {}
-    for port, marked in after:
-        if port in traffic.speeds and port in was:
-            if marked < was[port]:
-                note_reset(new, port, "the count of ECN marks fell")
-            else:
-                traffic.marks[port] = marked - was[port]
     seconds, _ = _elapsed(old, new, show.MARKS, interval_s)
     for key, rates in traffic.rates.items():
         if rates.port in traffic.marks:
@@ -173,22 +217,28 @@ def _queues(old: Sample, new: Sample, traffic: Traffic, seconds: float) -> None:
                 if rates:
                     (new if now is None else old).lacks(show.QUEUES, *key)
                 continue
-            packets, octets, dropped = (
-                now.packets - was.packets,
-                now.bytes - was.bytes,
-                now.dropped - was.dropped,
-            )
+            if was == now and not rates:  # most queues are idle
+                continue
+            packets, octets = now.packets - was.packets, now.bytes - was.bytes
+            dropped = now.dropped - was.dropped
             if packets < 0 or octets < 0 or dropped < 0:
                 note_reset(new, port, f"a packet counter of queue {queue} fell")
                 continue
-            load = octets * 8 / seconds / (gbps * 1e9)
+            span = _span(octets * 8, now.bit_rate, seconds)
+            load = octets * 8 / span / (gbps * 1e9)
             traffic.loads.setdefault(port, [0.0] * len(QUEUES))[queue] = load
             if dropped:
                 traffic.drops[key] = dropped
             if rates:
                 traffic.rates[key] = rates._replace(
-                    packet_rate=packets / seconds, load=load, drop_rate=dropped / seconds
+                    packet_rate=packets / span, load=load, drop_rate=dropped / seconds
                 )
+
+
+def _span(bits: int, printed_rate: int | None, seconds: float) -> float:
+    """The time that a rise covers. A lagging counter catches up in one jump, which is no burst."""
+    span = bits / printed_rate if printed_rate and seconds < QUEUE_COUNTER_LAG_S else 0
+    return span if seconds < span <= seconds + QUEUE_COUNTER_LAG_S else seconds
 
 
 def _progress(new: Sample, traffic: Traffic, limits: Thresholds, seconds: float) -> None:
@@ -202,10 +252,12 @@ def _progress(new: Sample, traffic: Traffic, limits: Thresholds, seconds: float)
             continue
         average = links[rates.port].out_percent if rates.port in links else None
         port_is_quiet = average is not None and average / 100 < limits.stalled_share
-        rate_is_low = (queues[key].bit_rate or 0) < limits.stalled_share * traffic.speeds[rates.port] * 1e9
+        printed = queues[key].bit_rate
+        rate_is_low = printed is not None and printed < limits.stalled_share * traffic.speeds[key[0]] * 1e9
         if (
             seconds >= QUEUE_COUNTER_LAG_S
             or key in traffic.deadlocks
-            or (rate_is_low and (refreshed or port_is_quiet))
+            or (rate_is_low and refreshed)
+            or (port_is_quiet and (rate_is_low or printed is None))
         ):
             traffic.stalled[key] = True

@@ -107,6 +107,13 @@ def test_a_reboot_discards_the_interval(fabric):
     assert summary(verify(fabric.site, later, earlier)) == {("sample-incomplete", "unknown", "Leaf1")}
 
 
+def test_a_reboot_is_seen_although_the_uptime_rose(fabric):
+    later, earlier = fabric.samples(86400)
+    earlier = edited(earlier, "Leaf1", show.VERSION, r"uptime is .*", "uptime is 1 hour")
+    later = edited(later, "Leaf1", show.VERSION, r"uptime is .*", "uptime is 2 hours")
+    assert summary(verify(fabric.site, later, earlier)) == {("sample-incomplete", "unknown", "Leaf1")}
+
+
 def test_a_switch_missing_from_the_earlier_sample_is_unknown(fabric):
     later, earlier = fabric.samples()
     del earlier["Leaf2"]

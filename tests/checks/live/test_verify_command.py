@@ -91,6 +91,6 @@ def test_discover_keeps_a_sheet_that_differs(cli, running, tmp_path):
     [("--since", "."), ("--from", ".", "--interval", 5), ("--interval", 0), ("--interval", "nan")],
 )
 def test_wrong_usage(cli, tmp_path, arguments):
-    result = cli("verify", "-i", tmp_path, *arguments)
+    result = cli("verify", "-i", write_site(tmp_path), *arguments)
     assert result.code == 2
     assert "`--" in result.err
