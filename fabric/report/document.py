@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fabric.site.model import Site
 
 TONES = ("error", "unknown", "warning", "stalled", "unjudged", "pass")  # the worst first
-_TRACE_CODES = ("pause-storm", "pause-spreading", "slow-receiver", "deadlock-detected")
+_TRACE_CODES = ("pause-storm", "pause-spreading", "slow-receiver")
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def render(report: Report) -> str:
     if verdict.findings:
         blocks += ["## Findings", *map(finding, verdict.findings)]
     if 0 < len(verdict.hosts) <= _HOSTS:
-        rows = ((host, report.health(host), wording.tally(report.by_host[host])) for host in verdict.hosts)
+        rows = ((host, report.tone(host), wording.tally(report.by_host[host])) for host in verdict.hosts)
         blocks += ["## Hosts", table(("Host", "Result", "Findings"), rows)]
     if verdict.not_evaluated:
         skips = ((code, why, "; ".join(wording.places(at, 5))) for code, why, at in verdict.not_evaluated)

@@ -20,7 +20,7 @@ STORM_KINDS = {
     "slow-receiver": "slow receiver",
     "congested-port": "congested port",
     "deadlock": "deadlock",
-    "untraced": "pauses from beyond the sample",
+    "untraced": "trace stops",
 }
 
 

@@ -4,10 +4,11 @@ import re
 
 REDACTED = "******"
 
-_ALGORITHM = r"(?:hmac-|aes-?)?(?:md5|sha[0-9a-z_-]*|sm[34][0-9a-z-]*|3?des[0-9]*|aes[0-9a-z-]*|cmac)"
+_ALGORITHM = r"(?:hmac-|met-|aes-?)?(?:md5|sha[0-9a-z_-]*|sm[34][0-9a-z-]*|3?des[0-9]*|aes[0-9a-z-]*|cmac)"
 _KEYWORD = (
-    r"(?:[a-z0-9]+-){0,3}(?:password|passphrase|passwd|secret|cipher|key|token|psk)"
+    r"(?:[a-z0-9]+-){0,3}(?:password|passphrase|passwd|pwd|secret|cipher|key|token|psk)"
     r"|key-string|simple|plain|securityname|ckn|cak|auth-code|md5-password|string-key|hex-key"
+    r"|(?:authentication|encryption)-hex"
     rf"|snmp-agent[ \t]+community|(?:[a-z]+-)?(?:authentication|privacy)(?:-mode)?[ \t]+{_ALGORITHM}"
 )
 _QUALIFIER = r"irreversible-cipher|cipher|simple|plain|read|write"
@@ -29,7 +30,7 @@ _HARMLESS = re.compile(
 )
 _HINTS = (
     *("pass", "secret", "cipher", "key", "token", "psk", "simple", "plain", "securityname", "ckn", "cak"),
-    *("auth", "community", "privacy", "%", "$", "://"),
+    *("auth", "pwd", "-hex", "community", "privacy", "%", "$", "://"),
 )
 
 

@@ -3,7 +3,12 @@ groups:
   - name: fabricc
     rules:
       - alert: FabricPauseStorm
-        expr: fabricc_storm_stalled_servers{kind=~"stuck-nic|deadlock"} >= 0
+        # The second part is for links held shut by an origin that the trace could not reach.
+        expr: >-
+          fabricc_storm_stalled_servers{kind=~"stuck-nic|deadlock"}
+          or (fabricc_storm_stalled_servers{kind=~"untraced|congested-port"}
+            and on (instance, host) fabricc_finding_places{code="pause-storm", severity="error"}
+            unless on (instance) fabricc_storm_stalled_servers{kind=~"stuck-nic|deadlock"})
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.kind }} at {{ $labels.host }} {{ $labels.port }} stalls {{ $value }} servers"

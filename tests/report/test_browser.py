@@ -1,7 +1,9 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from fabric.findings import Verdict
 from fabric.report.formats import render
 from fabric.site.clos import Clos, clos_files
 from tests.support.reports import MARKUP, mixed_report, storm_report
@@ -48,6 +50,16 @@ def show(browser, tmp_path):
 
 def shown(page):
     return page.locator(".finding:not([hidden]) .code").all_text_contents()
+
+
+def test_the_verdict_names_errors_beside_a_storm_and_calls_an_unproved_one_possible(show, site):
+    storm = storm_report(site)
+    suspected = Verdict.of([replace(storm.verdict.findings[0], severity="warning")], site.switches)
+    page = show(replace(storm, verdict=suspected))
+    assert page.inner_text("h1") == "Passed, with warnings"
+    assert page.locator("#verdict .badge").all_text_contents() == ["possible stuck NIC"]
+    page = show(replace(storm, verdict=storm.verdict + mixed_report(site).verdict))
+    assert page.locator("#verdict .badge").all_text_contents() == ["stuck NIC", "drift", "sample-incomplete"]
 
 
 def test_findings_are_filtered_by_severity_text_and_host(show, site):

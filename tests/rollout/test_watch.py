@@ -92,7 +92,9 @@ def test_promtool_accepts_a_storms_metrics_and_the_rules_fire_on_them(running, w
             {"expr": fired, "eval_time": "1m", "exp_samples": [{"labels": "{}", "value": 1}]}
         ],
     }
-    (tmp_path / "test.yml").write_text(yaml.safe_dump({"rule_files": ["rules.yml"], "tests": [case]}))
+    untraced = json.loads(json.dumps(case).replace("stuck-nic", "untraced"))
+    tests = {"rule_files": ["rules.yml"], "tests": [case, untraced]}
+    (tmp_path / "test.yml").write_text(yaml.safe_dump(tests))
     promtool("test", "rules", tmp_path / "test.yml")
 
 

@@ -27,11 +27,15 @@ class Tile(NamedTuple):
 
 def render(report: Report) -> str:
     severities = Counter(finding.severity for finding in report.verdict.findings)
+    grave = [each for each in report.verdict.findings if each.severity in ("error", "unknown")]
+    caveat = ", with warnings" if severities["warning"] and not grave else ""
     return fill(
         "report",
         report.created,
         report=report,
-        headline=_HEADLINES[report.verdict.status],
+        headline=_HEADLINES[report.verdict.status] + caveat,
+        causes=[each for each in grave if not report.is_trace(each)],
+        proved={each.where[0] for each in grave if each.code == "pause-storm" and each.where},
         severities=[(severity, severities[severity]) for severity in SEVERITIES if severities[severity]],
         tiles=_tiles(report),
         drawing=draw(report),
