@@ -95,6 +95,7 @@ def _twins(site: "Site", snapshots: "dict[str, Snapshot]") -> "Iterator[Site]":
     from fabric.cli.lab import running_lab
     from fabric.lab.spec import Options
     from fabric.site.load import load_site
+    from fabric.switch.backups import outputs_in
     from fabric.switch.commands import CONFIGURATION
     from fabric.switch.snapshot import reading_of
 
@@ -106,7 +107,10 @@ def _twins(site: "Site", snapshots: "dict[str, Snapshot]") -> "Iterator[Site]":
             unreadable += error.findings
     if unreadable:
         raise UnknownError.of(unreadable)
-    backups = {host: snapshot.outputs[CONFIGURATION] for host, snapshot in snapshots.items()}
+    backups = {
+        host: outputs_in(snapshot.outputs[CONFIGURATION])[CONFIGURATION]
+        for host, snapshot in snapshots.items()
+    }
     with (
         TemporaryDirectory(prefix="fabricc-rehearsal-") as folder,
         running_lab(site, backups, Options(time_scale=_REHEARSAL_SPEED), Path(folder)) as running,

@@ -4,10 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from fabric.checks.gate import new_errors
-from fabric.checks.live import cabling
 from fabric.checks.verify import verify
 from fabric.findings import Finding, Verdict
-from fabric.rollout.contact import polls
 from fabric.rollout.crew import Crew
 from fabric.rollout.live_cables import neighbours
 from fabric.rollout.reboots import reading_with_proof
@@ -46,17 +44,12 @@ class Gate:
         near = neighbours(self._crew.site, wave.hosts)
         around = {*wave.hosts, *(near if interval else near & reached)}  # pauses spread to any neighbour
         judged = [host for host in self._latest if host in around or not self._waiting]
-        for _ in polls(self._crew.fleet.options.patience if wave.takes_links_down else 0):
-            earlier, fresh, errors = self._sample(judged if interval else wave.hosts, interval)
-            if errors:
-                return errors
-            self._latest = {**self._latest, **fresh}
-            self._last = self._verify({host: self._latest[host] for host in judged}, earlier)
-            errors = self._errors(self._last, wave.hosts, reached)
-            # LLDP neighbours appear some time after their links, so those errors get another look.
-            if not errors or any(error.code != cabling.CODE for error in errors):
-                break
-        return errors
+        earlier, fresh, failures = self._sample(judged if interval else wave.hosts, interval)
+        if failures:
+            return failures
+        self._latest = {**self._latest, **fresh}
+        self._last = self._verify({host: self._latest[host] for host in judged}, earlier)
+        return self._errors(self._last, wave.hosts, reached)
 
     def _errors(self, after: Verdict, changed: Collection[str], reached: Collection[str]) -> list[Finding]:
         if after.status == "pass":

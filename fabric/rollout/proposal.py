@@ -35,10 +35,7 @@ class Proposal:
 
     @property
     def harm(self) -> Harm:
-        return Harm(
-            frozenset(server for wave in self.waves for server in wave.harm.servers),
-            frozenset(breach for wave in self.waves for breach in wave.harm.breaches),
-        )
+        return Harm.total(wave.harm for wave in self.waves)
 
     @property
     def needs(self) -> list[str]:

@@ -1,7 +1,7 @@
 """What it costs to take cables out of service, on top of those that are already down."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from fabric.site.ports import Port
 
 TIERS = {"leaf": 1, "spine": 2, "core": 3}  # a server is 0
 
-Cables = Set[int]  # positions in `Site.fabric_links`
+Cables = set[int] | frozenset[int]  # positions in `Site.fabric_links`
 Group = Mapping[str, list[int]]  # switches that stand in for each other, with the cables to each
 
 
@@ -26,6 +26,15 @@ class Harm:
 
     def __or__(self, other: "Harm") -> "Harm":
         return Harm(self.servers | other.servers, self.breaches | other.breaches)
+
+    @classmethod
+    def total(cls, harms: Iterable["Harm"]) -> "Harm":
+        servers: set[str] = set()
+        breaches: set[str] = set()
+        for harm in harms:
+            servers |= harm.servers
+            breaches |= harm.breaches
+        return cls(frozenset(servers), frozenset(breaches))
 
     def __sub__(self, other: "Harm") -> "Harm":
         return Harm(self.servers - other.servers, self.breaches - other.breaches)
@@ -44,6 +53,9 @@ class Redundancy:
         self.peers: dict[str, set[str]] = defaultdict(set)
         self.nics: dict[Place, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         self.nics_on: dict[str, set[Place]] = defaultdict(set)
+        self._nic_of: dict[int, Place] = {}
+        self._climbs_from: dict[int, str] = {}
+        self._uplink_speeds: dict[str, dict[int, int]] = defaultdict(dict)
         for cable, link in enumerate(self.links):
             self._add(cable, *sorted((link.a, link.b), key=lambda end: self._tier(end.host)))
 
@@ -59,12 +71,15 @@ class Redundancy:
         self.downlinks[high.host].append(cable)
         if self._tier(low.host):
             self.uplinks[low.host][high.host].append(cable)
+            self._uplink_speeds[low.host][cable] = self._speed(cable)
+            self._climbs_from[cable] = low.host
             return
         server = self.site.servers.get(low.host)
         bonds = (name for name, members in (server.bonds if server else {}).items() if low.port in members)
         nic = Place(low.host, next(bonds, low.port))
         self.nics[nic][high.host].append(cable)
         self.nics_on[high.host].add(nic)
+        self._nic_of[cable] = nic
 
     def cables_of(self, host: str, ports: Iterable[str] | None = None) -> frozenset[int]:
         """The live cables on some ports of a switch, or on all."""
@@ -85,50 +100,40 @@ class Redundancy:
                 switches[nic.host].update(group)
         return switches
 
-    def harm_near(self, cables: Cables, gone: Cables) -> Harm:
-        """The harm around `cables` once all of `gone` is out. `gone` includes them and the dead ones."""
-        ends = {end.host for cable in cables for end in self.links[cable][:2]} & self.site.switches.keys()
-        losers = [host for host in ends if not cables.isdisjoint(_all(self.uplinks[host]))]
-        stranded = [host for host in losers if not self._reaches_up(host, gone)]
-        nics = {nic for host in stranded for nic in self.nics_on[host]}
-        nics.update(self._nic_of[cable] for cable in cables if cable in self._nic_of)
-        servers = {nic.host for nic in nics if self._works(nic, self.dead) and not self._works(nic, gone)}
-        breaches = {
-            f"too many switches of {nic} are out"
-            for nic in nics
-            if nic.host not in servers and self._overdrawn(self.nics[nic], gone)
-        }
-        for host in losers:
-            if not (host in stranded and self.nics_on[host]):  # then the servers say it all
-                breaches.update(self._uplink_breaches(host, gone))
-        return Harm(frozenset(servers), frozenset(breaches))
-
-    @cached_property
-    def _nic_of(self) -> Mapping[int, Place]:
-        return {cable: nic for nic, group in self.nics.items() for cable in _all(group)}
+    def harms_near(self, cables: Cables, gone: Cables) -> Iterator[Harm]:
+        """Each harm around `cables` once all of `gone` is out. `gone` includes them and the dead ones."""
+        nics = {self._nic_of[cable] for cable in cables if cable in self._nic_of}
+        for host in {self._climbs_from[cable] for cable in cables if cable in self._climbs_from}:
+            if self.nics_on[host] and not self._reaches_up(host, gone):
+                nics |= self.nics_on[host]  # its servers say it all
+            elif breaches := frozenset(self._uplink_breaches(host, gone)):
+                yield Harm(breaches=breaches)
+        for nic in nics:
+            if not self._works(nic, gone) and self._works(nic, self.dead):
+                yield Harm(frozenset({nic.host}))
+            elif self._overdrawn(self.nics[nic], gone):
+                yield Harm(breaches=frozenset({f"too many switches of {nic} are out"}))
 
     def _works(self, nic: Place, gone: Cables) -> bool:
         return any(
-            not gone >= set(cables) and self._reaches_up(host, gone)
+            not gone.issuperset(cables) and self._reaches_up(host, gone)
             for host, cables in self.nics[nic].items()
         )
 
     def _reaches_up(self, host: str, gone: Cables) -> bool:
-        return not self.uplinks[host] or any(cable not in gone for cable in _all(self.uplinks[host]))
+        return not self.uplinks[host] or not gone.issuperset(self._uplink_speeds[host])
 
     def _overdrawn(self, group: Group, gone: Cables) -> bool:
-        out = sum(all(cable in gone for cable in cables) for cables in group.values())
-        return out > self.site.plan.rollout.max_out_per_group and out > sum(
-            self.dead.issuperset(cables) for cables in group.values()
-        )
+        out = sum(map(gone.issuperset, group.values()))
+        limit = self.site.plan.rollout.max_out_per_group
+        return out > limit and out > sum(map(self.dead.issuperset, group.values()))
 
     def _uplink_breaches(self, host: str, gone: Cables) -> Iterator[str]:
-        if self.downlinks[host] and all(cable in gone for cable in self.downlinks[host]):
+        if self.downlinks[host] and gone.issuperset(self.downlinks[host]):
             return  # it carries nothing meanwhile
         if self._overdrawn(self.uplinks[host], gone):
             yield f"too many switches above {host} are out"
-        speeds = {cable: self._speed(cable) for cable in _all(self.uplinks[host])}
-        share = self.site.plan.rollout.min_uplink_share
+        speeds, share = self._uplink_speeds[host], self.site.plan.rollout.min_uplink_share
         if sum(speed for cable, speed in speeds.items() if cable not in gone) < share * sum(speeds.values()):
             yield f"{host} keeps under {share:.0%} of its uplink capacity"
 
@@ -163,13 +168,13 @@ class Redundancy:
             for host, switch in self.site.switches.items()
             if switch.role == "leaf"
             and self._reaches_up(host, gone)
-            and not (self.downlinks[host] and gone >= set(self.downlinks[host]))
+            and not (self.downlinks[host] and gone.issuperset(self.downlinks[host]))
         ]
         hops = [
             (low, high)
             for low in sorted(self.site.switches, key=self._tier)
             for high, cables in self.uplinks[low].items()
-            if not gone >= set(cables)
+            if not gone.issuperset(cables)
         ]
         reach = dict.fromkeys(self.site.switches, 0) | {host: self._bits[host] for host in leaves}
         for low, high in hops:
@@ -197,10 +202,6 @@ class Redundancy:
             switch.role == "leaf" or not (self.uplinks[host] or self.nics_on[host] or self.peers[host])
             for host, switch in self.site.switches.items()
         )
-
-
-def _all(group: Group) -> Iterator[int]:
-    return (cable for cables in group.values() for cable in cables)
 
 
 def _are_islands(reach: Mapping[str, int], bits: Mapping[str, int]) -> bool:

@@ -82,7 +82,7 @@ class _Planner:
         return self.fabric.cables_of(change.switch.name, None if "reboot" in change.needs else shut)
 
     def _harm_alone(self, host: str) -> Harm:
-        harm = self.fabric.harm_near(self.lost[host], self.fabric.dead | self.lost[host])
+        harm = Harm.total(self.fabric.harms_near(self.lost[host], self.fabric.dead | self.lost[host]))
         unlisted = set(self.site.switches[host].ports) - self.fabric.cables[host].keys()
         if any(Place(host, port) not in self.down for port in unlisted):
             return harm | Harm(breaches=frozenset({UNCABLED}))
@@ -127,9 +127,9 @@ class _Planner:
             return False
         added = self.lost[host] - gone
         gone |= added  # in place and back again: a copy for each candidate would be quadratic
-        harm = self.fabric.harm_near(self.lost[host], gone)
+        fits = not any(harm - self.alone[host] for harm in self.fabric.harms_near(self.lost[host], gone))
         gone -= added
-        return not harm - self.alone[host]
+        return fits
 
     def _cables(self, hosts: Iterable[str]) -> set[int]:
         return {cable for host in hosts for cable in self.lost.get(host, ())}
@@ -143,6 +143,6 @@ class _Planner:
         if not out:
             return Harm()
         cables = self._cables(out)
-        harm = self.fabric.harm_near(cables, cables | self.fabric.dead) | self._across(out)
+        harm = Harm.total(self.fabric.harms_near(cables, cables | self.fabric.dead)) | self._across(out)
         uncabled = any(UNCABLED in self.alone[host].breaches for host in out)
         return harm | Harm(breaches=frozenset({UNCABLED})) if uncabled else harm

@@ -262,7 +262,7 @@ class TestRehearsal:
         folder = tmp_path / "backups"
         folder.mkdir()
         for name, text in backups("V300-B", plan()).items():
-            (folder / f"{name}.cfg").write_text(text)
+            (folder / f"{name}.cfg").write_text(f"<{name}>display current-configuration\n{text}<{name}>")
         assert bench.run("apply", "--lab", "--from", folder).states == dict.fromkeys(SWITCHES, "changed")
         (folder / "Leaf1.cfg").write_text(text[:200])
         assert bench.run("apply", "--lab", "--from", folder).code == 3
