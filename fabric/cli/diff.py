@@ -100,7 +100,9 @@ def _board_document(comparison: "Comparison", format: str) -> str:
         change_document.WaveSummary(wave.hosts, wave.impact, wave.harm.servers, wave.harm.breaches)
         for wave in plan_waves(comparison.site, comparison.changes)
     ]
-    return change_document.render(comparison.site, comparison.changes, waves, format, comparison.verdict.findings)
+    return change_document.render(
+        comparison.site, comparison.changes, waves, format, comparison.verdict.findings
+    )
 
 
 def _save(comparison: "Comparison", target: Path, prune: bool, remove: bool) -> None:

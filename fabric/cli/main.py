@@ -1,6 +1,5 @@
 """The `fabricc` command: its table of contents, and how a failure ends."""
 
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -11,6 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from fabric import __version__
+from fabric.cli.output import mute, show_error
 from fabric.errors import FabriccError
 
 # The job, then command and where it lives: a function, or a Typer for a command with subcommands.
@@ -110,8 +110,6 @@ def run(arguments: Sequence[str]) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     except FabriccError as error:
-        from fabric.cli.output import show_error
-
         show_error(error, arguments)
         return error.exit_code
     return 0
@@ -127,8 +125,7 @@ def main() -> NoReturn:
         code = run(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
-        # Python would complain once more when it flushes stdout at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        mute(sys.stdout)
         code = 1
     except KeyboardInterrupt:
         code = INTERRUPTED

@@ -1,13 +1,14 @@
 """Printing, asking and progress: results on stdout; the rest on stderr, and only on a terminal."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from getpass import getpass
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import typer
 
@@ -48,6 +49,11 @@ def note(text: str) -> None:
     from fabric.report.wording import harmless
 
     print(harmless(text), file=sys.stderr)
+
+
+def mute(stream: TextIO) -> None:
+    """For a stream whose reader has gone: later writes, and Python's flush at exit, must not fail too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def finish(report: "Report", format: str | None, output: Path | None) -> NoReturn:

@@ -1,6 +1,7 @@
 """What `apply` and `rollback` share: their options, the preview, Ctrl-C, and the final report."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -65,13 +66,18 @@ class Console(Operator):
             f"Change {count(sum(len(wave.hosts) for wave in proposal.waves), 'switch')}?", self._yes
         )
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            hang_up = [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # not under nohup
+            for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
                 self._cleanup.callback(signal.signal, number, signal.signal(number, self._stop))
 
     def _stop(self, number: int, _frame: object) -> None:
         self.interrupt.set()
-        signal.signal(number, signal.SIG_DFL)  # the journal is safe against a kill
-        output.note("Stopping at the next safe point. Press Ctrl-C again to stop at once.")
+        if number != signal.SIGHUP:  # a lost terminal may send it twice
+            signal.signal(number, signal.SIG_DFL)  # the journal is safe against a kill
+        try:
+            output.note("Stopping at the next safe point. Press Ctrl-C again to stop at once.")
+        except OSError:  # the terminal or the pipe went with the signal, and the run must go on without
+            output.mute(sys.stderr)
 
     @contextmanager
     def working(self, title: str, switches: int) -> Iterator[None]:
@@ -93,6 +99,15 @@ def console_for(yes: bool, format: str | None, path: Path | None) -> Console:
 
 
 def finish(result: "Result", format: str | None, path: Path | None) -> NoReturn:
+    try:
+        _show(result, format, path)
+        sys.stdout.flush()
+    except (OSError, SystemExit):  # nobody reads any more (Rich then exits), but the exit code must be true
+        output.mute(sys.stdout)
+    raise typer.Exit(INTERRUPTED if result.outcome == "stopped" else result.exit_code)
+
+
+def _show(result: "Result", format: str | None, path: Path | None) -> None:
     from fabric.report import formats, terminal
     from fabric.rollout.preview import summary_text
 
@@ -105,7 +120,6 @@ def finish(result: "Result", format: str | None, path: Path | None) -> NoReturn:
         if result.outcome != "dry-run":
             output.console().print(terminal.styled(result.report), end="")
         output.emit(summary_text(result))
-    raise typer.Exit(INTERRUPTED if result.outcome == "stopped" else result.exit_code)
 
 
 def _document(result: "Result") -> dict[str, Any]:

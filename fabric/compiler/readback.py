@@ -22,12 +22,25 @@ def applies(stage: Stage, actual: State) -> bool:
 
 def unmet(switch: Switch, stage: Stage, reading: Reading) -> list[Difference]:
     """The settings of this stage that did not take effect."""
-    actual = reading.state
-    if may_keep_default_priority(stage.before, stage.after) and len(actual.priorities) > 1:
-        named = {queue: own for queue, own in actual.priorities.items() if queue != DEFAULT_PRIORITY}
-        actual = replace(actual, priorities=named)
+    actual = _without_survivor(stage, reading.state)
     expected = carry(stage.before, stage.after, actual)
     return differences(switch.dialect, with_thresholds(actual, reading.thresholds, expected), expected)
+
+
+def unplanned(switch: Switch, stage: Stage, previous: State, reading: Reading) -> list[Difference]:
+    """The settings that have moved since `previous`, though not by this stage."""
+    expected = carry(stage.before, stage.after, _without_survivor(stage, previous))
+    own = unmet(switch, stage, reading)
+    moved = differences(switch.dialect, _without_survivor(stage, reading.state), expected)
+    return [difference for difference in moved if difference not in own]
+
+
+def _without_survivor(stage: Stage, state: State) -> State:
+    """A default priority 3 that outlives this stage is the next one's business."""
+    if not may_keep_default_priority(stage.before, stage.after) or len(state.priorities) == 1:
+        return state
+    named = {queue: own for queue, own in state.priorities.items() if queue != DEFAULT_PRIORITY}
+    return replace(state, priorities=named)
 
 
 def untouched(switch: Switch, stage: Stage, reading: Reading) -> bool:

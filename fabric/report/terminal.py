@@ -85,7 +85,8 @@ def _append_note(text: Text, note: Finding, places: list[str]) -> None:
 def _append_details(text: Text, finding: Finding, places: list[str]) -> None:
     _append_lines(text, "on", places)
     evidence = [line for each in finding.evidence for line in each.splitlines()]
-    _append_lines(text, "seen", wording.capped(evidence, _EVIDENCE), "dim")
+    to_approve = finding.code == "unsaved-or-pending"  # a save is about to store these lines
+    _append_lines(text, "seen", wording.capped(evidence, None if to_approve else _EVIDENCE), "dim")
     _append_lines(text, "help", finding.help.splitlines())
 
 

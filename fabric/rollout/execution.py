@@ -119,7 +119,11 @@ class Execution:
                 raise
 
         whole, failures = self.crew.each(title, self.crew.switches(wave.hosts), task)
-        failures += await_links(self.crew, [host for host in out if host in whole], down)
+        # A switch that failed may have its ports shut, and they open only after this wait.
+        stuck = {
+            Place(host, port) for host in out if host not in whole for port in self.crew.site.cables[host]
+        }
+        failures += await_links(self.crew, [host for host in out if host in whole], down | stuck)
         return [host for host in whole if whole[host]], failures
 
     def _require_redundancy(self, changes: Sequence[Change], down: Collection[Place], approved: Harm) -> None:
@@ -189,6 +193,8 @@ class Execution:
             *lifeline_risks(self.crew.site, change, transaction.configuration, address),
         ]:
             raise FabriccError.of(risks)
+        if "shutdown" in change.needs and "shutdown" not in self.crew.settings.allow:
+            raise FabriccError("the undo would shut ports", "run `fabricc rollback --allow shutdown`")
         return change
 
     def _push_back(self, changes: Mapping[str, Change]) -> list[str]:

@@ -66,7 +66,6 @@ class Fleet:
         on_done: Callable[[str], None] | None = None,
         *,
         keep: bool = False,
-        despite_stop: bool = False,
     ) -> dict[str, Value | FabriccError]:
         """Each device's value, or the failure that its task raised. One failure hides no other result.
 
@@ -78,7 +77,7 @@ class Fleet:
             name = job.host.name
             outcome: Value | FabriccError
             try:
-                if self.dialer.closed.is_set() or (self.stop.is_set() and not despite_stop):
+                if self.stop.is_set():
                     raise StoppedError
                 outcome = task(by_name[name])
             except FabriccError as error:

@@ -74,7 +74,9 @@ class Gate:
             else finding
             for finding in verdict.findings
         )
-        return Verdict.of([*findings, *verdict.not_evaluated], verdict.hosts)
+        # The gate does not ask what is saved: the run's own summary says that.
+        skipped = (each for each in verdict.not_evaluated if each.code != "unsaved-or-pending")
+        return Verdict.of([*findings, *skipped], verdict.hosts)
 
     def _verify(self, snapshots: Mapping[str, Snapshot], earlier: Mapping[str, Snapshot] | None) -> Verdict:
         standings = self._crew.history.standings

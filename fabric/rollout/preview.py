@@ -29,6 +29,10 @@ def _waves(proposal: Proposal) -> Iterator[str]:
         yield from (f"     outage: {breach}" for breach in wording.capped(sorted(wave.harm.breaches), 8))
     if any(wave.takes_links_down for wave in proposal.waves):
         yield "fabricc never changes routing: drain each switch before its wave."
+    if "loss" not in proposal.needs and any(
+        "loss" in stage.needs for change in proposal.changes for stage in change.rollback
+    ):
+        yield "If it fails, its undo takes lossless settings away again: start no jobs until it has ended."
     if proposal.needs:
         yield f"It needs `--allow {','.join(proposal.needs)}`."
 

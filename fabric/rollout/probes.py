@@ -8,6 +8,12 @@ from fabric.switch.secrets import redact
 
 TRIAL = "display configuration trial status"
 LOCK = "display configuration exclusive user"
+# How the lines that fabricc writes begin, as a configuration prints them.
+_OWN_KIND = re.compile(
+    r"[-+\s]*(?:#|(?:undo )?(?:sysname|shutdown|port-group|group-member|diffserv domain|ip-dscp-inbound|trust"
+    r"|qos (?:drr|pq|lpq|queue \d (?:drr|wred|ecn)|ecn|buffer headroom-pool|dynamic-ecn)|dcb pfc|priority \d"
+    r"|drop-profile|ecn|low-latency|ai-service|ai-ecn|assign queue)\b)"
+)
 
 
 def trial_running(output: str) -> bool | None:
@@ -28,7 +34,14 @@ def differs_from_startup(output: str) -> bool | None:
 
 
 def unsaved_lines(output: str) -> tuple[str, ...]:
-    return tuple(line for line in redact(output).splitlines() if line.startswith(("+", "-")))
+    """Those that fabricc cannot have written come first."""
+    lines = (line for line in redact(output).splitlines() if line.startswith(("+", "-")))
+    return tuple(sorted(lines, key=lambda line: bool(_OWN_KIND.match(line))))
+
+
+def foreign_settings(configuration: str) -> list[str]:
+    """The lines that no stage can change."""
+    return [line.rstrip() for line in settings_in(configuration) if not _OWN_KIND.match(line)]
 
 
 def settings_in(configuration: str) -> list[str]:

@@ -24,7 +24,7 @@ class Request(BaseModel):
 
 
 def remember(history: History, request: Request) -> None:
-    """An `apply` that is refused leaves no run, and `--resume` must not then reach further than it did."""
+    """An `apply` that is refused leaves no run, and `--resume` must not then take the whole fabric."""
     if history.writable:
         write_text(history.state / _LAST, request.model_dump_json(), mode=0o600)
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from fabric.compiler.change import Stage
-from fabric.compiler.readback import applies, unmet
+from fabric.compiler.readback import applies, unmet, unplanned
 from fabric.errors import FabriccError
 from fabric.rollout import probes
 from fabric.rollout.contact import Contact
@@ -172,8 +172,14 @@ class Transaction:
 
     def _prove(self, stage: Stage, session: Session) -> None:
         """Stays on one session, since a trial may end with it."""
-        self.configuration = session.display(show.CONFIGURATION)
-        if not unmet(self.contact.switch, stage, read_config(self.configuration)):
+        was, self.configuration = self.configuration, session.display(show.CONFIGURATION)
+        reading = read_config(self.configuration)
+        if was != self.configuration and (
+            probes.foreign_settings(was) != probes.foreign_settings(self.configuration)
+            or unplanned(self.contact.switch, stage, read_config(was).state, reading)
+        ):
+            self.others_changed |= probes.differs_from_startup(session.display(show.UNSAVED)) is not False
+        if not unmet(self.contact.switch, stage, reading):
             return
         # A configuration omits a threshold that equals the default.
         if missing := unmet(self.contact.switch, stage, self.contact.reading(session)):

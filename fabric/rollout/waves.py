@@ -20,10 +20,6 @@ class Wave:
     harm: Harm = Harm()  # noqa: RUF009 (it is frozen)
 
     @property
-    def needs_outage(self) -> bool:
-        return bool(self.harm)
-
-    @property
     def takes_links_down(self) -> bool:
         return self.impact in ("shutdown", "reboot")
 

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -10,7 +12,9 @@ from fabric.rollout import commands
 from fabric.rollout.operator import Operator, Settings, parse_allowances
 from fabric.rollout.ssh.options import Options
 from fabric.site.load import load_site
-from tests.support.rollouts import SWITCHES, bench_of, hardest_plan, plan
+from tests.support.lab import lab_of
+from tests.support.rollouts import SWITCHES, Bench, bench_of, configured, hardest_plan, plan
+from tests.support.sites import EXAMPLE, example
 from tests.support.sweep import killed_apply
 
 
@@ -232,13 +236,7 @@ class TestASecondApply:
 
 
 def test_ctrl_c_reopens_the_ports_first_and_says_where_things_stand(v200):
-    def interrupt_once_shut(switch):
-        if switch.running.is_shut("100GE1/0/1"):
-            v200.lab.on_change = on_change
-            os.kill(os.getpid(), signal.SIGINT)
-        on_change(switch)
-
-    on_change, v200.lab.on_change = v200.lab.on_change, interrupt_once_shut
+    once_shut(v200, lambda: os.kill(os.getpid(), signal.SIGINT))
     outcome = v200.apply()
     assert (outcome.code, outcome.states["Leaf1"], outcome.states["Leaf2"]) == (130, "partial", "unchanged")
     assert "apply --resume" in outcome.text
@@ -246,3 +244,58 @@ def test_ctrl_c_reopens_the_ports_first_and_says_where_things_stand(v200):
     assert not happened(v200, "reboot")
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert v200.run("apply", "--resume", "--yes", "--interval", "0.01").code == 0
+
+
+def once_shut(bench, action):
+    def watch(switch):
+        if switch.name == "Leaf1" and bench.shut("Leaf1"):
+            bench.lab.on_change = on_change
+            action()
+        on_change(switch)
+
+    on_change, bench.lab.on_change = bench.lab.on_change, watch
+
+
+def test_a_failed_switch_is_reopened_without_a_wait_for_its_links(tmp_path):
+    with lab_of(EXAMPLE, tmp_path, configured(load_site(EXAMPLE))) as running:
+        bench = Bench(running, "V200", {})
+        bench.replan(example("plan") | {"pfc": plan(detect_ms=200)["pfc"]})
+        bench.fault("hang:Leaf1,seconds=0.5,match=system-view", "refuse:Leaf1,match=deadlock-detect")
+        outcome = bench.apply("--reboot-timeout", 2)
+        assert [each["code"] for each in outcome.document["findings"] if each["severity"] == "error"] == [
+            "command-refused"
+        ]
+        assert "Spine1" in happened(bench, "link-down") and not bench.shut("Leaf1")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_a_signal_that_takes_the_output_with_it_leaves_no_port_shut(v200, number):
+    command = [sys.executable, "-m", "fabric", *v200.arguments("apply", *v200.consent)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+        once_shut(v200, lambda: (child.stdout.close(), child.send_signal(number)))
+        assert child.wait(60) == 130
+    assert happened(v200, "link-down") and not any(map(v200.shut, SWITCHES))
+
+
+@pytest.mark.parametrize("theirs", ["description theirs", "qos drr 2"])
+def test_a_commit_between_two_stages_is_not_saved_until_it_has_been_shown(tmp_path, theirs):
+    class Colleague(Operator):
+        def status(self, text):
+            if text == "Leaf1: bring the PFC ports back":
+                bench.by_hand("Leaf1", "interface 100GE1/0/3", theirs)
+
+    with bench_of(tmp_path, new=plan(weight=70, detect_ms=50)) as bench:
+        settings = Settings(parse_allowances("all"), interval=0.01)
+        result = commands.apply(load_site(bench.inventory), Options(), settings, Colleague())
+        assert "someone else changed" in messages(result)
+        assert f" {theirs}" not in bench.saved()["Leaf1"]
+        assert [each.where for each in result.verdict.findings if each.severity == "error"] == [
+            (("Leaf1", None),)
+        ] * 2
+        resumed = bench.apply("--resume")
+        assert (resumed.code, theirs in resumed.err, f" {theirs}" in bench.saved()["Leaf1"]) == (
+            0,
+            True,
+            True,
+        )
+        assert "unsaved-or-pending" not in str(resumed.document["not_evaluated"])

@@ -56,7 +56,7 @@ def test_hitless_waves_start_with_a_canary_of_each_model_and_widen(tmp_path):
     waves = plan_waves(site, changes(site, "hitless"))
     assert [len(wave.hosts) for wave in waves] == [2, 20, 42]
     assert {site.switches[host].model.name for host in waves[0].hosts} == {"CE8861-4C-EI", "CE8850-64CQ-EI"}
-    assert not any(wave.needs_outage for wave in waves)
+    assert not any(wave.harm for wave in waves)
 
 
 @pytest.mark.parametrize("impact", ["reboot", "shutdown"])
@@ -66,7 +66,7 @@ def test_bonded_servers_need_no_outage(tmp_path, impact):
     assert sorted(host for wave in waves for host in wave.hosts) == sorted(site.switches)
     assert len(waves) <= 6
     for wave in waves:
-        assert not wave.needs_outage
+        assert not wave.harm
         assert served(site, set(wave.hosts), set()) == site.servers.keys()
         assert len(set(wave.hosts) & set(with_role(site, "spine"))) <= 1
 
@@ -108,7 +108,7 @@ def test_spines_follow_the_plan_s_limits(tmp_path, rollout, at_once, outage):
     site = clos(tmp_path, {"rollout": rollout}, leaves=4, spines=4, servers_per_leaf=2)
     waves = plan_waves(site, changes(site, "reboot", with_role(site, "spine")))
     assert max(len(wave.hosts) for wave in waves) == at_once
-    assert {wave.needs_outage for wave in waves} == {outage}
+    assert {bool(wave.harm) for wave in waves} == {outage}
 
 
 def test_rails_go_together_although_the_canary_would_be_one(tmp_path):

@@ -16,7 +16,6 @@ _SAVE = {
     r"input the file name.*\[.+\]": "",  # it shows a default, and Enter takes that
     r"input the file name": "vrpcfg.zip",
 }
-_UNSAVED = r"configuration will be saved to the next startup"
 _REBOOT = r"system will reboot"
 
 
@@ -120,14 +119,11 @@ def save(session: Session) -> Reply:
     return _proved(session.run("save", _SAVE | _AGAIN, session.options.patience), "successfully")
 
 
-def reboot(session: Session, save_unsaved: bool | None = None) -> None:
-    """Returns with the session closed. By default, unsaved changes raise QuestionError instead."""
+def reboot(session: Session) -> None:
+    """Returns with the session closed. Unsaved changes raise QuestionError instead."""
     leave(session)
-    answers = {_REBOOT: "Y"} | _AGAIN
-    if save_unsaved is not None:
-        answers[_UNSAVED] = "Y" if save_unsaved else "N"
     try:
-        session.run("reboot", answers, session.options.patience if save_unsaved else None)
+        session.run("reboot", {_REBOOT: "Y"} | _AGAIN)
     except ConnectionLostError:
         if not any(_REBOOT in question.lower() for question in session.answered):
             raise

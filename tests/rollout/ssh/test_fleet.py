@@ -39,12 +39,11 @@ def test_sessions_are_kept_only_while_open_files_last(tmp_path, monkeypatch):
             assert eventually(lambda: many.service.connections == 3)
 
 
-def test_after_a_stop_only_the_undo_runs(tmp_path):
+def test_after_a_stop_no_task_starts(tmp_path):
     with bench(tmp_path, count=2) as two, two.fleet(workers=1) as fleet:
         switches = two.site.switches.values()
         first, second = fleet.run(switches, lambda _: fleet.stop.set()).values()
         assert (first, type(second)) == (None, StoppedError)
-        assert fleet.run(switches, lambda _: 1, despite_stop=True) == {"Leaf1": 1, "Leaf2": 1}
 
 
 def test_a_bug_in_a_task_is_raised_and_not_turned_into_a_result(tmp_path):

@@ -165,7 +165,7 @@ def test_unsaved_work_stops_a_reboot(one, session):
 def test_a_switch_that_does_not_come_back_is_given_up(one):
     one.add_fault("failed-reboot")
     with one.fleet() as fleet:
-        dialogues.reboot(fleet.session(one.switch), save_unsaved=False)
+        dialogues.reboot(fleet.session(one.switch))
         with pytest.raises(UnreachableError, match=r"did not come back within 0\.3 s"):
             fleet.reconnect(one.switch, within=0.3)
 
