@@ -14,6 +14,9 @@ FABRICC = Path(sys.executable).with_name("fabricc")
 PEERS = ROOT / ".venv-peers"
 PEER_PACKAGES = ("annet", "hier_config", "nornir", "nornir-netmiko")
 
+# Every tool runs from cached bytecode, as an installed one does.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 class Measured(NamedTuple):
     seconds: float

@@ -38,12 +38,14 @@ def annet(running, wanted):
 
 
 def hier_config(running, wanted):
-    from hier_config import Platform, WorkflowRemediation, get_hconfig
+    from hier_config import Platform, WorkflowRemediation, get_hconfig_fast_load
 
     old, new = Path(running).read_text(), Path(wanted).read_text()
 
     def work():
-        workflow = WorkflowRemediation(*(get_hconfig(Platform.HUAWEI_VRP, text) for text in (old, new)))
+        workflow = WorkflowRemediation(
+            *(get_hconfig_fast_load(Platform.HUAWEI_VRP, text) for text in (old, new))
+        )
         return "\n".join(
             line.cisco_style_text() for line in workflow.remediation_config.all_children_sorted()
         )

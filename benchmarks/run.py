@@ -1,4 +1,4 @@
-"""fabricc beside its peers, on the same input: `python -m benchmarks.run [NAME...]`. Prints a Markdown table."""
+"""fabricc beside its peers, on the same input: `python -m benchmarks.run [NAME...]`."""
 
 import gc
 import json
@@ -79,8 +79,12 @@ def push(scratch):
         20,
     ) as live:
         plan = live / "plan.yaml"
-        plan.write_text(plan.read_text().replace("weight: 65", "weight: 70"))
-        ours = measure(FABRICC, "apply", "-i", live, "--yes", "--workers", 20).seconds
+        original, runs = plan.read_text(), []
+        for weight in (68, 69, 70):
+            plan.write_text(original.replace("weight: 65", f"weight: {weight}"))
+            runs.append(measure(FABRICC, "apply", "-i", live, "--yes", "--workers", 20))
+            assert "changed; saved" in runs[-1].out
+        ours = min(runs).seconds
         hosts = scratch / "hosts.json"
         fields = ("hostname", "port", "username", "password")
         logins = [
@@ -152,12 +156,11 @@ def tenfold(scratch):
             results.setdefault(name + " --from" * bool(flags), []).append(
                 measure(FABRICC, name, "-i", inventory, *flags)
             )
-    return all(
-        [
-            _scaling(f"`{name}`, 10,240 switches", large, "1,024", small, 12)
-            for name, (small, large) in results.items()
-        ]
-    )
+    met = [
+        _scaling(f"`{name}`, 10,240 switches", large, "1,024", small, 12)
+        for name, (small, large) in results.items()
+    ]
+    return all(met)
 
 
 def verify_live(scratch):

@@ -1,5 +1,6 @@
 """The `fabricc` command: its table of contents, and how a failure ends."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -116,6 +117,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(
+        50_000, 20
+    )  # most objects live as long as the command, so frequent searches find nothing
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(
@@ -129,4 +133,5 @@ def main() -> NoReturn:
         code = 1
     except KeyboardInterrupt:
         code = INTERRUPTED
+    gc.freeze()  # spares the exit a search of them all
     sys.exit(code)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from functools import lru_cache
 from typing import Any
 
 from fabric.compiler.change import PRIORITY_3_REMAINS, Stage
@@ -91,6 +92,11 @@ def carry(start: State, end: State, onto: State) -> State:
     return State(**{name: _carry(*(getattr(state, name) for state in (start, end, onto))) for name in names})
 
 
+@lru_cache(maxsize=1024)
+def _carry_interface(start: Interface, end: Interface, onto: Interface) -> Interface:
+    return Interface._make(map(_carry, start, end, onto))
+
+
 def _carry(start: Any, end: Any, onto: Any) -> Any:
     if start == end:
         return onto
@@ -104,7 +110,9 @@ def _carry(start: Any, end: Any, onto: Any) -> Any:
             elif key not in start or start[key] != value:
                 carried[key] = value
         return carried
-    if isinstance(end, Interface | Queue | Domain | DropProfile | Watchdog | Timers):
+    if isinstance(end, Interface):
+        return _carry_interface(start, end, onto)
+    if isinstance(end, Queue | Domain | DropProfile | Watchdog | Timers):
         return type(end)._make(map(_carry, start, end, onto))
     if isinstance(end, tuple) and end and isinstance(end[0], Queue | Lane):
         return tuple(map(_carry, start, end, onto))

@@ -90,7 +90,8 @@ class Execution:
                 self.transactions[host].record("finished")
             if failures or len(finished) < len(wave.hosts) or self._interrupted():
                 return failures
-            if self.gate and (failures := self.gate.judge(wave)):
+            read_back = {host: self.transactions[host].configuration for host in wave.hosts}
+            if self.gate and (failures := self.gate.judge(wave, read_back)):
                 return failures
             self.passed += finished
         return []

@@ -6,10 +6,13 @@ from dataclasses import replace
 from fabric.checks.gate import new_errors
 from fabric.checks.verify import verify
 from fabric.findings import Finding, Verdict
+from fabric.rollout.collect import may_mark
 from fabric.rollout.crew import Crew
 from fabric.rollout.live_cables import neighbours
+from fabric.rollout.probes import worth_asking
 from fabric.rollout.reboots import reading_with_proof
 from fabric.rollout.waves import Wave
+from fabric.site.model import Switch
 from fabric.switch import commands as show
 from fabric.switch.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, VERIFY_COMMANDS, Snapshot
 
@@ -37,14 +40,18 @@ class Gate:
         self._first_earlier, self._first, failures = self._sample(list(self._latest), interval)
         return failures
 
-    def judge(self, wave: Wave) -> list[Finding]:
+    def judge(self, wave: Wave, read_back: Mapping[str, str]) -> list[Finding]:
+        """`read_back` is each switch's configuration as it was after its last commit."""
         self._waiting.difference_update(wave.hosts)
         reached = self._latest.keys() - self._waiting
         interval = self._interval(wave)
         near = neighbours(self._crew.site, wave.hosts)
         around = {*wave.hosts, *(near if interval else near & reached)}  # pauses spread to any neighbour
         judged = [host for host in self._latest if host in around or not self._waiting]
-        earlier, fresh, failures = self._sample(judged if interval else wave.hosts, interval)
+        if interval:
+            earlier, fresh, failures = self._sample(judged, interval)
+        else:
+            earlier, (fresh, failures) = None, self._after_hitless(read_back)
         if failures:
             return failures
         self._latest = {**self._latest, **fresh}
@@ -88,20 +95,33 @@ class Gate:
         )
 
     def _sample(
-        self, hosts: Sequence[str], interval: float | None
+        self, hosts: Sequence[str], interval: float
     ) -> tuple[dict[str, Snapshot] | None, dict[str, Snapshot], list[Finding]]:
-        earlier = None
-        if interval:
-            earlier, failures = self._read(hosts, COUNTER_COMMANDS)
-            if failures:
-                return None, {}, failures
-            self._crew.operator.interrupt.wait(interval)
-        return earlier, *self._read(hosts, ALL_COMMANDS if interval else VERIFY_COMMANDS)
+        earlier, failures = self._read(hosts, COUNTER_COMMANDS)
+        if failures:
+            return None, {}, failures
+        self._crew.operator.interrupt.wait(interval)
+        return earlier, *self._read(hosts, ALL_COMMANDS)
+
+    def _after_hitless(self, read_back: Mapping[str, str]) -> tuple[dict[str, Snapshot], list[Finding]]:
+        """Nothing has rebooted, and the configuration has just been read, so only the rest is asked."""
+
+        def task(switch: Switch) -> Snapshot:
+            first, configuration = self._first[switch.name], read_back[switch.name]
+            known = {show.VERSION: first.outputs[show.VERSION], show.CONFIGURATION: configuration}
+            skipped = {*known, *_NEEDLESS, *[show.ECN_THRESHOLDS] * (not may_mark(configuration))}
+            asked = (each for each in worth_asking(self._crew.site, VERIFY_COMMANDS) if each not in skipped)
+            fresh = self._crew.contact(switch).read(*asked)
+            taken = {show.VERSION: first.taken[show.VERSION], **fresh.taken}
+            return replace(fresh, outputs={**known, **fresh.outputs}, taken=taken)
+
+        return self._crew.each("Verifying", self._crew.switches(read_back), task)
 
     def _read(
         self, hosts: Sequence[str], commands: Sequence[str]
     ) -> tuple[dict[str, Snapshot], list[Finding]]:
-        crew, asked = self._crew, [command for command in commands if command not in _NEEDLESS]
+        crew = self._crew
+        asked = [command for command in worth_asking(crew.site, commands) if command not in _NEEDLESS]
         return crew.each("Verifying", crew.switches(hosts), lambda switch: crew.contact(switch).read(*asked))
 
 

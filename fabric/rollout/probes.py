@@ -1,8 +1,10 @@
 """Small questions to a switch about its configuration database. None means that it did not say."""
 
 import re
+from collections.abc import Iterable
 
 from fabric.rollout.ssh.session import Session
+from fabric.site.model import Site
 from fabric.switch import commands as show
 from fabric.switch.secrets import redact
 
@@ -10,10 +12,16 @@ TRIAL = "display configuration trial status"
 LOCK = "display configuration exclusive user"
 # How the lines that fabricc writes begin, as a configuration prints them.
 _OWN_KIND = re.compile(
-    r"[-+\s]*(?:#|(?:undo )?(?:sysname|shutdown|port-group|group-member|diffserv domain|ip-dscp-inbound|trust"
-    r"|qos (?:drr|pq|lpq|queue \d (?:drr|wred|ecn)|ecn|buffer headroom-pool|dynamic-ecn)|dcb pfc|priority \d"
-    r"|drop-profile|ecn|low-latency|ai-service|ai-ecn|assign queue)\b)"
+    r"^[-+ \t]*+(?:[#!]|(?:undo )?(?:sysname|shutdown|port-group|group-member|diffserv domain|trust"
+    r"|ip-dscp-inbound|qos (?:drr|pq|lpq|queue \d (?:drr|wred|ecn)|ecn|buffer headroom-pool|dynamic-ecn)"
+    r"|dcb pfc|priority \d|drop-profile|ecn|low-latency|ai-service|ai-ecn|assign queue)\b).*\n?",
+    re.MULTILINE,
 )
+
+
+def worth_asking(site: Site, commands: Iterable[str]) -> list[str]:
+    """Without cabling, LLDP has nothing to be compared with."""
+    return [command for command in commands if site.links or command != show.NEIGHBORS]
 
 
 def trial_running(output: str) -> bool | None:
@@ -39,9 +47,9 @@ def unsaved_lines(output: str) -> tuple[str, ...]:
     return tuple(sorted(lines, key=lambda line: bool(_OWN_KIND.match(line))))
 
 
-def foreign_settings(configuration: str) -> list[str]:
+def foreign_settings(configuration: str) -> str:
     """The lines that no stage can change."""
-    return [line.rstrip() for line in settings_in(configuration) if not _OWN_KIND.match(line)]
+    return _OWN_KIND.sub("", configuration[configuration.find("\n#") + 1 :])
 
 
 def settings_in(configuration: str) -> list[str]:

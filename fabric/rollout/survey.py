@@ -56,7 +56,8 @@ def take_survey(crew: Crew, switches: Sequence[Switch]) -> Survey:
         contact.catch_up()
         session = crew.fleet.session(switch)
         dialogues.require_privilege(session)
-        snapshot = collect.read(session, commands_for(switch, (*VERIFY_COMMANDS, probes.TRIAL, probes.LOCK)))
+        asked = probes.worth_asking(crew.site, (*VERIFY_COMMANDS, probes.TRIAL, probes.LOCK))
+        snapshot = collect.read(session, commands_for(switch, asked))
         reading = reading_with_proof(snapshot, contact.standing)
         contact.strike_off(snapshot, reading.state)
         return snapshot, reading

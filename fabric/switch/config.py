@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +19,7 @@ from fabric.switch.state import (
     Curve,
     Domain,
     DropProfile,
+    Interface,
     Lane,
     State,
     UplinkGroup,
@@ -52,6 +53,7 @@ _BEARS_ON_LOSSLESS = ("dcb pfc ", "qos buffer ", "qos burst-mode", "qos local-pr
 _PORT_OR_RANGE = re.compile(r"(\d+GE ?[\d/:]+)(?: to (\d+GE ?[\d/:]+))?", re.IGNORECASE)
 
 
+@lru_cache(maxsize=256)  # a rollout reads the same text several times
 def read_config(text: str) -> Reading:
     """Read a whole configuration. One that is cut short or holds an error is unreadable, never empty."""
     text = _normalised(text)
@@ -99,27 +101,29 @@ def _read(text: str) -> State:
             else:
                 if head.startswith(_BEARS_ON_LOSSLESS):
                     draft.not_understood(head)
-    return replace(draft.state, interfaces=draft.interfaces)
+    draft.set(interfaces=draft.interfaces)
+    return State(**draft.fields)
 
 
 Lines = tuple[str, ...]
+_FACTORY = State()
 
 
 class _Draft:
     """A state that grows block by block."""
 
     def __init__(self) -> None:
-        self.state = State()
-        self.interfaces = dict(self.state.interfaces)
+        self.fields = {field.name: getattr(_FACTORY, field.name) for field in fields(State)}
+        self.interfaces: dict[str, Interface] = {}
 
-    def set(self, **fields: Any) -> None:
-        self.state = replace(self.state, **fields)
+    def set(self, **values: Any) -> None:
+        self.fields |= values
 
     def put(self, field: str, key: object, value: object) -> None:
-        self.set(**{field: {**getattr(self.state, field), key: value}})
+        self.fields[field] = {**self.fields[field], key: value}
 
     def not_understood(self, line: str) -> None:
-        self.set(foreign=(*self.state.foreign, line))
+        self.set(foreign=(*self.fields["foreign"], line))
 
     def interface(self, name: str, body: str) -> None:
         interface, port = read_interface(body), parse_port(name)
@@ -128,7 +132,7 @@ class _Draft:
             self.interfaces[port or name] = interface
 
     def timer(self, _: Lines, name: str, value: str) -> None:
-        self.set(timers=self.state.timers._replace(**{_TIMERS[name]: int(value)}))
+        self.set(timers=self.fields["timers"]._replace(**{_TIMERS[name]: int(value)}))
 
     def pfc_profile(self, lines: Lines, name: str | None) -> None:
         priorities: list[int] = []
@@ -167,7 +171,7 @@ class _Draft:
         self.set(low_latency=True, dynamic_ecn_off="undo qos dynamic-ecn-threshold enable" in lines)
 
     def split(self, _: Lines, ports: str, gbps: str) -> None:
-        self.set(lane_speeds={**self.state.lane_speeds, **dict.fromkeys(_ports(ports), int(gbps))})
+        self.set(lane_speeds={**self.fields["lane_speeds"], **dict.fromkeys(_ports(ports), int(gbps))})
 
 
 @lru_cache(maxsize=64)

@@ -1,6 +1,8 @@
 """Takes passwords, keys and community strings out of a switch's text."""
 
 import re
+from collections.abc import Iterator
+from itertools import accumulate
 
 REDACTED = "******"
 
@@ -39,12 +41,17 @@ def redact(text: str) -> str:
     if "public-key-code" in text or "-----BEGIN" in text:
         text = _KEY_BLOCK.sub(rf"\1  {REDACTED}\n", text)
     lowered = text.lower()
-    hints = [hint for hint in _HINTS if hint in lowered]
-    if not hints:
+    suspects = {number for hint in _HINTS if hint in lowered for number in _lines_with(hint, lowered)}
+    if not suspects:
         return text
-    suspect = re.compile("|".join(map(re.escape, hints))).search
-    lines = zip(text.split("\n"), lowered.split("\n"), strict=True)
-    return "\n".join(_redact_line(line) if suspect(lower) else line for line, lower in lines)
+    lines = text.split("\n")
+    for number in suspects:
+        lines[number] = _redact_line(lines[number])
+    return "\n".join(lines)
+
+
+def _lines_with(hint: str, text: str) -> Iterator[int]:
+    return accumulate(between.count("\n") for between in text.split(hint)[:-1])
 
 
 def _redact_line(line: str) -> str:
