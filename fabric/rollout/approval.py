@@ -56,7 +56,7 @@ def plan_fingerprint(site: Site) -> str:
     }
     bonds = {name: dict(server.bonds) for name, server in site.servers.items()}
     cables = sorted(f"{link.a} {link.b} {link.kind} {link.length_m}" for link in site.links)
-    return _digest([site.plan.model_dump(mode="json"), switches, bonds, cables])
+    return _digest([site.plan.model_dump(mode="json", exclude_defaults=True), switches, bonds, cables])
 
 
 def _saved(change: Change) -> SavedSwitch:

@@ -68,7 +68,7 @@ def shell_of(*faults, width=200, **options):
         yield shell
 
 
-def test_stock_netmiko_types_the_vendors_sequence(tmp_path):
+def test_stock_netmiko_types_the_vendors_sequence(cli, tmp_path):
     def type_lines(connection, lines):
         for line in ["system-view", *lines, "return"]:
             assert "Error" not in connection.send_command(line, expect_string=r"[>\]]$")
@@ -94,6 +94,8 @@ def test_stock_netmiko_types_the_vendors_sequence(tmp_path):
         assert "6(D)" in second.send_command("display dcb pfc buffer interface 100ge1/0/1")
         assert "*4" in second.send_command("display ai-ecn calculated state interface 100ge 1/0/1")
         second.paramiko_cleanup()
+        assert cli("diff", "-i", tmp_path, "--limit", "Leaf1")[:2] == (0, "")
+        assert cli("verify", "-i", tmp_path, "--limit", "Leaf1").code == 0
     assert leaf.configuration().count("qos queue 4 drr weight 65") == 6
 
 

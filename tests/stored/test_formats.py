@@ -1,0 +1,25 @@
+"""Files as a release wrote them. Never regenerate them: a new format version gets its own folder."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.rollouts import SWITCHES, backups, bench_of, plan, settings
+
+VERSIONS = sorted(Path(__file__).parent.glob("v[0-9]*"))
+
+
+@pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
+def test_a_saved_change_still_applies(stored, tmp_path):
+    with bench_of(tmp_path, "V300-B") as bench:
+        assert bench.apply(stored / "change.json").states == dict.fromkeys(SWITCHES, "changed")
+
+
+@pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
+def test_a_journalled_run_still_rolls_back(stored, tmp_path):
+    with bench_of(tmp_path, "V300-B", old=plan(weight=70)) as bench:
+        shutil.copytree(stored / "runs", bench.inventory / ".fabricc" / "runs")
+        assert [run["status"] for run in bench.run("history").document["runs"]] == ["done"]
+        assert bench.rollback().code == 0
+        assert bench.running() == {name: settings(text) for name, text in backups("V300-B", plan()).items()}
