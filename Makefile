@@ -30,9 +30,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.run: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q $(PIP_FLAGS) -e .
+	$(BIN)/python -m pip install -q -e .
 	@touch $@
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q $(PIP_FLAGS) -e '.[$*]'
+	$(BIN)/python -m pip install -q -e '.[$*]'
 	@touch $@
