@@ -4,12 +4,13 @@ import sys
 import time
 import traceback
 
-from tests.support.convergence import MODEL_OF, judge_pair
+from tests.support.convergence import judge_pair
+from tests.support.sites import MODELS
 
 
 def main(pairs: int) -> int:
     failures = 0
-    for dialect in MODEL_OF:
+    for dialect in MODELS:
         started, failed = time.monotonic(), []
         for seed in range(pairs):
             try:

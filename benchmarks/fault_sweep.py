@@ -16,7 +16,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.support import sweep
-from tests.support.rollouts import MODELS
+from tests.support.sites import MODELS
 
 BATCH = 50
 

@@ -117,14 +117,12 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(
-        50_000, 20
-    )  # most objects live as long as the command, so frequent searches find nothing
+    # Most objects live as long as the command, so frequent searches find nothing.
+    gc.set_threshold(50_000, 20)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
-            stream.reconfigure(
-                errors="backslashreplace"
-            )  # a name that the locale lacks is no reason to crash
+            # A name that the locale lacks is no reason to crash.
+            stream.reconfigure(errors="backslashreplace")
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()

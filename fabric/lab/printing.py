@@ -120,7 +120,6 @@ def _merged(queues: frozenset[int]) -> str:
 
 
 @lru_cache(maxsize=4096)
-@lru_cache(maxsize=1024)
 def _interface(interface: Interface, show_offset: bool) -> Block:
     lines = interface.lines
     cut = next((index for index, line in enumerate(lines) if line.startswith(_PRINTED_LAST)), len(lines))

@@ -18,8 +18,8 @@ from tests.support.backups import (
     configuration,
     on_ports,
 )
-from tests.support.convergence import MODEL_OF
 from tests.support.handmade import handmade
+from tests.support.sites import MODELS
 
 ROCE = {"priority": 4, "dscp": 24, "scheduling": "drr", "weight": 65, "lossless": True}
 
@@ -106,8 +106,8 @@ def test_a_routed_trunk_compiles_without_trust_dscp(cli, tmp_path, imported):
 def test_any_handmade_switches_can_be_kept(cli, tmp_path, seed):
     rng, backups = random.Random(seed), tmp_path / "backups"
     backups.mkdir()
-    for name, dialect in enumerate(["V200", "V200", rng.choice(list(MODEL_OF))]):
-        head = f"sysname sw{name}\n#\ndevice board 1 board-type {MODEL_OF[dialect]}\n#\n"
+    for name, dialect in enumerate(["V200", "V200", rng.choice(list(MODELS))]):
+        head = f"sysname sw{name}\n#\ndevice board 1 board-type {MODELS[dialect]}\n#\n"
         (backups / f"sw{name}.cfg").write_text(f"{head}{handmade(rng, dialect)}return\n")
     cli("import", "--from", backups, "-o", tmp_path / "kept", "--keep-outliers")
     diff = cli("diff", "-i", tmp_path / "kept", "--from", backups)

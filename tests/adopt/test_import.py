@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from fabric.lab.network import lone_switch
-from tests.support.convergence import FOREIGN, MODEL_OF, converge, random_site, site_of
-from tests.support.sites import example
+from tests.support.convergence import FOREIGN, converge, random_site, site_of
+from tests.support.sites import MODELS, example
 
 SECRETS = (
     "snmp-agent community read cipher s3cret-community\naaa\n local-user ops password cipher s3cret-word\n#\n"
@@ -110,12 +110,12 @@ def test_an_outlier_is_listed_and_can_be_kept(cli, tmp_path, edits, port, kept_a
 def test_any_mix_of_switches_can_be_kept(cli, tmp_path, seed):
     rng = random.Random(seed)
     for number in range(5):
-        dialect = rng.choice(list(MODEL_OF))
-        site, box = random_site(rng, dialect), lone_switch(MODEL_OF[dialect], configuration=FOREIGN)
+        dialect = rng.choice(list(MODELS))
+        site, box = random_site(rng, dialect), lone_switch(MODELS[dialect], configuration=FOREIGN)
         converge(
             box, replace(site, switches={"Leaf1": replace(site.switches["Leaf1"], sysname=f"sw{number}")})
         )
-        save(tmp_path / "backups", f"sw{number}", box, MODEL_OF[dialect])
+        save(tmp_path / "backups", f"sw{number}", box, MODELS[dialect])
     _, diff = adopted(cli, tmp_path, "--keep-outliers")
     assert diff.code == 0, diff.out + diff.err
 

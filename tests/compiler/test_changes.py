@@ -15,11 +15,11 @@ from fabric.compiler.syntax import checked
 from fabric.errors import FabriccError
 from fabric.lab.network import lone_switch
 from fabric.site.units import Size
-from tests.support.convergence import MODEL_OF, converge, read, send, site_of, text_of
-from tests.support.sites import example
+from tests.support.convergence import converge, read, send, site_of, text_of
+from tests.support.sites import MODELS, example
 
 ALL = range(1, 65)
-SPINE = MODEL_OF["V200"]
+SPINE = MODELS["V200"]
 
 
 def plan_with(roce=None, **more):
@@ -184,7 +184,7 @@ def test_undo_takes_back_one_change_and_keeps_what_others_did_since():
 
 @pytest.mark.parametrize("roce", [{"priority": 3}, {"dscp": 26}, {"priority": 3, "dscp": 27}])
 def test_the_hitless_route_prepares_without_loss_and_ends_at_the_plan(roce):
-    model, plan = MODEL_OF["V300-B"], plan_with(roce)
+    model, plan = MODELS["V300-B"], plan_with(roce)
     box, site = running(model, [1, 2]), site_of(plan, model, [1, 2])
     direct = plan_change(site, site.switches["Leaf1"], read(box))
     assert "loss" in direct.needs

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.support import sweep
-from tests.support.rollouts import MODELS
+from tests.support.sites import MODELS
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,14 +8,14 @@ from fabric.compiler.planner import plan_change
 from fabric.compiler.readback import applies, unmet
 from fabric.lab.network import lone_switch
 from fabric.lab.spec import Reading as LabReading
-from fabric.site.catalogue import MODELS
+from fabric.site import catalogue
 from fabric.site.model import Site, Switch
 from fabric.site.plan import Plan
 from fabric.site.ports import Port
 from fabric.switch.config import read_config
 from fabric.switch.reading import Reading
+from tests.support.sites import MODELS
 
-MODEL_OF = {"V200": "CE8850-64CQ-EI", "V300-A": "CE8851-32CQ8DQ-P", "V300-B": "CE8855-32CQ4BQ"}
 READINGS = [
     LabReading.PRIORITY_3_SURVIVES,
     LabReading.INTERVAL_IN_SYSTEM_VIEW,
@@ -66,7 +66,7 @@ port-group storage
 
 def site_of(plan, model, numbers):
     ports = tuple(Port(f"100GE1/0/{number}") for number in sorted(numbers))
-    switch = Switch("Leaf1", "leaf", MODELS[model], "Leaf1", ports)
+    switch = Switch("Leaf1", "leaf", catalogue.MODELS[model], "Leaf1", ports)
     return Site(Path(), Plan.model_validate(plan), {"Leaf1": switch})
 
 
@@ -172,7 +172,7 @@ def random_plan(rng, dialect):
 
 def random_site(rng, dialect):
     numbers = {1, *rng.sample([2, 5, 6, 7, 8, 9, 10, 11], rng.randint(1, 8)), *rng.choice([(), (3, 4)])}
-    site = site_of(random_plan(rng, dialect), MODEL_OF[dialect], numbers)
+    site = site_of(random_plan(rng, dialect), MODELS[dialect], numbers)
     assert impossibilities(site) == []
     return site
 
@@ -183,7 +183,7 @@ def judge_pair(dialect, seed):
     first, second = random_site(rng, dialect), random_site(rng, dialect)
     readings.append(LabReading.DEADLOCK_NEEDS_SHUTDOWN)
     cabled = sorted({*first.switches["Leaf1"].ports, *second.switches["Leaf1"].ports})
-    box, fresh = (lone_switch(MODEL_OF[dialect], cabled, FOREIGN, readings) for _ in range(2))
+    box, fresh = (lone_switch(MODELS[dialect], cabled, FOREIGN, readings) for _ in range(2))
     untouched = text_of(box)
 
     converge(box, first)

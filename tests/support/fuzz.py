@@ -8,8 +8,8 @@ from contextlib import redirect_stderr, redirect_stdout
 from fabric.cli.main import run
 from fabric.lab.scenarios import play
 from fabric.switch.snapshot import write_snapshots
-from tests.support.observed import MODELS, Fabric, clos_site
-from tests.support.sites import example, example_text, write_site
+from tests.support.observed import Fabric, clos_site
+from tests.support.sites import MODELS, example, example_text, write_site
 
 PIECES = [
     *"{}[],;:-\"'&*!|>#%()./\t\r\n\0 ?~é米²٣\x85\xa0\x0c\u2028\u3000\ufeff",

@@ -6,7 +6,8 @@ from fabric.compiler.diff import differences
 from fabric.compiler.planner import plan_change
 from fabric.lab.network import lone_switch
 from fabric.switch.config import read_config
-from tests.support.convergence import MODEL_OF, READINGS, converge, random_site, read, send, text_of
+from tests.support.convergence import READINGS, converge, random_site, read, send, text_of
+from tests.support.sites import MODELS
 
 _THRESHOLDS = {
     "V200": [
@@ -122,7 +123,7 @@ def judge_handmade(dialect, seed):
     """False if the change was refused beforehand, as one that the switch would not take."""
     rng = random.Random(f"handmade {dialect} {seed}")
     readings = [reading for reading in READINGS if rng.random() < 0.3]
-    box = lone_switch(MODEL_OF[dialect], configuration=handmade(rng, dialect), readings=readings)
+    box = lone_switch(MODELS[dialect], configuration=handmade(rng, dialect), readings=readings)
     site, flags = random_site(rng, dialect), {"prune": rng.random() < 0.5, "remove": rng.random() < 0.15}
     switch, start, foreign = site.switches["Leaf1"], box.configuration(), _foreign(box)
     if any(each.severity == "error" for each in plan_change(site, switch, read(box), **flags).findings):

@@ -9,9 +9,7 @@ from fabric.compiler.planner import plan_change
 from fabric.lab.spec import options_from
 from fabric.site.clos import Clos, clos_files
 from fabric.switch.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, Snapshot, commands_for
-from tests.support.sites import make_site
-
-MODELS = {"V200": "CE8850-64CQ-EI", "V300-A": "CE8851-32CQ8DQ-P", "V300-B": "CE8855-32CQ4BQ"}
+from tests.support.sites import MODELS, make_site
 
 
 def clos_site(folder, dialect="V200", leaves=4, spines=2, servers=2, **files):

@@ -19,9 +19,8 @@ from fabric.rollout.history import History
 from fabric.rollout.journal import read_events
 from fabric.site.save import yaml_text
 from tests.support.lab import lab_of
-from tests.support.sites import make_site
+from tests.support.sites import MODELS, make_site
 
-MODELS = {"V200": "CE8850-64CQ-EI", "V300-A": "CE8851-32CQ8DQ-P", "V300-B": "CE8855-32CQ4BQ"}
 SWITCHES = ("Leaf1", "Leaf2", "Spine1")
 CABLING = """\
 device_a,port_a,device_b,port_b,length_m

@@ -12,6 +12,7 @@ from fabric.site.load import load_site
 from fabric.site.save import cabling_text, yaml_text
 
 EXAMPLE = resources.folder("inventory")
+MODELS = {"V200": "CE8850-64CQ-EI", "V300-A": "CE8851-32CQ8DQ-P", "V300-B": "CE8855-32CQ4BQ"}
 _FILES = {
     "plan": "plan.yaml",
     "hosts": "hosts.yaml",

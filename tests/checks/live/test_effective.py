@@ -3,8 +3,8 @@ import pytest
 from fabric.checks.verify import verify
 from fabric.switch import commands as show
 from fabric.switch.snapshot import Snapshot
-from tests.support.observed import MODELS, Fabric, clos_site, edited, summary
-from tests.support.sites import example
+from tests.support.observed import Fabric, clos_site, edited, summary
+from tests.support.sites import MODELS, example
 
 PORT = "Leaf1 100GE1/0/1"
 UNKNOWN = ("sample-incomplete", "unknown")
