@@ -1,12 +1,13 @@
 """What every check returns, and every report shows."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "unknown", "warning", "info"]
 Status = Literal["pass", "fail", "unknown"]
+FailOn = Collection[str]  # of "warning" and "not-evaluated"
 
 SEVERITIES: tuple[Severity, ...] = ("error", "unknown", "warning", "info")
 
@@ -60,18 +61,35 @@ class NotEvaluated(NamedTuple):
     where: tuple[Place, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """What a check that ran has counted: it applies to `of` things, and found `count` of them right."""
+
+    check: str
+    count: int
+    of: int
+    unit: str  # a plural, such as "ports"
+
+
 @dataclass(frozen=True)
 class Verdict:
     findings: tuple[Finding, ...] = ()
     not_evaluated: tuple[NotEvaluated, ...] = ()
     hosts: tuple[str, ...] = ()  # every host that was judged, healthy ones too
+    proved: tuple[Proof, ...] = ()
 
     @classmethod
-    def of(cls, results: Iterable[Finding | NotEvaluated], hosts: Iterable[str] = ()) -> "Verdict":
-        """Merge results that differ only in their places, and put the worst first."""
+    def of(cls, results: Iterable[Finding | NotEvaluated | Proof], hosts: Iterable[str] = ()) -> "Verdict":
+        """Merge results that differ only in their places, add up the proofs, and put the worst first."""
         findings: dict[Finding, tuple[dict[Place, None], dict[str, None]]] = {}
         skipped: dict[tuple[str, str], dict[Place, None]] = {}
+        proved: dict[tuple[str, str], Proof] = {}
         for result in results:
+            if isinstance(result, Proof):
+                key = result.check, result.unit
+                count, of = (proved[key].count, proved[key].of) if key in proved else (0, 0)
+                proved[key] = replace(result, count=count + result.count, of=of + result.of)
+                continue
             if isinstance(result, Finding):
                 places, evidence = findings.setdefault(replace(result, where=(), evidence=()), ({}, {}))
                 evidence.update(dict.fromkeys(result.evidence))
@@ -86,11 +104,15 @@ class Verdict:
             tuple(sorted(merged, key=lambda finding: SEVERITIES.index(finding.severity))),
             tuple(NotEvaluated(*cause, tuple(places)) for cause, places in skipped.items()),
             tuple(dict.fromkeys(hosts)),
+            tuple(proof for proof in proved.values() if proof.of),
         )
 
     def __add__(self, other: "Verdict") -> "Verdict":
-        results: list[Finding | NotEvaluated] = [*self.findings, *other.findings]
-        return Verdict.of([*results, *self.not_evaluated, *other.not_evaluated], self.hosts + other.hosts)
+        return Verdict.of([*self.results, *other.results], self.hosts + other.hosts)
+
+    @property
+    def results(self) -> tuple[Finding | NotEvaluated | Proof, ...]:
+        return (*self.findings, *self.not_evaluated, *self.proved)
 
     @property
     def status(self) -> Status:
@@ -100,3 +122,11 @@ class Verdict:
     @property
     def exit_code(self) -> ExitCode:
         return {"pass": ExitCode.OK, "fail": ExitCode.FAILED, "unknown": ExitCode.UNKNOWN}[self.status]
+
+    def exit_code_on(self, fail_on: FailOn) -> ExitCode:
+        """The exit code for someone who also counts warnings, or checks that were set aside."""
+        if "warning" in fail_on and any(finding.severity == "warning" for finding in self.findings):
+            return ExitCode.FAILED
+        if "not-evaluated" in fail_on and self.not_evaluated and self.status == "pass":
+            return ExitCode.UNKNOWN
+        return self.exit_code

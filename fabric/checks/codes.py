@@ -1,7 +1,7 @@
-"""What each finding's code means. The texts are in `templates/findings/`."""
+"""What each check means, needs and counts, as `templates/findings/` declares it."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ class Explanation(NamedTuple):
     why: str
     example: str
     fix: str
+    needs: Sequence[str] = ()  # the displays without which the check is not evaluated
+    counts: str = ""  # the unit of its proof, such as "ports"
 
 
 @cache
@@ -28,7 +30,7 @@ def explanations() -> Mapping[str, Explanation]:
         entries = tomllib.loads(path.read_text(encoding="utf-8"))
         topic = entries.pop("topic")
         for code, texts in entries.items():
-            found[code] = Explanation(code, topic, **{key: text.strip() for key, text in texts.items()})
+            found[code] = Explanation(code, topic, **texts)
     return found
 
 

@@ -21,7 +21,7 @@ def apply_waivers(site: Site, verdict: Verdict, today: date | None = None) -> Ve
         return verdict
     today = today or date.today()
     results = [result for finding in verdict.findings for result in _waive(site, finding, today)]
-    return Verdict.of([*results, *verdict.not_evaluated], verdict.hosts)
+    return Verdict.of([*results, *verdict.not_evaluated, *verdict.proved], verdict.hosts)
 
 
 def _can_waive(finding: Finding) -> bool:

@@ -11,6 +11,7 @@ def check(
     source: options.From = None,
     format: options.Report = None,
     output: options.Output = None,
+    fail_on: options.FailOn = None,
 ) -> None:
     """Prove the plan and the cabling lossless, offline.
 
@@ -34,4 +35,4 @@ def check(
         verdict = static.check_snapshots(site, read_snapshots(source, [switch.name for switch in switches]))
     else:
         verdict = static.check(site, switches)
-    finish(Report("check", verdict, site), format, output)
+    finish(Report("check", verdict, site), format, output, fail_on)

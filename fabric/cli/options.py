@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 INVENTORY = Path("inventory")
 WORKERS = 20
@@ -26,6 +26,22 @@ class ReportFormat(StrEnum):
     prometheus = "prometheus"
 
 
+def _fail_on(text: str) -> frozenset[str]:
+    kinds = frozenset(kind.strip().lower() for kind in text.split(","))
+    if not kinds <= {"warning", "not-evaluated"}:
+        raise BadParameter("give `warning`, `not-evaluated`, or both with a comma")
+    return kinds
+
+
+FailOn = Annotated[
+    frozenset[str] | None,
+    Option(
+        "--fail-on",
+        parser=_fail_on,
+        metavar="KIND[,...]",
+        help="Also fail on `warning` (exit 1), or on `not-evaluated` (exit 3).",
+    ),
+]
 Inventory = Annotated[
     Path, Option("--inventory", "-i", envvar="FABRICC_INVENTORY", metavar="DIR", help="The inventory folder.")
 ]

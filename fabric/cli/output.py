@@ -14,7 +14,7 @@ import typer
 
 from fabric.errors import FabriccError, InputError
 from fabric.files import write_text
-from fabric.findings import Verdict
+from fabric.findings import FailOn, Verdict
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -56,7 +56,9 @@ def mute(stream: TextIO) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def finish(report: "Report", format: str | None, output: Path | None) -> NoReturn:
+def finish(
+    report: "Report", format: str | None, output: Path | None, fail_on: FailOn | None = None
+) -> NoReturn:
     """Show a report in the wanted format, and exit with its verdict."""
     from fabric.report import formats, terminal
 
@@ -67,7 +69,7 @@ def finish(report: "Report", format: str | None, output: Path | None) -> NoRetur
         emit(formats.render(report, format), output)
         if output and sys.stderr.isatty():
             console(stderr=True).print(terminal.verdict_line(report).append(f", written to {output}"))
-    raise typer.Exit(report.verdict.exit_code)
+    raise typer.Exit(report.verdict.exit_code_on(fail_on or ()))
 
 
 def show_findings(verdict: Verdict) -> None:

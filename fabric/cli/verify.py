@@ -24,6 +24,7 @@ def verify(
     ] = None,
     format: options.Report = None,
     output: options.Output = None,
+    fail_on: options.FailOn = None,
     workers: options.Workers = options.WORKERS,
     timeout: options.Timeout = options.TIMEOUT_S,
     accept_new_host_keys: options.AcceptNewHostKeys = False,
@@ -47,4 +48,4 @@ def verify(
     with nullcontext() if source else progress(title, samples * len(switches)) as advance:
         on_read = (lambda name: advance(status=name)) if advance else None
         report = verification.verify(site, switches, source, since, interval, ssh, on_read)
-    finish(report, format, output)
+    finish(report, format, output, fail_on)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
 from fabric.findings import Finding, Place, Verdict
@@ -36,6 +37,7 @@ def document(verdict: Verdict) -> dict[str, Any]:
             {"code": code, "reason": reason, "where": _places(where)}
             for code, reason, where in verdict.not_evaluated
         ],
+        "proved": [asdict(proof) for proof in verdict.proved],
         "hosts": list(verdict.hosts),
     }
 
