@@ -1,67 +1,27 @@
 """An inventory folder, loaded: the plan, the devices and the cables between them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from fabric.errors import InputError
 from fabric.findings import Finding, Place, Source
 from fabric.site.catalogue import MODELS, Model
 from fabric.site.dialects import Dialect
-from fabric.site.overrides import Policies, any_match
+from fabric.site.equipment import Access, Server, Switch
+from fabric.site.hostlist import fold
+from fabric.site.overrides import Policies
+from fabric.site.patterns import entries, pattern
 from fabric.site.plan import Plan
-from fabric.site.ports import Port
+from fabric.site.problems import shown
 from fabric.site.yamlfile import KeyPath
 
+__all__ = ["Access", "Limit", "Link", "LinkKind", "Server", "Site", "Switch", "select"]
+
+Limit = str | Sequence[str] | None
 LinkKind = Literal["data", "peer", "management", "ub"]
-
-
-@dataclass(frozen=True, slots=True)
-class Access:
-    """Nornir's connection fields, with groups and defaults applied."""
-
-    hostname: str | None = None
-    port: int | None = None
-    username: str | None = None
-    password: str | None = field(default=None, repr=False)
-    extras: Mapping[str, Any] = field(default_factory=dict, repr=False)  # of the netmiko connection options
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Switch:
-    name: str
-    role: Literal["leaf", "spine", "core"]
-    model: Model
-    sysname: str
-    ports: tuple[Port, ...]  # the managed ones, listed or cabled, in order
-    groups: tuple[str, ...] = ()  # inherited ones too
-    routed: frozenset[Port] = frozenset()
-    trunks: Mapping[str, tuple[Port, ...]] = field(default_factory=dict)
-    speeds: Mapping[Port, int] = field(default_factory=dict)  # Gb/s, where the name does not tell it
-    access: Access = field(default_factory=Access)
-    source: Source | None = None
-
-    @property
-    def dialect(self) -> Dialect:
-        return self.model.dialect
-
-    def speed(self, port: Port) -> int | None:
-        """In Gb/s; None for a breakout lane whose speed the inventory does not give."""
-        return self.speeds.get(port) or (None if port.lane else port.gbps)
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Server:
-    name: str
-    nic: Literal["connectx", "ascend", "linux"] | None = None
-    rdma: Mapping[str, str] = field(default_factory=dict)
-    bonds: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    groups: tuple[str, ...] = ()
-    data: Mapping[str, Any] = field(default_factory=dict, repr=False)  # all of the host's data
-    access: Access = field(default_factory=Access)
-    source: Source | None = None
 
 
 class Link(NamedTuple):
@@ -111,31 +71,36 @@ class Site:
     def dialects(self) -> frozenset[Dialect]:
         return frozenset(switch.dialect for switch in self.switches.values())
 
-    def select_switches(self, limit: str | None = None) -> list[Switch]:
-        return _select(self.switches, limit, "switch")
+    def select_switches(self, limit: Limit = None) -> list[Switch]:
+        return select(self.switches, limit, "switch")
 
-    def select_servers(self, limit: str | None = None) -> list[Server]:
-        return _select(self.servers, limit, "server")
-
-
-Host = TypeVar("Host", Switch, Server)
+    def select_servers(self, limit: Limit = None) -> list[Server]:
+        return select(self.servers, limit, "server")
 
 
-def _select(hosts: Mapping[str, Host], limit: str | None, kind: str) -> list[Host]:
+Host = TypeVar("Host", bound=Switch | Server)
+
+
+def select(hosts: Mapping[str, Host], limit: Limit, kind: str) -> list[Host]:
     """The hosts that `--limit` names. A pattern that matches none is a mistake, never an empty success."""
     if limit is None:
         if not hosts:
             raise InputError(f"the inventory has no {kind}", "give hosts a `role` under `data`")
         return list(hosts.values())
-    chosen = _named(hosts, limit, kind)
-    return [hosts[name] for name in hosts if name in chosen]
-
-
-def _named(hosts: Mapping[str, Switch | Server], limit: str, kind: str) -> set[str]:
+    fix = "give host names, groups, globs, or ranges such as `Leaf[1-12]`"
+    if not (given := entries(limit if isinstance(limit, str) else ",".join(limit))):
+        raise InputError(f"an empty `--limit` matches no {kind}", fix)
+    members: dict[str, list[str]] = {}  # by the name of a host or a group
+    for name, host in hosts.items():
+        for known in (name, *host.groups):
+            members.setdefault(known.lower(), []).append(name)
     chosen: set[str] = set()
-    for pattern in (part.strip() for part in limit.strip(", ").split(",")):
-        matched = {name for name, host in hosts.items() if any_match([pattern], (name, *host.groups))}
+    for entry in given:
+        wanted = pattern(entry)
+        matched = list(filter(wanted.matches, members)) if wanted.globs else wanted.names & members.keys()
         if not matched:
-            raise InputError(f"`--limit {pattern}` matches no {kind}", "give host names, globs or groups")
-        chosen |= matched
-    return chosen
+            raise InputError(f"`--limit {entry}` matches no {kind}", fix)
+        if missing := wanted.names - members.keys():
+            raise InputError(f"`--limit {entry}` names {shown(fold(missing))}, which is no {kind}", fix)
+        chosen.update(name for known in matched for name in members[known])
+    return [host for name, host in hosts.items() if name in chosen]

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from fabric.findings import Finding
+from fabric.site.hostlist import fold
 from fabric.site.model import Site
 from fabric.site.overrides import by_port
+from fabric.site.patterns import pattern
 from fabric.site.plan import Match, Override
 from fabric.site.problems import Problems, closest, shown, suggestion
 
@@ -28,6 +30,17 @@ def check_overrides(site: Site, problems: Problems) -> None:
     _check_contents(site, problems)
     if merged == len(site.switches):
         _note_unused(site, sorted(set(range(len(site.plan.overrides))) - used), problems)
+        _note_absent_hosts(site, sorted(used), problems)
+
+
+def _note_absent_hosts(site: Site, used: list[int], problems: Problems) -> None:
+    known = set(map(str.lower, site.switches))
+    for index in used:
+        named = {name for entry in site.plan.overrides[index].match.host for name in pattern(entry).names}
+        if absent := named - known:
+            message = f"the override names {shown(fold(absent))}, which is no switch"
+            source = site.plan_lines.get(("overrides", index, "match", "host"))
+            problems.note(Finding("override-unused", "warning", message, "correct its `host`", source=source))
 
 
 def _note_unused(site: Site, unused: list[int], problems: Problems) -> None:

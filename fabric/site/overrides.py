@@ -1,22 +1,20 @@
 """The plan's overrides, merged into the policy of each switch and port."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from pydantic import ValidationError
 
 from fabric.errors import InputError
 from fabric.findings import Finding, Source
+from fabric.site.equipment import Switch
+from fabric.site.patterns import any_match, pattern
 from fabric.site.plan import MARKING_UNITS, Match, Plan, Policy
 from fabric.site.ports import Port
 from fabric.site.problems import suggestion
 from fabric.site.validation import reworded
 from fabric.site.yamlfile import KeyPath
-
-if TYPE_CHECKING:
-    from fabric.site.model import Switch
 
 # A threshold is one choice among its keys, so a later one replaces it whole.
 _REPLACED_WHOLE = ("xoff", "xon")
@@ -46,8 +44,8 @@ class Policies:
         self._by_host: dict[str, list[int]] = {}  # the overrides that name their hosts without globs
         self._general: list[int] = []
         for index, match in enumerate(self._matches):
-            if match.host and not any(wild in host for host in match.host for wild in "*?["):
-                for host in set(map(str.lower, match.host)):
+            if match.host and not any(pattern(entry).globs for entry in match.host):
+                for host in {name for entry in match.host for name in pattern(entry).names}:
                     self._by_host.setdefault(host, []).append(index)
             else:
                 self._general.append(index)
@@ -55,11 +53,11 @@ class Policies:
         self._applied: dict[tuple[int, ...], Applied] = {}
         self._policies: dict[str, Policy] = {}
 
-    def of_switch(self, switch: "Switch") -> Applied:
+    def of_switch(self, switch: Switch) -> Applied:
         """Without the overrides that match ports or speeds."""
         return self._merged(tuple(i for i in self._matching(switch) if not by_port(self._matches[i])))
 
-    def of_ports(self, switch: "Switch") -> dict[Applied, tuple[Port, ...]]:
+    def of_ports(self, switch: Switch) -> dict[Applied, tuple[Port, ...]]:
         """The managed ports, grouped by their policy."""
         matching = self._matching(switch)
         if not any(by_port(self._matches[index]) for index in matching):
@@ -75,7 +73,7 @@ class Policies:
             groups.setdefault(tuple(indexes[port]), []).append(port)
         return {self._merged(chosen): tuple(ports) for chosen, ports in groups.items()}
 
-    def _matching(self, switch: "Switch") -> list[int]:
+    def _matching(self, switch: Switch) -> list[int]:
         key = (switch.name, switch.role, switch.model.name, switch.groups)
         if key not in self._matched:
             named = self._by_host.get(switch.name.lower(), [])
@@ -128,17 +126,12 @@ def _source(lines: Mapping[KeyPath, Source], roots: list[KeyPath], path: KeyPath
     return None
 
 
-def _of_kind(match: Match, switch: "Switch") -> bool:
+def _of_kind(match: Match, switch: Switch) -> bool:
     return (
         (not match.role or switch.role in match.role)
         and any_match(match.group, switch.groups)
         and any_match(match.model, [switch.model.name])
     )
-
-
-def any_match(patterns: Sequence[str], names: Iterable[str]) -> bool:
-    """Whether a glob matches a name, in any letter case. No pattern at all matches everything."""
-    return not patterns or any(fnmatchcase(name.lower(), each.lower()) for name in names for each in patterns)
 
 
 def _merge_classes(base: dict[str, Any], patches: dict[str, Any]) -> dict[str, Any]:

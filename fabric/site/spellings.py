@@ -11,7 +11,10 @@ from unicodedata import normalize
 from pydantic import AfterValidator, BaseModel, BeforeValidator, GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
+from fabric.errors import InputError
 from fabric.site.dialects import DSCPS
+from fabric.site.hostlist import LIMIT
+from fabric.site.patterns import entries, pattern
 from fabric.site.ports import expand_ports
 from fabric.site.problems import UnreadableError, closest, listed, shown
 
@@ -129,10 +132,23 @@ def _day(value: Any) -> date:
 
 def _several(value: Any) -> Any:
     if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
+        return entries(value)
     if value is None:
         return ()
     return value if isinstance(value, list | tuple | dict) else [value]
+
+
+def _patterns(texts: tuple[str, ...]) -> tuple[str, ...]:
+    found = tuple(entry for text in texts for entry in entries(text) or [text])
+    count = 0
+    for entry in found:
+        try:
+            count += sum(map(len, pattern(entry)))
+        except InputError as error:
+            raise UnreadableError(error.findings[0].message, error.findings[0].help) from None
+        if count > LIMIT:
+            raise UnreadableError(f"the list has more than {LIMIT:,} names", "check its ranges")
+    return found
 
 
 def _one_or_several(schema: Json) -> Json:
@@ -201,6 +217,7 @@ Flag = Annotated[bool, Spelling(_flag, _or(_text(any_case(*_TRUTH))))]
 Day = Annotated[date, Spelling(_day, lambda _: _text(r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}"))]
 Dscps = Annotated[tuple[int, ...], Spelling(read_dscps, _dscp_schema)]
 Ports = Annotated[Many[str], AfterValidator(expand_ports)]
+Patterns = Annotated[Many[str], AfterValidator(_patterns)]
 Count = Annotated[int, number()]
 Real = Annotated[float, number(whole=False)]
 Share = Annotated[float, number(range(2), {"%": 0.01}, whole=False)]

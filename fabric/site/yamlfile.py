@@ -99,6 +99,8 @@ class Document:
         fix = f"check the indentation, the brackets and the space after each colon; {_QUOTE_IT}"
         if re.search("[\xa0\u3000\uff0c\uff1a]", "".join(lines[max(found - 2, 0) : found])):
             fix = "replace the no-break or full-width spaces, colons and commas with plain ones"
+        elif re.search(r"\w\[[0-9]", lines[found - 1]):
+            fix = 'put a range of hosts in quotes, as in `"Leaf[1-12]"`'
         elif lines[found - 1].startswith("```"):
             fix = "remove the Markdown fence"
         return InputError(f"this is not valid YAML: {error.problem} {context}".strip(), fix, self.at(found))

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
 from fabric.cluster.manifests import DNS_NAME, LABEL_KEY, LABEL_LIMIT, Manifest, dns_label
-from fabric.cluster.placement.hostlist import fold
 from fabric.cluster.placement.network import LAYERS, node_name
 from fabric.cluster.placement.tree import Group, walk
 from fabric.errors import InputError
 from fabric.findings import Finding, Place
+from fabric.site.hostlist import fold
 from fabric.site.model import Site
 
 LABEL_KEYS = tuple(f"network.topology.nvidia.com/{layer}" for layer in LAYERS)

@@ -5,8 +5,8 @@ from typing import Any
 
 from fabric.cluster.columns import columns
 from fabric.cluster.placement.choose import Ring
-from fabric.cluster.placement.hostlist import fold
 from fabric.cluster.placement.tree import Group
+from fabric.site.hostlist import fold
 
 
 def caption(group: Group) -> str:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from fabric.cluster.placement.hostlist import expand, fold
+from fabric.site.hostlist import expand, fold
 from tests.support.fabrics import four_tiers, rails, write_fabric
 from tests.support.judges import daemon, free_port, require, wait_until
 

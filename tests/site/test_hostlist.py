@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fabric.cluster.placement.hostlist import expand, fold
 from fabric.errors import InputError
+from fabric.site.hostlist import expand, fold
 
 
 def test_padding_is_kept():
