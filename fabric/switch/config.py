@@ -49,7 +49,14 @@ _WATCHDOG_KEYWORDS = {
 _WATCHDOG = re.compile(rf"({'|'.join(_WATCHDOG_KEYWORDS)}) (\d{{1,9}})")
 _TIMERS = {"detect interval": "interval_ms", "detect timer": "detect_ms", "recovery timer": "recovery_ms"}
 _ALWAYS_INDENTED = ("trust ", "qos drr ", "dcb pfc enable", "ip-dscp-inbound ")
-_BEARS_ON_LOSSLESS = ("dcb pfc ", "qos buffer ", "qos burst-mode", "qos local-precedence-queue-map")
+_BEARS_ON_LOSSLESS = (
+    "dcb pfc ",
+    "qos buffer ",
+    "qos burst-mode",
+    "qos local-precedence-queue-map",
+    "qos hpc ",
+)
+_AI_BEARS_ON_LOSSLESS = re.compile(r"flex-buffer enable|assign queue [0-7] adjust mice-flow .*")
 _PORT_OR_RANGE = re.compile(r"(\d+GE ?[\d/:]+)(?: to (\d+GE ?[\d/:]+))?", re.IGNORECASE)
 
 
@@ -166,6 +173,8 @@ class _Draft:
                 self.set(ai_ecn=True)
             elif line != "ai-ecn":
                 self.set(ai_service_shared=True)
+                if _AI_BEARS_ON_LOSSLESS.fullmatch(line):
+                    self.not_understood(line)
 
     def low_latency(self, lines: Lines) -> None:
         self.set(low_latency=True, dynamic_ecn_off="undo qos dynamic-ecn-threshold enable" in lines)

@@ -8,7 +8,10 @@ from fabric.site.dialects import QUEUES
 from fabric.site.units import Size, size_of
 from fabric.switch.state import DEFAULT, Interface, PfcBinding, Queue
 
-_QOS = r"(?:undo )?(?:trust|qos|dcb|rpfc|flow-control|traffic-policy|port priority|port pfc-deadlock)"
+_QOS = (
+    r"(?:undo )?(?:trust|qos|dcb|rpfc|flow-control|traffic-policy|port priority|port pfc-deadlock"
+    r"|abs-pfc|mice-elephant-flow|mac-security-profile)"  # never `mka`, whose lines hold keys
+)
 _CONTEXT = r"shutdown|undo portswitch|eth-trunk|stack-port|port mode stack|jumboframe|mtu"
 _RELEVANT = re.compile(rf"\n[ \t]+((?:{_QOS}|{_CONTEXT})\b.*)")
 _IS_QOS = re.compile(_QOS)

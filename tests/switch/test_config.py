@@ -209,3 +209,24 @@ def test_a_device_wide_line_that_is_not_understood_survives_json():
     assert load_state(json.loads(json.dumps(dump_state(state)))).foreign == (
         "qos burst-mode enhanced slot 1",
     )
+
+
+def test_keeps_the_lines_that_exclude_lossless_settings_but_no_key():
+    state = read_excerpt(
+        "qos hpc enhanced\n"
+        "interface 100GE1/0/1\n mka cak-mode static ckn 0a cak s3cret\n mac-security-profile up\n"
+        " abs-pfc enable far\n mice-elephant-flow enable\n"
+        "ai-service\n mice-elephant-flow\n  flex-buffer enable\n"
+        "  assign queue 4 adjust mice-flow to queue 5\n"
+    )
+    assert state.interfaces["100GE1/0/1"].foreign == (
+        "mac-security-profile up",
+        "abs-pfc enable far",
+        "mice-elephant-flow enable",
+    )
+    assert state.foreign == (
+        "qos hpc enhanced",
+        "flex-buffer enable",
+        "assign queue 4 adjust mice-flow to queue 5",
+    )
+    assert "s3cret" not in repr(state)
