@@ -10,6 +10,7 @@ import typer
 
 import fabric
 from fabric.cli.main import COMMANDS, build_app
+from fabric.site.load import load_site
 from tests.support.sites import EXAMPLE
 
 FABRICC = Path(sys.executable).with_name("fabricc")
@@ -75,3 +76,98 @@ def test_a_name_that_the_locale_lacks_is_escaped(tmp_path):
     command = [FABRICC, "parse", "display lldp neighbor brief", tmp_path / "lldp.txt"]
     done = subprocess.run(command, env=ascii_only, capture_output=True, text=True)
     assert (done.returncode, "\\u670d" in done.stdout) == (0, True)
+
+
+def options_of(command):
+    found = typer.main.get_command(build_app(command.split()[0]))
+    for word in command.split():
+        found = found.commands[word]
+    return {flag: option for option in found.params for flag in option.opts}
+
+
+NEEDED = {
+    "parse": ["display dcb pfc", "absent.txt"],
+    "link report": ["absent"],
+    "job": [
+        *("--name=a", "--framework=pytorch", "--image=b", "--nfs-server=c", "--script=d"),
+        *("--code-path=/a", "--data-path=/b", "--output-path=/c"),
+    ],
+}
+FOLDERS = {"collect", "import", "lab up"}
+
+
+@pytest.mark.parametrize(
+    "command", [each for each in leaves() if "--output" in options_of(each) and each not in FOLDERS]
+)
+def test_an_ending_that_cannot_be_written_is_refused_before_any_work(cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    outcome = cli(*command.split(), *NEEDED.get(command, ()), "-o", "result.PDF")
+    assert (outcome.code, outcome.out, list(tmp_path.iterdir())) == (2, "", [])
+    assert "cannot write a `.PDF` file" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "start"),
+    [
+        ("diff", "x.html", "<!doctype html>"),
+        ("diff", "x.md", "# "),
+        ("diff", "x.json", "{"),
+        ("diff", "change", "{"),
+        ("diff --format markdown", "x.html", "# "),
+        ("compile", "x.json", "{"),
+        ("ncd", "x.json", "{"),
+        ("place --nodes 2", "x.json", "{"),
+        ("history", "x.json", "{"),
+        ("nic env", "x.json", "{"),
+        ("nic env", "nccl.conf", "export "),
+        ("topology", "x.svg", "<svg"),
+        ("topology", "x.yaml", "apiVersion"),
+        ("check", "x.xml", "<?xml"),
+    ],
+)
+def test_the_ending_chooses_the_format(cli, tmp_path, command, name, start):
+    for host in load_site(EXAMPLE).switches:
+        (tmp_path / f"{host}.cfg").write_text(f"#\nsysname {host}\n#\nreturn\n")
+    source = ["--from", tmp_path] * command.startswith("diff")
+    cli(*command.split(), *source, "-i", EXAMPLE, "-o", tmp_path / name)
+    assert (tmp_path / name).read_text().removeprefix("---\n").startswith(start)
+
+
+def in_shell(script, *words):
+    return subprocess.run(["sh", "-c", script, *map(str, words)], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    "line", ["--help >/dev/full", "--version >&-", "schema -o /dev/full", 'check -i "$1" >/dev/full']
+)
+def test_a_result_that_cannot_be_written_is_an_error(line):
+    done = in_shell(f'"$0" {line}', FABRICC, EXAMPLE)
+    assert (done.returncode, done.stderr.startswith("error[invalid-input]: cannot write")) == (2, True)
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("broken", ["2>/dev/full", "<&- >&- 2>&-"])
+def test_a_message_that_cannot_be_written_leaves_the_exit_code(broken):
+    assert in_shell(f'"$0" nonsense {broken}', FABRICC).returncode == 2
+
+
+A_CHANGE = """
+import sys, typer
+from pathlib import Path
+from fabric.cli import output, streams
+from fabric.findings import Finding, Verdict
+from fabric.report.document import Report
+
+def change(target: Path = None):
+    output.confirm("Change?", yes=True)
+    output.finish(Report("apply", Verdict.of([Finding("unreachable", "unknown", "no answer")])), None, target)
+
+streams.guard()
+typer.run(change)
+"""
+
+
+@pytest.mark.parametrize("broken", ["--target /dev/full", ">/dev/full", ">&-", ">/dev/full 2>&1"])
+def test_the_outcome_of_a_change_survives_a_failed_write(broken):
+    done = in_shell(f'"$0" -c "$1" {broken}', sys.executable, A_CHANGE)
+    assert (done.returncode, "apply: unknown" in done.stderr) == (3, "2>&1" not in broken)

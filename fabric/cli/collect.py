@@ -13,6 +13,7 @@ def collect(
     inventory: options.Inventory = options.INVENTORY,
     limit: options.Limit = None,
     format: options.TextOrJson = options.Format.text,
+    fail_on: options.FailOn = None,
     workers: options.Workers = options.WORKERS,
     timeout: options.Timeout = options.TIMEOUT_S,
     accept_new_host_keys: options.AcceptNewHostKeys = False,
@@ -31,4 +32,4 @@ def collect(
     snapshots = sources.snapshots(site, switches, ALL_COMMANDS, None, workers, timeout, accept_new_host_keys)
     write_snapshots(folder, snapshots)
     verdict = Verdict.of((each.failure for each in snapshots.values() if each.failure), snapshots)
-    output.finish(Report(f"collect into {folder}", verdict, site), format, None)
+    output.finish(Report(f"collect into {folder}", verdict, site), format, None, fail_on)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from fabric.cli import options, output
 
@@ -18,6 +18,7 @@ def compile_(
             "--output", "-o", metavar="DIR", help="Write DIR/<host>.cfg; with --format json, this one file."
         ),
     ] = None,
+    fail_on: options.FailOn = None,
 ) -> None:
     """Print the commands for factory switches, offline.
 
@@ -39,3 +40,4 @@ def compile_(
         output.note(f"Wrote {wording.count(len(compiled.changes), 'file')} to {target}")
     else:
         output.emit(paste_text(compiled.changes))
+    raise Exit(compiled.verdict.exit_code_on(fail_on or ()))

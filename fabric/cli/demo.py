@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from fabric.cli import output
+from fabric.cli import options, output
 from fabric.errors import FabriccError
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def demo(
     target: Annotated[
         Path, Option("--output", "-o", metavar="PATH", help="The HTML report, or a folder for it.")
     ] = REPORT,
+    fail_on: options.FailOn = None,
 ) -> None:
     """Do the whole job on emulated switches: compile, push, reboot, verify, report.
 
@@ -57,7 +58,7 @@ def demo(
     output.console().print(terminal.styled(report), end="")
     output.emit(formats.render(report, "html"), target)
     output.emit(f"\nThe report is {target}. For your own fabric, start with `fabricc init`.")
-    raise Exit(report.verdict.exit_code)
+    raise Exit(report.verdict.exit_code_on(fail_on or ()))
 
 
 def _whole_job(running: "RunningLab", scenario: str | None) -> "Report":

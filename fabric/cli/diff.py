@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from fabric.cli import options, output
+from fabric.findings import ExitCode, FailOn
 
 if TYPE_CHECKING:
     from fabric.rollout.comparison import Comparison
@@ -34,9 +35,13 @@ def diff(
     target: Annotated[
         Path | None,
         Option(
-            "--output", "-o", metavar="FILE", help="Save the change for `apply FILE`, or write the document."
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Save the change for `apply FILE`; to .html or .md, write the document.",
         ),
     ] = None,
+    fail_on: options.FailOn = None,
     workers: options.Workers = options.WORKERS,
     timeout: options.Timeout = options.TIMEOUT_S,
     accept_new_host_keys: options.AcceptNewHostKeys = False,
@@ -71,7 +76,13 @@ def diff(
         _show(comparison, rollback)
     if target and format in (DiffFormat.text, DiffFormat.json):
         _save(comparison, target, prune, remove)
-    raise Exit(comparison.exit_code)
+    raise Exit(_exit_code(comparison, fail_on or ()))
+
+
+def _exit_code(comparison: "Comparison", fail_on: FailOn) -> ExitCode:
+    """`--fail-on` can only make it worse."""
+    codes = (comparison.exit_code, comparison.verdict.exit_code_on(fail_on))
+    return ExitCode.FAILED if ExitCode.FAILED in codes else ExitCode(max(codes))
 
 
 def _show(comparison: "Comparison", rollback: bool) -> None:

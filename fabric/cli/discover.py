@@ -18,6 +18,7 @@ def discover(
     force: Annotated[bool, Option("--force", help="Replace a file that holds other cables.")] = False,
     format: options.TextOrJson = options.Format.text,
     output: options.Output = None,
+    fail_on: options.FailOn = None,
     workers: options.Workers = options.WORKERS,
     timeout: options.Timeout = options.TIMEOUT_S,
     accept_new_host_keys: options.AcceptNewHostKeys = False,
@@ -40,7 +41,7 @@ def discover(
         output /= f"cabling.{'json' if format == 'json' else 'csv'}"
     if format == "json":
         emit_json({**json_report.document(found.verdict), "cables": found.records}, output)
-        raise Exit(found.verdict.exit_code)
+        raise Exit(found.verdict.exit_code_on(fail_on or ()))
     show_findings(found.verdict)
     # LLDP misses silent servers and dead cables, which a sheet kept by hand may hold.
     if output and output.is_file() and not force and read_text(output) not in ("", found.csv):
@@ -51,4 +52,4 @@ def discover(
         emit(found.csv, output)
     if output:
         note(f"{len(found.links)} cables written to {output}" if found.links else "no cable was found")
-    raise Exit(found.verdict.exit_code)
+    raise Exit(found.verdict.exit_code_on(fail_on or ()))

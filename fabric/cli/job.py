@@ -4,9 +4,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from fabric.cli.options import INVENTORY, Limit, Output
+from fabric.cli.options import INVENTORY, FailOn, Limit, Output
 from fabric.cli.output import emit, show_findings
 from fabric.cli.placement import Among, Exclude
 from fabric.findings import Verdict
@@ -71,6 +71,7 @@ def job(
     exclude: Exclude = None,
     limit: Limit = None,
     output: Output = None,
+    fail_on: FailOn = None,
 ) -> None:
     """Write the Kubernetes manifest of an Ascend training job.
 
@@ -114,7 +115,9 @@ def job(
     site = load_site(inventory or INVENTORY)
     if place:
         documents, findings = placed_manifests(site, request, among, exclude, limit)
-        show_findings(Verdict.of(findings))
+        verdict = Verdict.of(findings)
+        show_findings(verdict)
     else:
-        documents = site_manifests(site, request, limit)
+        documents, verdict = site_manifests(site, request, limit), Verdict()
     emit(to_yaml(documents), output)
+    raise Exit(verdict.exit_code_on(fail_on or ()))

@@ -3,15 +3,16 @@
 import gc
 import sys
 from collections.abc import Sequence
+from contextvars import copy_context
 from importlib import import_module
-from io import TextIOWrapper
 from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperGroup
 
 from fabric import __version__
-from fabric.cli.output import mute, show_error
+from fabric.cli import conventions, streams
+from fabric.cli.output import show_error
 from fabric.errors import FabriccError
 
 # The job, then command and where it lives: a function, or a Typer for a command with subcommands.
@@ -50,6 +51,10 @@ INTERRUPTED = 130
 
 
 class _GroupedByJob(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        conventions.impose(self)
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for job, names in COMMANDS.items():
             with formatter.section(job):
@@ -107,27 +112,24 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit code."""
     named = next((name for names in COMMANDS.values() for name in names if name in arguments[:1]), None)
     try:
-        build_app(named)(list(arguments), prog_name="fabricc")
+        copy_context().run(build_app(named), list(arguments), prog_name="fabricc")
     except SystemExit as stop:
         return int(stop.code or 0)
     except FabriccError as error:
         show_error(error, arguments)
         return error.exit_code
+    finally:
+        streams.changing.clear()
     return 0
 
 
 def main() -> NoReturn:
     # Most objects live as long as the command, so frequent searches find nothing.
     gc.set_threshold(50_000, 20)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, TextIOWrapper):
-            # A name that the locale lacks is no reason to crash.
-            stream.reconfigure(errors="backslashreplace")
+    streams.guard()
     try:
         code = run(sys.argv[1:])
-        sys.stdout.flush()
     except BrokenPipeError:
-        mute(sys.stdout)
         code = 1
     except KeyboardInterrupt:
         code = INTERRUPTED

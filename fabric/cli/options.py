@@ -46,7 +46,8 @@ Inventory = Annotated[
     Path, Option("--inventory", "-i", envvar="FABRICC_INVENTORY", metavar="DIR", help="The inventory folder.")
 ]
 Limit = Annotated[
-    str | None, Option("--limit", metavar="PATTERN[,...]", help="Only these hosts: names, globs or groups.")
+    str | None,
+    Option("--limit", metavar="PATTERN[,...]", help="Only these hosts: names, ranges, globs or groups."),
 ]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="PATH", help="Write here, not to stdout.")]
 TextOrJson = Annotated[Format, Option("--format", help="Output format.")]

@@ -1,17 +1,18 @@
 """Printing, asking and progress: results on stdout; the rest on stderr, and only on a terminal."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from getpass import getpass
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TextIO
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
+from fabric.cli.streams import changing
+from fabric.cli.streams import mute as mute
 from fabric.errors import FabriccError, InputError
 from fabric.files import write_text
 from fabric.findings import FailOn, Verdict
@@ -33,12 +34,20 @@ def console(stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def emit(text: str, output: Path | None = None) -> None:
+def emit(text: str, output: Path | None = None) -> bool:
+    """Whether it was written. A failure raises, unless the command has begun to change devices."""
     text = text if not text or text.endswith("\n") else text + "\n"
-    if output:
-        write_text(output, text)
-    else:
+    if not output:
         sys.stdout.write(text)
+        return True
+    try:
+        write_text(output, text)
+    except (InputError, BrokenPipeError) as error:
+        if not changing.is_set():
+            raise
+        note(f"The report is lost ({error}). The exit code still tells how the run ended.")
+        return False
+    return True
 
 
 def emit_json(document: Mapping[str, Any], output: Path | None = None) -> None:
@@ -51,11 +60,6 @@ def note(text: str) -> None:
     print(harmless(text), file=sys.stderr)
 
 
-def mute(stream: TextIO) -> None:
-    """For a stream whose reader has gone: later writes, and Python's flush at exit, must not fail too."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
 def finish(
     report: "Report", format: str | None, output: Path | None, fail_on: FailOn | None = None
 ) -> NoReturn:
@@ -65,10 +69,10 @@ def finish(
     format = format or formats.for_path(output)
     if format == "text" and not output:
         console().print(terminal.styled(report), end="")
-    else:
-        emit(formats.render(report, format), output)
-        if output and sys.stderr.isatty():
-            console(stderr=True).print(terminal.verdict_line(report).append(f", written to {output}"))
+    elif not emit(formats.render(report, format), output):
+        console(stderr=True).print(terminal.styled(report), end="")
+    elif output and sys.stderr.isatty():
+        console(stderr=True).print(terminal.verdict_line(report).append(f", written to {output}"))
     raise typer.Exit(report.verdict.exit_code_on(fail_on or ()))
 
 
@@ -86,17 +90,17 @@ def show_error(error: FabriccError, arguments: Sequence[str]) -> None:
     verdict = Verdict.of(error.findings)
     show_findings(verdict)
     if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
-        emit_json(json_report.document(verdict))
+        with suppress(InputError):  # stdout may be as full as the file that failed
+            emit_json(json_report.document(verdict))
 
 
 def confirm(question: str, yes: bool) -> None:
-    """Return only if the user agrees."""
-    if yes:
-        return
-    if not sys.stdin.isatty():
+    """Return only if the user agrees. From then on, no failed write stops the command or alters its exit."""
+    if not yes and not sys.stdin.isatty():
         raise InputError("there is no terminal to ask for confirmation, so nothing was sent", "pass `--yes`")
-    if not typer.confirm(question, err=True):
+    if not yes and not typer.confirm(question, err=True):
         raise FabriccError("not confirmed, so nothing was sent")
+    changing.set()
 
 
 def password(question: str) -> str:

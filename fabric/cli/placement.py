@@ -5,9 +5,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from fabric.cli.options import INVENTORY, Format, Inventory, Limit, Output, TextOrJson
+from fabric.cli.options import INVENTORY, FailOn, Format, Inventory, Limit, Output, TextOrJson
 from fabric.cli.output import emit, emit_json, show_findings
 from fabric.errors import InputError
 from fabric.findings import Finding, Place, Verdict
@@ -38,14 +38,7 @@ class PlaceFormat(StrEnum):
     hostlist = "hostlist"
 
 
-_ENDINGS = {
-    ".json": "json",
-    ".conf": "slurm",
-    ".yaml": "volcano",
-    ".yml": "volcano",
-    ".svg": "svg",
-    ".html": "html",
-}
+_ENDINGS = {".conf": "slurm", ".yaml": "volcano", ".yml": "volcano"}  # beside those that all commands know
 
 Among = Annotated[
     str | None, Option("--among", metavar="HOSTS", help="The free servers, such as gpu[01-16].")
@@ -63,6 +56,7 @@ def ncd(
     nic: Nic = None,
     format: TextOrJson = Format.text,
     output: Output = None,
+    fail_on: FailOn = None,
 ) -> None:
     """Show how far apart servers or NICs are.
 
@@ -71,8 +65,8 @@ def ncd(
 
     Example: fabricc ncd gpu01 gpu04:eth2
     """
-    from fabric.cluster.placement.hostlist import expand
     from fabric.cluster.placement.rails import uneven_rails
+    from fabric.site.hostlist import expand
 
     network = _network(inventory)
     places = [network.end(name) for text in ends or () for name in expand(text)]
@@ -83,15 +77,16 @@ def ncd(
     if len(places) == 2:
         distance = network.ncd(*places)
         result = {"ncd": distance} if format is Format.json else str(distance)
-        _answer(result, uneven_rails(network, *places), output)
+        _answer(result, uneven_rails(network, *places), output, fail_on)
     else:
         servers = (Place(server, nic) for server in _selected(network, limit))
-        _matrix(network, places or [end for end in servers if network.switches(end)], nic, format, output)
+        places = places or [end for end in servers if network.switches(end)]
+        _answer(*_matrix(network, places, nic, format), output, fail_on)
 
 
 def _matrix(
-    network: "Network", ends: Sequence[Place], nic: str | None, format: Format, output: Path | None
-) -> None:
+    network: "Network", ends: Sequence[Place], nic: str | None, format: Format
+) -> tuple[str | dict[str, Any], Iterable[Finding]]:
     from fabric.cluster.columns import columns
     from fabric.cluster.placement.rails import stray_rails
     from fabric.cluster.placement.views import matrix_rows
@@ -102,9 +97,8 @@ def _matrix(
     strays = stray_rails(network, {end.host for end in ends}, nic)
     names, matrix = [":".join(filter(None, end)) for end in ends], network.matrix(ends)
     if format is Format.json:
-        _answer({"ends": names, "matrix": matrix}, strays, output)
-    else:
-        _answer(columns(("", *names), matrix_rows(names, matrix)), strays, output)
+        return {"ends": names, "matrix": matrix}, strays
+    return columns(("", *names), matrix_rows(names, matrix)), strays
 
 
 def topology(
@@ -118,6 +112,7 @@ def topology(
         str | None, Option(metavar="LEAF,SPINE,CORE", help="The keys of `--format labels`.")
     ] = None,
     output: Output = None,
+    fail_on: FailOn = None,
 ) -> None:
     """Show the fabric as a tree, or export it for Slurm or Kubernetes.
 
@@ -145,7 +140,7 @@ def topology(
     else:
         nodes, renamed = schedulers.kubernetes_names(network.site, servers)
         result, findings = _for_kubernetes(roots, nodes, format, label_keys), findings + renamed
-    _answer(result, findings, output)
+    _answer(result, findings, output, fail_on)
 
 
 def _for_kubernetes(
@@ -172,12 +167,14 @@ def place(
     format: Annotated[PlaceFormat, Option("--format", help="A report, or a host file.")] = PlaceFormat.text,
     slots: Annotated[int, Option(min=1, max=4096, metavar="N", help="Processes a node, in a host file.")] = 8,
     output: Output = None,
+    fail_on: FailOn = None,
 ) -> None:
     """Choose the closest free servers, in ring order.
 
     Example: fabricc place --nodes 4 --exclude 'gpu[01-02]' --format openmpi -o hostfile
     """
-    from fabric.cluster.placement import choose, hostlist, schedulers, views
+    from fabric.cluster.placement import choose, schedulers, views
+    from fabric.site import hostlist
 
     if (nodes is None) == (order is None) or (order is not None and (among or exclude or limit)):
         raise InputError(
@@ -198,7 +195,7 @@ def place(
         names = schedulers.node_names(network.site, ring.nodes).values()
         listed = format is PlaceFormat.hostlist
         result = hostlist.fold(names) if listed else schedulers.host_file(names, format, slots)
-    _answer(result, ring.findings, output)
+    _answer(result, ring.findings, output, fail_on)
 
 
 def _network(inventory: Path) -> "Network":
@@ -215,14 +212,17 @@ def _selected(network: "Network", limit: str | None) -> list[str]:
     return servers
 
 
-def _answer(result: str | dict[str, Any], findings: Iterable[Finding], output: Path | None) -> None:
+def _answer(
+    result: str | dict[str, Any], findings: Iterable[Finding], output: Path | None, fail_on: FailOn
+) -> None:
     """Warnings go inside a JSON document, and beside any other result."""
     from fabric.report import json_report
 
     verdict = Verdict.of(findings)
     if isinstance(result, dict):
         emit_json(result | {"findings": [json_report.finding(each) for each in verdict.findings]}, output)
-        return
-    emit(result, output)
-    if verdict.findings:
-        show_findings(verdict)
+    else:
+        emit(result, output)
+        if verdict.findings:
+            show_findings(verdict)
+    raise Exit(verdict.exit_code_on(fail_on or ()))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 TONES = ("error", "unknown", "warning", "stalled", "unjudged", "pass")  # the worst first
 _TRACE_CODES = ("pause-storm", "pause-spreading", "slow-receiver")
+
+verbose = ContextVar("verbose", default=False)  # whether text for a terminal folds nothing
 
 
 @dataclass(frozen=True)

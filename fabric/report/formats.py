@@ -14,7 +14,7 @@ _MODULES = {
     "prometheus": "prometheus",
     "html": "html.page",
 }
-_ENDINGS = {
+ENDINGS = {
     ".json": "json",
     ".xml": "junit",
     ".md": "markdown",
@@ -26,7 +26,7 @@ _ENDINGS = {
 
 
 def for_path(path: Path | None) -> str:
-    return _ENDINGS.get(path.suffix.lower(), "text") if path else "text"
+    return ENDINGS.get(path.suffix.lower(), "text") if path else "text"
 
 
 def render(report: Report, format: str) -> str:
