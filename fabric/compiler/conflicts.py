@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fabric.compiler.port_settings import CONTROL_QUEUES
+from fabric.compiler.exclusions import Exclusion, exclusions, has_line
 from fabric.findings import Finding, Place
 from fabric.site.dialects import Dialect
 from fabric.site.model import Switch
-from fabric.switch.state import Interface, State
+from fabric.switch.state import BUFFERS, Interface, State
 
 MOST_DOMAINS = 8  # on V300, with `default`
 
@@ -20,51 +20,45 @@ class _Conflict(NamedTuple):
 
 def conflicts(switch: Switch, running: State, wanted: State) -> Iterator[Finding]:
     for message, help, ports in (
-        *_on_ports(running, wanted),
-        *_with_wred(running, wanted),
+        *_excluded(switch.dialect, running, wanted),
         *_over_limits(switch.dialect, running, wanted),
     ):
         where = tuple(Place(switch.name, port) for port in ports) or (Place(switch.name),)
         yield Finding("foreign-conflict", "error", message, help, where)
 
 
-def _on_ports(running: State, wanted: State) -> Iterator[_Conflict]:
-    pairs = [(name, old, wanted.interfaces[name]) for name, old in running.interfaces.items() if old.foreign]
-    if ports := [
-        name for name, old, new in pairs if _has(old, "dcb ets enable") and _shares(old) != _shares(new)
-    ]:
+def _excluded(dialect: Dialect, running: State, wanted: State) -> Iterator[_Conflict]:
+    """A pair that the switch holds already is evidently none that it refuses."""
+    found = list(exclusions(dialect, wanted))
+    standing = set(exclusions(dialect, running)) if found else set()
+    ports: dict[tuple[str, str, str], list[str]] = {}
+    for line, excludes, keep, port in (*found, *_frozen(running, wanted)):
+        if (line, excludes, keep, port) not in standing:
+            ports.setdefault((line, excludes, keep), []).extend([port] if port else [])
+    for (line, excludes, keep), names in ports.items():
         yield _Conflict(
-            "`dcb ets enable` schedules these ports, which excludes the plan's scheduling",
-            "remove that line by hand, or give the ports `keep: [scheduling]` in the plan",
-            ports,
-        )
-    if ports := [name for name, old, new in pairs if _has(old, "flow-control") and new.pfc and not old.pfc]:
-        yield _Conflict(
-            "`flow-control` pauses the whole link, which excludes PFC",
-            "`undo flow-control` by hand, or give the ports `keep: [pfc]` in the plan",
-            ports,
+            f"`{line}` is not fabricc's, and excludes {excludes}",
+            f"remove that line by hand, or leave the setting alone with `keep: [{keep}]` in the plan",
+            names,
         )
 
 
-def _has(interface: Interface, command: str) -> bool:
-    return any(line.startswith(command) for line in interface.foreign)
+def _frozen(running: State, wanted: State) -> Iterator[Exclusion]:
+    """Lines under which a setting may stay as it is, but not change."""
+    for name, old in running.interfaces.items():
+        new = wanted.interfaces[name]
+        if old.foreign and has_line(old, "dcb ets enable") and _shares(old) != _shares(new):
+            yield Exclusion("dcb ets enable", "the plan's scheduling", "scheduling", name)
+        if running.pfc_disabled and new.pfc and _pauses(old) != _pauses(new):
+            yield Exclusion("dcb pfc global disable", "adding or changing PFC on a port", "pfc", name)
 
 
 def _shares(interface: Interface) -> list[tuple[str, int]]:
     return [(queue.scheduling, queue.weight) for queue in interface.queues]
 
 
-def _with_wred(running: State, wanted: State) -> Iterator[_Conflict]:
-    exclusive = dict.fromkeys(sorted(_ai_queues(wanted) - _ai_queues(running)), "AI ECN on that queue")
-    if wanted.static_ecn and not running.static_ecn:
-        exclusive |= dict.fromkeys(CONTROL_QUEUES, "`qos ecn enable`, the global switch of static ECN")
-    for queue, feature in exclusive.items():
-        if ports := [name for name, own in wanted.interfaces.items() if own.queues[queue].drop_profile]:
-            yield _Conflict(
-                f"`qos queue {queue} wred` is not fabricc's on these ports, and excludes {feature}",
-                "unbind the drop profile by hand, or choose another `ecn.mode` in the plan",
-                ports,
-            )
+def _pauses(interface: Interface) -> list[object]:
+    return [interface.pfc, *(getattr(queue, size) for queue in interface.queues for size in BUFFERS)]
 
 
 def _ai_queues(state: State) -> set[int]:
@@ -75,6 +69,7 @@ def _over_limits(dialect: Dialect, running: State, wanted: State) -> Iterator[_C
     for kind, have, want, most in (
         ("DiffServ domains", running.domains, wanted.domains, dialect.limits_confirmed and MOST_DOMAINS),
         ("drop profiles", running.drop_profiles, wanted.drop_profiles, dialect.max_drop_profiles),
+        ("ports with PFC", running.pfc_ports, wanted.pfc_ports, dialect.max_pfc_ports),
         ("queues with ECN", _marked(running), _marked(wanted), dialect.max_ecn_queues),
     ):
         if most and len(want) > max(most, len(have)):

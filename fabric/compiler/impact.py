@@ -35,8 +35,16 @@ def remapped(origin: State, target: State, interface: str) -> dict[int, tuple[in
     return {dscp: (a.queue, b.queue) for dscp, (a, b) in pairs if a.queue != b.queue and a.queue in protected}
 
 
+def capped(state: State, interface: Interface) -> set[int]:
+    """The lossless queues that the global ECN switch limits to 0.5 MB: those with no ECN or WRED setting."""
+    if not state.static_ecn:
+        return set()
+    marked = state.ai_queues if state.ai_ecn else {}
+    return {n for n in state.lossless(interface) if not interface.queues[n].drop_profile and n not in marked}
+
+
 def bystanders(before: State, after: State, ours: Collection[str]) -> list[str]:
-    """Ports that fabricc does not manage, but whose domain, trunk, profile or slot it edits."""
+    """Ports that fabricc does not manage, but whose domain, trunk, profile, slot or buffer limit it edits."""
     slots = _edited_slots(before, after)
     trunks = {interface.trunk for interface in before.interfaces.values()}
     hit: dict[int, bool] = {}
@@ -44,7 +52,8 @@ def bystanders(before: State, after: State, ours: Collection[str]) -> list[str]:
     for name, interface in before.interfaces.items():
         if name not in ours and name not in trunks:
             if id(interface) not in hit:
-                hit[id(interface)] = _borrowed(before, interface) != _borrowed(after, interface)
+                edited = _borrowed(before, interface) != _borrowed(after, interface)
+                hit[id(interface)] = edited or bool(capped(after, interface) - capped(before, interface))
             if hit[id(interface)] or (interface.pfc and isinstance(name, Port) and name.slot in slots):
                 found.append(name)
     return found
@@ -56,7 +65,9 @@ def _edited_slots(before: State, after: State) -> set[int]:
 
 
 def _port_facing(state: State) -> tuple[object, ...]:
-    return state.interfaces, state.domains, state.priorities.keys(), state.headroom_pools, state.dscp_mapping
+    by_slot = state.headroom_pools, state.dscp_mapping
+    ecn = state.static_ecn, state.ai_ecn, state.ai_queues
+    return state.interfaces, state.domains, state.priorities.keys(), by_slot, ecn
 
 
 def _port_loses(
@@ -64,6 +75,8 @@ def _port_loses(
 ) -> bool:
     was_lossless, lossless = before.lossless(old).keys(), after.lossless(new).keys()
     if old.pfc != new.pfc or any(queue in was_lossless and queue not in lossless for queue in protected):
+        return True
+    if not (capped(after, new) - capped(before, old)).isdisjoint(protected):
         return True
     was, now = before.lanes(old), after.lanes(new)
     if was and now:

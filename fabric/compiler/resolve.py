@@ -240,11 +240,10 @@ def _ecn(state: State, intent: Intent) -> State:
     policy, dialect = intent.applied.policy, intent.model.dialect
     ecn = None if "ecn" in policy.keep else policy.ecn
     if ecn and ecn.mode == "ai" and policy.lossless:
-        exempt = {traffic.priority for traffic in policy.classes.values() if traffic.ecn == "none"}
-        assigned = (
-            [queue for queue in policy.lossless if queue not in exempt] if dialect.ai_ecn_queues else []
-        )
-        queues = {queue: state.ai_queues.get(queue, "") for queue in assigned}
+        queues = {
+            queue: "" if model == "default" else model or state.ai_queues.get(queue, "")
+            for queue, model in (policy.ai_queues if dialect.ai_ecn_queues else {}).items()
+        }
         state = replace(state, ai_service=True, ai_ecn=True, ai_queues=queues)
     elif ecn:
         state = _without_ai_ecn(state)

@@ -33,6 +33,8 @@ class Dialect:
     priorities: range
     max_priorities: int
     default_priority_is_free: bool = False  # priority 3 does not count towards `max_priorities`
+    max_pfc_ports: int | None = None
+    mice_flows_exclude_pfc: bool = False  # on the queue that differentiated flow scheduling takes
     xoff_dynamic: range = range(11)
     xoff_static_kb: range | None = None  # without it, static thresholds are in cells
     xon: Literal["threshold", "offset"] | None = None
@@ -77,6 +79,8 @@ V300_A = Dialect(
     limits_confirmed=True,
     priorities=range(6),
     max_priorities=3,
+    max_pfc_ports=127,
+    mice_flows_exclude_pfc=True,
     xoff_static_kb=range(1, 6145),
     xon="threshold",
     pool_kb=range(1, 2049),

@@ -26,6 +26,7 @@ from fabric.site.spellings import (
 Scheduling = Literal["pq", "drr", "lpq"]
 Colour = Literal["green", "yellow", "red"]
 EcnMode = Literal["ai", "dynamic", "static", "none"]
+AiModel = Literal["default", "ai_ecn_hpc", "ai_ecn_centralizedstorage", "ai_ecn_distributedfilestorage"]
 Role = Literal["leaf", "spine", "core", "server"]
 Feature = Literal["trust", "scheduling", "pfc", "ecn"]
 
@@ -146,6 +147,8 @@ ClassMarking = Annotated[
 
 class EcnPatch(Marking):
     mode: Word[EcnMode] | None = None
+    model: Word[AiModel] | None = None
+    """The AI ECN model, on V300. Left out, it stays as it runs."""
 
 
 class Ecn(EcnPatch):
@@ -173,6 +176,8 @@ class ClassPatch(Section):
     """Thresholds for this class; those left out come from the plan's `pfc`."""
     ecn: ClassMarking | None = None
     """This class's own static thresholds, lossless or not; `none` exempts it from static and AI ECN."""
+    ai_model: Word[AiModel] | None = None
+    """This class's own AI ECN model, in place of `ecn.model`."""
 
 
 class TrafficClass(ClassPatch):
@@ -236,6 +241,20 @@ class Policy(Shared):
     def lossless(self) -> tuple[int, ...]:
         return tuple(sorted({traffic.priority for traffic in self.classes.values() if traffic.lossless}))
 
+    @property
+    def ai_queues(self) -> dict[int, AiModel | None]:
+        """Each queue with AI ECN, and its model if the plan chooses one."""
+        if not self.ecn or self.ecn.mode != "ai":
+            return {}
+        classes = sorted(
+            self.classes.values(), key=lambda traffic: (traffic.priority, bool(traffic.ai_model))
+        )
+        return {
+            each.priority: each.ai_model or self.ecn.model
+            for each in classes
+            if each.lossless and not each.ecn
+        }
+
     def purpose_of(self, name: str) -> str:
         return self.classes[name].purpose or (name.lower() if name.lower() in ("roce", "cnp") else "other")
 
@@ -244,9 +263,9 @@ class Match(Section):
     """Every key given must match; within a key, any value. Hosts and models may be globs, ports ranges."""
 
     role: Many[Word[Role]] = ()
-    group: Many[str] = ()
-    model: Many[str] = ()
-    host: Many[str] = ()
+    group: spelt.Patterns = ()
+    model: spelt.Patterns = ()
+    host: spelt.Patterns = ()
     port: spelt.Ports = ()
     speed: Many[spelt.Gbps] = ()
 
@@ -261,7 +280,7 @@ class Override(Shared):
 class Waiver(Section):
     code: spelt.Code
     reason: str
-    hosts: Many[str] = ()
+    hosts: spelt.Patterns = ()
     expires: spelt.Day | None = None
 
 
@@ -311,6 +330,10 @@ class Thresholds(Section):
     asymmetry_share: Share = 0.2
     busy_share: Share = 0.1
     marks_without_cnp: Count = 1000
+    marked_share: Share = 0.5
+    """Of a port's packets, marked with ECN."""
+    saturated_share: Share = 0.9
+    damaged_frames: Count = 1000
 
 
 class CablingColumns(Section):
@@ -323,6 +346,7 @@ class CablingColumns(Section):
     length_m: str | None = None
     kind: str | None = None
     medium: str | None = None
+    status: str | None = None
 
 
 class Cabling(Section):

@@ -54,7 +54,7 @@ def found(change):
     [
         (B_SYSTEM, {2: TRUST + " dcb ets enable ets1\n" + PFC}, V300_B, {}, "100GE1/0/2"),
         (B_SYSTEM, {2: " flow-control\n"}, V300_B, {}, "100GE1/0/2"),
-        (B_SYSTEM, {9: " qos queue 4 wred default\n"}, V300_B, {"ecn": "ai"}, "100GE1/0/9"),
+        (B_SYSTEM, {9: " qos queue 4 wred default\n" + PFC}, V300_B, {"ecn": "ai"}, "100GE1/0/9"),
         (A_SYSTEM, {9: " qos queue 6 wred default\n"}, V300_A, STATIC, "100GE1/0/9"),
         (A_SYSTEM + "".join(f"drop-profile p{n}\n#\n" for n in range(15)), {}, V300_A, STATIC, None),
         (B_SYSTEM, {9: "".join(f" qos queue {n} ecn\n" for n in range(4))}, V300_B, STATIC, None),

@@ -158,6 +158,8 @@ def random_plan(rng, dialect):
     else:
         plan["pfc"]["recovery"] = rng.choice(["discard", "forwarding"])
         plan["pfc"]["headroom_pool"] = rng.choice(["auto", {"kb": 2048}])
+        if mode == "ai":
+            plan["ecn"]["model"] = rng.choice(["default", "ai_ecn_hpc"])
     for _ in range(rng.choice([0, 0, 1, 2])):
         patch = rng.choice(
             [

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, Remark, SwitchView
 from fabric.checks.rules.words import named, span
+from fabric.compiler.impact import capped
 from fabric.findings import NotEvaluated
 from fabric.site.dialects import QUEUES
+from fabric.site.ports import port_ranges
 
 _CONFLICT = "ecn-mode-conflict"
 
@@ -20,6 +22,31 @@ def port_rules(view: PortView) -> Iterator[Problem]:
 
 
 def switch_rules(view: SwitchView) -> Iterator[Remark]:
+    if view.model.dialect.ecn_global_switch:
+        yield from _global_switch(view)
+    yield from _ai_ecn(view)
+
+
+def _global_switch(view: SwitchView) -> Iterator[Problem]:
+    for kind, ports in view.kinds.items():
+        if not kind.knows("ecn", "pfc"):
+            continue
+        which = ("on " + " ".join(port_ranges(ports)),)
+        for queue in sorted(capped(view.state, kind.interface)):
+            yield Problem(
+                kind.class_path(queue, "ecn"),
+                f"lossless queue {queue} has no ECN, so under `qos ecn enable`, which any static curve "
+                "turns on, it holds 0.5 MB of ECN-capable packets and drops the rest",
+                "give every lossless queue of the switch ECN on every port, or use no static curve on it",
+                _CONFLICT,
+                evidence=which,
+            )
+        if not view.state.static_ecn and any(kind.ecn(queue) == "static" for queue in kind.lossless):
+            message = "static ECN is set on lossless queues, but marks nothing without `qos ecn enable`"
+            yield Problem((), message, "send `qos ecn enable`", "ecn-absent", "warning", which)
+
+
+def _ai_ecn(view: SwitchView) -> Iterator[Remark]:
     state, dialect, policy = view.state, view.model.dialect, view.applied.policy
     wanted = view.planned and "ecn" not in policy.keep and policy.ecn and policy.ecn.mode == "ai"
     if not (state.ai_ecn or wanted):
@@ -82,7 +109,8 @@ def _absent(view: PortView) -> Iterator[Problem]:
 def _conflicts(view: PortView) -> Iterator[Problem]:
     queues, dialect = view.interface.queues, view.model.dialect
     static = {queue for queue in QUEUES if queues[queue].ecn}
-    if both := [queue for queue in view.ai_queues if queue in static or queues[queue].drop_profile]:
+    with_ai = view.ai_queues if view.interface.pfc else ()
+    if both := [queue for queue in with_ai if queue in static or queues[queue].drop_profile]:
         yield Problem(
             (),
             f"{named('queue', both)} has AI ECN together with static ECN or WRED",

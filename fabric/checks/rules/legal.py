@@ -62,6 +62,8 @@ def _on_ports(site: Site, switch: Switch, whole: Applied, judge: _Judge) -> Iter
             yield problem.finding(applied, [Place(switch.name, port) for port in (ports if some else [None])])
     for applied, problem in legal_ecn.profile_problems(groups, switch.dialect):
         yield problem.finding(applied, [Place(switch.name)])
+    for problem in legal_switch.too_many_pfc_ports(switch.dialect, groups):
+        yield problem.finding(whole, [Place(switch.name)])
     for applied, trunk in legal_switch.split_trunks(switch, groups):
         yield Problem(
             ("keep",) if "trust" in applied.policy.keep else ("trust",),

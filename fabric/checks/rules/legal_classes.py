@@ -94,6 +94,7 @@ def _queue_settings(traffic: TrafficClass) -> dict[str, object]:
     stated = {
         "scheduling": traffic.scheduling or (traffic.weight and "drr"),
         "weight": traffic.weight,
+        "ai_model": traffic.ai_model,
         "pfc": traffic.pfc and traffic.pfc.model_dump(exclude_unset=True),
     }
     return {"lossless": traffic.lossless, "ecn": traffic.ecn} | {

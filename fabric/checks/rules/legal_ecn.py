@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from fabric.checks.rules.problem import Problem, within
+from fabric.checks.rules.problem import Problem, lacking, within
 from fabric.checks.rules.words import counted, named, span
 from fabric.site.dialects import QUEUES, Dialect
 from fabric.site.overrides import Applied
@@ -36,14 +36,8 @@ def markings(policy: Policy) -> Iterator[tuple[str, Marking, KeyPath]]:
             yield name, policy.ecn, ("ecn",)
 
 
-def ai_queues(policy: Policy) -> set[int]:
-    if not policy.ecn or policy.ecn.mode != "ai":
-        return set()
-    return {traffic.priority for traffic in policy.classes.values() if traffic.lossless and not traffic.ecn}
-
-
 def port_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
-    queues = ai_queues(policy)
+    queues = set(policy.ai_queues)
     for name, marking, path in markings(policy):
         traffic = policy.classes[name]
         yield from _marking(path, marking, dialect)
@@ -91,13 +85,14 @@ def switch_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
             "add `low_latency: true`",
             "feature-prerequisite",
         )
-    if dialect.ai_ecn_queues and len(queues := ai_queues(policy)) > dialect.ai_ecn_queues:
+    if dialect.ai_ecn_queues and len(queues := policy.ai_queues) > dialect.ai_ecn_queues:
         yield Problem(
             path,
             f"AI ECN is on in {named('queue', queues)}: {dialect.name} allows {dialect.ai_ecn_queues}",
             "give a lossless class `ecn: none`, or use `mode: static`",
             _CONFLICT,
         )
+    yield from _models(policy, dialect)
     if mode in ("ai", "dynamic") and dialect.low_latency:
         for name, traffic in policy.classes.items():
             if traffic.lossless and traffic.ecn == "none":
@@ -107,6 +102,16 @@ def switch_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
                     f"{dialect.name} applies it to every lossless queue",
                     "remove the class's `ecn`, or use `mode: static`",
                 )
+
+
+def _models(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
+    used = policy.ai_queues
+    paths: list[KeyPath] = [("ecn", "model")] if policy.ecn and policy.ecn.model else []
+    if paths and policy.ecn and policy.ecn.mode != "ai":
+        yield Problem(paths[0], "`ecn.model` is for AI ECN, which is not on", "remove it, or use `mode: ai`")
+    paths += (("classes", name, "ai_model") for name, traffic in policy.classes.items() if traffic.ai_model)
+    if used and not dialect.ai_ecn_queues:
+        yield from (lacking(path, dialect) for path in paths)
 
 
 def profile_problems(policies: Iterable[Applied], dialect: Dialect) -> Iterator[tuple[Applied, Problem]]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from fabric.checks.rules.legal_ecn import ai_queues
 from fabric.checks.rules.problem import Problem, dotted
 from fabric.checks.rules.words import named
 from fabric.compiler.resolve import lanes_of
+from fabric.site.dialects import Dialect
 from fabric.site.model import Switch
 from fabric.site.overrides import Applied
 from fabric.site.plan import Policy
@@ -43,8 +43,19 @@ def override_problems(switch: Policy, port: Policy) -> Iterator[Problem]:
     modes = {policy.ecn and policy.ecn.mode for policy in (switch, port)}
     if len(modes) > 1 and not modes <= _PER_PORT_MODES:
         yield _device_wide(("ecn", "mode"), "the ECN mode", "; only `static` and `none` can differ by port")
-    elif port.lossless == switch.lossless and ai_queues(port) != ai_queues(switch):
-        yield _device_wide(_changed_class(switch, port, "ecn"), "the choice of AI ECN queues")
+    elif port.lossless == switch.lossless and port.ai_queues != switch.ai_queues:
+        yield _device_wide(_changed_class(switch, port, "ecn", "ai_model"), "the AI ECN queues or models")
+
+
+def too_many_pfc_ports(dialect: Dialect, groups: Mapping[Applied, tuple[Port, ...]]) -> Iterator[Problem]:
+    policies = ((applied.policy, ports) for applied, ports in groups.items())
+    count = sum(len(ports) for policy, ports in policies if policy.lossless and "pfc" not in policy.keep)
+    if dialect.max_pfc_ports and count > dialect.max_pfc_ports:
+        yield Problem(
+            ("classes",),
+            f"{count} ports would have PFC: {dialect.name} takes it on at most {dialect.max_pfc_ports}",
+            "manage fewer ports, or make the classes lossy on some of them with an override",
+        )
 
 
 def split_trunks(switch: Switch, groups: Mapping[Applied, tuple[Port, ...]]) -> Iterator[tuple[Applied, str]]:

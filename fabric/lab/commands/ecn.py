@@ -68,7 +68,8 @@ def ecn_weight(edit: Edit, weight: int | None = None) -> None:
 @COMMANDS.interface("qos queue queue=0-7 wred name:word")
 def bind_wred(edit: Edit, interface: Interface, queue: int, name: str) -> Interface:
     edit.require(name in edit.config.drop_profiles, "The drop profile does not exist.")
-    edit.require(queue not in edit.config.ai_queues, f"AI ECN is enabled for queue {queue}.")
+    with_ai = edit.config.ai_queues if interface.pfc else ()
+    edit.require(queue not in with_ai, f"AI ECN is enabled for queue {queue}.")
     edit.require(queue < 6 or not edit.config.global_ecn, "WRED on queues 6 and 7 conflicts with global ECN.")
     return interface._replace(wred=put(interface.wred, queue, name))
 
@@ -98,6 +99,8 @@ def queue_ecn(edit: Edit, interface: Interface, queue: int, undo: str = "") -> I
 def global_ecn(edit: Edit, undo: str = "") -> None:
     high_wred = any(queue >= 6 for port in edit.interfaces for queue, _ in port.wred)
     edit.require(undo or not high_wred, "WRED on queues 6 and 7 conflicts with global ECN.")
+    flexible = any(line.strip() == "flex-buffer enable" for line in edit.config.ai_service or ())
+    edit.require(undo or not flexible, "Global ECN conflicts with the flexible buffer.")
     edit.set(global_ecn=not undo)
 
 
@@ -139,7 +142,7 @@ def ai_ecn(edit: Edit, undo: str = "") -> None:
 def _store_ai_ecn(edit: Edit, wanted: AiEcn) -> None:
     if wanted.enabled:
         queues = frozenset(dict(wanted.queues))
-        static = {queue for port in edit.interfaces for queue, _ in port.wred}
+        static = {queue for port in edit.interfaces if port.pfc for queue, _ in port.wred}
         edit.require(not static & queues, "Static ECN or WRED is configured for the queue.")
         _check_marking_queues(edit, queues)
     edit.set(ai_ecn=wanted)

@@ -176,6 +176,14 @@ def remove_pool(edit: Edit, slot: int) -> None:
 def enable(edit: Edit, interface: Interface, name: str = DEFAULT, mode: str = "manual") -> Interface:
     config, tags = edit.config, edit.model.dialect.tags
     edit.require(name in config.profiles, "The PFC profile does not exist.")
+    edit.require(not config.pfc_disabled, "PFC is disabled globally.")
+    edit.require(not interface.line("mac-security-profile"), "PFC conflicts with MACsec.")
+    edit.require(not interface.line("abs-pfc enable"), "PFC conflicts with antilocking PFC.")
+    edit.require(config.ai_queues.isdisjoint(dict(interface.wred)), "WRED conflicts with AI ECN.")
+    if "A" in tags and interface.line("mice-elephant-flow enable"):
+        taken = re.findall(r"assign queue (\d) adjust mice-flow", "\n".join(config.ai_service or ()))
+        clash = config.profiles.get(name, Profile()).priorities & {1, *map(int, taken)}
+        edit.require(not clash, "PFC conflicts with differentiated flow scheduling.")
     if "B" in tags:
         edit.require(slots([edit.port]) <= set(dict(config.pools)), "Configure the headroom pool first.")
         edit.require(not interface.line("flow-control"), "PFC conflicts with flow control.")

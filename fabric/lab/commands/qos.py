@@ -70,6 +70,8 @@ def _schedule(interface: Interface, drr: frozenset[int], lpq: frozenset[int]) ->
 @COMMANDS.interface("qos mode=drr|pq|lpq queues:queues")
 def schedule(edit: Edit, interface: Interface, mode: str, queues: frozenset[int]) -> Interface:
     edit.require(not interface.line("dcb ets enable"), "Queue scheduling conflicts with the ETS profile.")
+    strict_only = {6, 7} if edit.config.has_line("qos hpc enhanced") else set()
+    edit.require(mode == "pq" or queues.isdisjoint(strict_only), "Queues 6 and 7 must use PQ scheduling.")
     drr = interface.drr | queues if mode == "drr" else interface.drr - queues
     lpq = interface.lpq | queues if mode == "lpq" else interface.lpq - queues
     return _schedule(interface, drr, lpq)
