@@ -1,11 +1,10 @@
 """Reading files as people save them, and writing files whole or not at all."""
 
-import codecs
 import os
-import re
 import secrets
-from collections.abc import Iterator
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from fabric.errors import InputError
 from fabric.findings import Source
@@ -13,13 +12,7 @@ from fabric.findings import Source
 MIB = 1024 * 1024
 
 _DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 
 
 def read_bytes(path: Path, limit: int = 64 * MIB) -> bytes:
@@ -48,30 +41,17 @@ def read_text(path: Path, limit: int = 64 * MIB) -> str:
 
 def decode(data: bytes, name: str) -> str:
     """A file's text with plain newlines, from UTF-8, UTF-16, GBK or Windows-1252."""
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError("the file is not text in a known encoding", "save it as UTF-8", Source(name))
-
-
-def _likely_encodings(data: bytes) -> Iterator[str]:
-    head = data[:4096]
-    if marked := [encoding for mark, encoding in _BYTE_ORDER_MARKS if head.startswith(mark)]:
-        yield marked[0]
-    elif head.count(0) > len(head) // 4:
-        yield "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    else:
-        yield "utf-8"
-        yield from ("cp1252", "gb18030") if _looks_western(data) else ("gb18030", "cp1252")
-
-
-def _looks_western(data: bytes) -> bool:
-    """`Länge` is valid GBK too. But its accents stand alone, and the bytes of Chinese text in runs."""
-    runs = re.findall(rb"[\x80-\xff]+", data[:MIB])
-    return 2 * sum(len(run) == 1 for run in runs) > sum(map(len, runs))
+    readings = from_bytes(
+        data,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,  # `encoding=` in a log says nothing of the log
+        threshold=3.5,  # terminal logs are messy; UTF-16 taken for UTF-8 scores 4
+        language_threshold=1.1,  # out of reach: English keywords would vote against Chinese comments
+    )
+    if not readings:
+        raise InputError("the file is not text in a known encoding", "save it as UTF-8", Source(name))
+    best = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset)
+    return str(best).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_text(path: Path, text: str, mode: int = 0o666) -> None:

@@ -1,7 +1,10 @@
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from fabric.errors import InputError
 from fabric.files import decode, read_text, write_text
+from tests.support.sites import example_text
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path):
@@ -30,7 +33,39 @@ def test_an_open_descriptor_is_written_to(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("Gerät;Länge", "cp1252"), ("Größe;Gerät;Länge;Tür;für", "cp1252"), ("3米", "gbk"), ("長度", "gbk")],
+    [
+        ("Größe", "cp1252"),
+        ("Gerät;Länge", "cp1252"),
+        ("Größe;Gerät;Länge;Tür;für", "cp1252"),
+        ("3米", "gbk"),
+        ("長度", "gbk"),
+    ],
 )
 def test_western_accents_and_chinese_are_told_apart(text, encoding):
+    assert decode(text.encode(encoding), "f") == text
+
+
+@pytest.mark.parametrize("kind", ["plan", "hosts", "cabling"])
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        ("Größe", "cp1252"),
+        ("Câble à côté", "cp1252"),
+        ("长度", "gbk"),
+        ("机房一", "gbk"),
+        *((words, each) for words in ("plain", "机房") for each in ("utf-16", "utf-16-le", "utf-16-be")),
+    ],
+)
+def test_a_few_words_decide_for_the_file(kind, words, encoding):
+    text = f"# {words}\n{example_text(kind)}"
+    assert decode(text.replace("\n", "\r\n").encode(encoding), "f") == text
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.text(st.characters(exclude_categories=["C"])), st.sampled_from(["utf-8", "utf-8-sig"]))
+@example("✓ ok", "utf-8")
+@example("3 m ±5°", "utf-8")
+@example("# coding: cp1252 é", "utf-8")
+@example("  ---- More ----\x1b[42D\x08\x08\x00 description 机房\n" * 99, "utf-8")
+def test_utf_8_is_never_taken_for_another_encoding(text, encoding):
     assert decode(text.encode(encoding), "f") == text
