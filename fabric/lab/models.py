@@ -49,7 +49,7 @@ class Model(NamedTuple):
     name: str
     dialect: Dialect
     cell: int  # bytes
-    front: tuple[tuple[int, int], ...] = ()  # (Gb/s, how many); empty where cards or the user decide
+    front: tuple[tuple[int, int], ...] = ()  # the factory's (Gb/s, how many), unless cards decide
 
 
 _FAMILIES = (
@@ -58,9 +58,9 @@ _FAMILIES = (
     ("CE6865-48S8CQ-EI", V200, 256, ((25, 48), (100, 8))),
     ("CE8851-32CQ8DQ-P CE8851-32CQ8DQ-K CE8850-SAN CE8850-HAM", V300_A, 128, ((100, 32), (400, 8))),
     ("CE6866-48S8CQ-P CE6866-48S8CQ-K CE6860-SAN CE6860-HAM", V300_A, 128, ((25, 48), (100, 8))),
-    ("CE8855-32CQ4BQ CE8851-32CQ4BQ", V300_B, 320, ((100, 32), (200, 4))),
+    ("CE8855-32CQ4BQ CE8851-32CQ4BQ", V300_B, 320, ((100, 36),)),
     ("CE6885-48YS8CQ CE6885-48YS8CQ-T CE6863E-48S8CQ", V300_B, 320, ((25, 48), (100, 8))),
-    ("CE6885-SAN-56F CE6885-LL-56F", V300_B, 320, ((50, 48), (200, 8))),
+    ("CE6885-SAN-56F CE6885-LL-56F", V300_B, 320, ((25, 48), (100, 8))),
     ("CE6855-48XS8CQ", V300_B, 320, ((10, 48), (100, 8))),
 )
 MODELS = {
@@ -87,15 +87,25 @@ def fitted_ports(model: Model, used: Collection[Physical]) -> set[Physical]:
     """The ports of a switch, or a stack, on which `used` exist. Lanes are left to the caller."""
     ports = {port._replace(lane=0) for port in used}
     members = {port.member for port in used} or {1}
+    switched = {_before_port_mode(model, port) for port in used}
     ports.update(
         Physical(gbps, member, 0, number)
         for member in members
         for gbps, count in model.front
         for number in range(1, count + 1)
+        if (gbps, member, 0, number) not in switched
     )
     if model.name == "CE8861-4C-EI":
         ports.update(_card_ports({port[:3] for port in used} or {(100, 1, 0)}))
     return ports
+
+
+def _before_port_mode(model: Model, port: Physical) -> tuple[int, ...] | None:
+    """The factory's port whose place a 50GE or 200GE port takes."""
+    if port.gbps not in (50, 200):
+        return None
+    last_four = model.name.endswith("4BQ") and port.number <= 4  # counted from 1
+    return port.gbps // 2, port.member, port.card, port.number + 32 * last_four
 
 
 def _card_ports(cards: set[tuple[int, ...]]) -> Iterator[Physical]:

@@ -10,11 +10,12 @@ from fabric.site.units import MB
 
 
 class Bank(NamedTuple):
-    """Neighbouring ports, under each type name that they may print with."""
+    """Neighbouring ports, under each type name that they may print with. The factory's is the first."""
 
     types: tuple[int, ...]
     numbers: range
     cards: range = range(1)
+    factory: bool = True  # otherwise they exist only after `port mode`
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,30 +59,33 @@ _V200 = [
     Model(
         "CE8850-64CQ-EI",
         V200,
-        (_ports(64, 100),),
+        (_ports(64, 100, 40),),
         208,
         buffer_bytes=42 * MB,
         documented_xoff={5: range(8, 17)},
     ),
     Model("CE6865-48S8CQ-EI", V200, (_ports(48, 25), _ports(8, 100)), 256, buffer_bytes=32 * MB),
 ]
+_25_AND_100 = (_ports(48, 25, 50), _ports(8, 100, 200))  # `port mode` doubles them
+# Whether 100GE 33-36 keep their numbers as 200GE, or count from 1, is unconfirmed.
+_36_OF_100 = (_ports(36, 100), *(Bank((200,), range(first, first + 4), factory=False) for first in (1, 33)))
 _V300_A = [
     Model(name, V300_A, banks, 128, buffer_bytes=buffer)
     for names, banks, buffer in (
         (("CE8851-32CQ8DQ-P", "CE8851-32CQ8DQ-K"), (_ports(32, 100, 200), _ports(8, 400)), 64 * MB),
         (("CE8850-SAN", "CE8850-HAM"), (_ports(32, 100, 200), _ports(8, 400)), None),
-        (("CE6866-48S8CQ-P", "CE6866-48S8CQ-K"), (_ports(48, 25), _ports(8, 100)), 64 * MB),
-        (("CE6860-SAN", "CE6860-HAM"), (_ports(48, 25, 50), _ports(8, 100, 200)), None),
+        (("CE6866-48S8CQ-P", "CE6866-48S8CQ-K"), _25_AND_100, 64 * MB),
+        (("CE6860-SAN", "CE6860-HAM"), _25_AND_100, None),
     )
     for name in names
 ]
 _V300_B = [
     Model(name, V300_B, banks, 320, cell_confirmed=True)
     for names, banks in (
-        (("CE8855-32CQ4BQ", "CE8851-32CQ4BQ"), (_ports(32, 100), _ports(4, 200))),
-        (("CE6885-48YS8CQ", "CE6885-48YS8CQ-T", "CE6863E-48S8CQ"), (_ports(48, 25), _ports(8, 100))),
-        (("CE6885-SAN-56F", "CE6885-LL-56F"), (_ports(48, 50), _ports(8, 200))),
-        (("CE6855-48XS8CQ",), (_ports(48, 10), _ports(8, 100))),
+        (("CE8855-32CQ4BQ", "CE8851-32CQ4BQ"), _36_OF_100),
+        (("CE6885-48YS8CQ", "CE6885-48YS8CQ-T", "CE6863E-48S8CQ"), _25_AND_100),
+        (("CE6885-SAN-56F", "CE6885-LL-56F"), _25_AND_100),
+        (("CE6855-48XS8CQ",), (_ports(48, 10), _ports(8, 100, 200))),
     )
     for name in names
 ]

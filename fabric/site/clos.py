@@ -80,7 +80,8 @@ def _port_counts(model: Model) -> dict[int, int]:
     """By speed; the first is the one for servers."""
     counts: dict[int, int] = {}
     for bank in model.banks:
-        counts.setdefault(bank.types[0], len(bank.numbers))
+        if bank.factory:
+            counts.setdefault(bank.types[0], len(bank.numbers))
     return counts
 
 
