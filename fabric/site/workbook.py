@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
-import openpyxl
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import coordinate_to_tuple
 
 from fabric.errors import InputError
@@ -32,12 +32,14 @@ _NO_RESULT = re.compile(rb'<c r="([A-Z]+[0-9]+)"(?: s="[0-9]+")?><f\b[^<]*(?:</f
 def workbook_sheets(name: str, data: bytes) -> list[Sheet]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-            unpacked = _unpack(name, data)
-            book = openpyxl.load_workbook(unpacked, read_only=True, data_only=True, keep_links=False)
+            reader = ExcelReader(_unpack(name, data), read_only=True, data_only=True, keep_links=False)
+            reader.read()
+            book = reader.wb
+            parts = {sheet.name: relation.target for sheet, relation in reader.parser.find_sheets()}
             sheets: list[Sheet] = []
             numbers = iter(range(MAX_ROWS + len(book.worksheets)))
             for sheet in book.worksheets:
-                rows = _rows(sheet, numbers)
+                rows = _rows(sheet, reader.archive.read(parts[sheet.title]), numbers)
                 if next(numbers, None) is None:
                     raise too_many_rows(name)
                 sheets.append(Sheet(rows, sheet.title, hidden=sheet.sheet_state != "visible"))
@@ -74,15 +76,13 @@ def _unpack(name: str, data: bytes) -> io.BytesIO:
     return copy
 
 
-def _rows(sheet: Any, numbers: Iterator[int]) -> list[Row]:
+def _rows(sheet: Any, markup: bytes, numbers: Iterator[int]) -> list[Row]:
     """Each row, blank ones too, uses up one of `numbers`."""
     sheet.reset_dimensions()  # some programs state them wrongly
     table: Table = {}
     for number, (values, _) in enumerate(zip(sheet.iter_rows(values_only=True), numbers, strict=False), 1):
         if values and any(cells := [_text(value) for value in values[:MAX_COLUMNS]]):
             table[number] = cells
-    with sheet._get_source() as source:
-        markup = source.read()
     for reference in _NO_RESULT.findall(markup) if b"<f" in markup else ():
         _put(table, *coordinate_to_tuple(reference.decode()), UNCALCULATED)
     _fill_merged(table, _MERGED.findall(markup))
