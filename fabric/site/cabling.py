@@ -10,10 +10,20 @@ from pathlib import Path
 from fabric.errors import InputError
 from fabric.files import decode, read_bytes
 from fabric.findings import Finding, Place, Source
-from fabric.site.cells import Ends, clean, is_management_port, read_kind, read_length
+from fabric.site.cells import (
+    Ends,
+    clean,
+    is_idle,
+    is_management_port,
+    is_power_cable,
+    read_kind,
+    read_length,
+    unlabelled,
+)
 from fabric.site.columns import ENDS, MAX_HEADER_ROW, Columns, find_columns
 from fabric.site.discretion import MAX_SHOWN, names_secret
-from fabric.site.model import Link
+from fabric.site.model import Link, LinkKind
+from fabric.site.panels import Run, Segment, runs
 from fabric.site.plan import Cabling
 from fabric.site.ports import parse_port
 from fabric.site.problems import Problems, UnreadableError, listed, shown, suggestion
@@ -21,10 +31,11 @@ from fabric.site.sheets import UNCALCULATED, Row, Sheet, delimited_sheet
 
 _READABLE = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _UNREADABLE = (".xls", ".xlsb", ".ods", ".et", ".numbers")
-_FIELDS = (*ENDS, "length_m", "length_unit", "kind", "medium", "end_type")
+_FIELDS = (*ENDS, "length_m", "length_unit", "kind", "medium", "status", "type", "end_type")
 _HEADER_FIX = f"name the columns {listed(ENDS, 'and')}, or map yours under `cabling.columns` in the plan"
 _PORT_LIKE = re.compile(r"GE ?[0-9]+/[0-9]+/[0-9]", re.IGNORECASE)
 _FAILED = frozenset((UNCALCULATED, "#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#SPILL!"))
+_NO_CABLE = "without a cable"
 _NOT_NETWORK = ("dcim.power", "dcim.console")  # NetBox lists these cables too
 
 
@@ -51,7 +62,12 @@ def read_cabling(path: Path, layout: Cabling, ends: Ends, problems: Problems) ->
             passed_over.append(sheet)
     if len(passed_over) == len(sheets) > 1:
         problems.add("no sheet has a cabling header", _HEADER_FIX, Source(str(path)))
+    for run in runs(reader.patched):
+        reader.lay(run)
     reader.note_skipped(passed_over)
+    if not reader.links:
+        message, fix = "the cabling lists no cable", "add its rows, or remove the file"
+        problems.note(Finding("input-ignored", "warning", message, fix, source=Source(str(path))))
     return tuple(reader.links.values())
 
 
@@ -71,7 +87,9 @@ class _Reader:
     ends: Ends
     problems: Problems
     links: dict[tuple[Place, Place], Link] = field(default_factory=dict)
-    skipped: list[tuple[str | None, range]] = field(default_factory=list)  # row numbers, by sheet
+    patched: list[Segment] = field(default_factory=list)  # the rows with an end on a patch panel
+    skipped: dict[str, list[tuple[str | None, range]]] = field(default_factory=dict)  # rows, by cause
+    other_statuses: dict[str, None] = field(default_factory=dict)
 
     def sheets(self, data: bytes) -> list[Sheet]:
         if data.startswith((b"PK", b"\xd0\xcf\x11\xe0")) and b"\0" in data[:64]:
@@ -90,17 +108,18 @@ class _Reader:
                 self.problems.add(message, _HEADER_FIX, Source(self.file, 1, sheet=sheet.name))
             return False
         number, columns = header
-        self.skipped.append((sheet.name, range(1, number)))
+        self.skip(_NO_CABLE, sheet.name, 1, number)
         following = number + 1
         for cells, row, source in self._cells(rows, columns, sheet):
             try:
                 if sheet.separator == ",":
                     _refuse_decimal_comma(row, columns)
-                is_cable = self._is_cable(cells, columns)
-                if row.number > following or not is_cable:
-                    self.skipped.append((sheet.name, range(following, row.number + (not is_cable))))
+                self.skip(_NO_CABLE, sheet.name, following, row.number)
                 following = row.number + row.height
-                if is_cable:
+                cells[1], cells[3] = unlabelled(cells[1]), unlabelled(cells[3])
+                if why := self._not_a_cable(cells, columns):
+                    self.skip(why, sheet.name, row.number)
+                else:
                     self._read_row(cells, columns, source)
             except UnreadableError as error:
                 self.problems.add(error.message, error.fix, source)
@@ -133,38 +152,72 @@ class _Reader:
                 yield cells, row, source
 
     def _read_row(self, cells: list[str], columns: Columns, source: Source) -> None:
-        device_a, port_a, device_b, port_b, length, unit, kind_cell, medium, _ = cells
-        kind = read_kind(kind_cell) if kind_cell else "data"
-        if not kind_cell and (is_management_port(port_a) or is_management_port(port_b)):
-            kind = "management"
+        device_a, port_a, device_b, port_b, length, unit, kind, medium, status = cells[:9]
+        a, b = self.ends.end(device_a, port_a), self.ends.end(device_b, port_b)
+        idle = self.ends.out_of_service(device_a) or self.ends.out_of_service(device_b)
+        if status and is_idle(status):
+            idle = f"whose status is {shown(status)}"
+        elif status.lower() not in ("", "connected", "已连接"):
+            self.other_statuses[status] = None
         metres = None
+        try:
+            metres = read_length(length, unit or columns.length_unit) if length and not idle else None
+        except UnreadableError as error:
+            self.problems.add(error.message, error.fix, source)
+        segment = Segment(a, b, metres, kind and read_kind(kind), medium.lower(), idle, source)
+        if a.passage or b.passage:
+            self.patched.append(segment)
+        else:
+            self.lay(Run(a, b, [segment]))
+
+    def lay(self, run: Run) -> None:
+        a, b, segments = run
+        idle = next((segment.idle for segment in segments if segment.idle), "")
+        if why := idle or ("between patch panels, with no device" if a.passage and b.passage else ""):
+            for segment in segments:
+                self.skip(why, segment.source.sheet, segment.source.line or 0)
+            return
+        source = segments[0].source
+        kind = _kind(run)
         places = []
-        for device, port in ((device_a, port_a), (device_b, port_b)):
+        for end in (a, b):
             try:
-                places.append(self.ends.place(device, port, kind))
+                if end.passage and kind != "management":
+                    raise UnreadableError(
+                        f"the cable ends at {shown(end.port)} of patch panel {shown(end.device)}",
+                        "list one cable at the front and one at the rear port of that number, "
+                        "or write the run as one row",
+                    )
+                places.append(self.ends.place(end.device, end.port, kind))
             except UnreadableError as error:
                 self.problems.add(error.message, error.fix, source)
-        if length:
-            metres = read_length(length, unit or columns.length_unit)
+        lengths = [segment.length_m for segment in segments if segment.length_m is not None]
+        metres = round(sum(lengths), 4) if len(lengths) == len(segments) else None
         if len(places) == 2:
-            self._add(Link(places[0], places[1], metres, kind, source, medium.lower() or None))
+            self._add(Link(places[0], places[1], metres, kind, source, segments[0].medium or None))
 
-    def _is_cable(self, cells: list[str], columns: Columns) -> bool:
+    def skip(self, why: str, sheet: str | None, first: int, stop: int | None = None) -> None:
+        if numbers := range(first, first + 1 if stop is None else stop):
+            self.skipped.setdefault(why, []).append((sheet, numbers))
+
+    def _not_a_cable(self, cells: list[str], columns: Columns) -> str | None:
         """A row that names no device and no port is a heading or a total. Half a cable is a mistake."""
-        ends, end_type = cells[:4], cells[-1]
+        ends, (status, cable_type, end_type) = cells[:4], cells[-3:]
         if not _FAILED.isdisjoint(cells):
             fix = "correct it in a spreadsheet, and save the file again"
             raise UnreadableError("a formula failed, or has no saved result", fix)
-        if end_type.startswith(_NOT_NETWORK):
-            return False
+        if end_type.startswith(_NOT_NETWORK) or is_power_cable(cable_type or cells[7], ends[1], ends[3]):
+            return "with a power or console cable"
         if all(ends):
-            return True
+            return None
+        if is_idle(status):
+            return f"whose status is {shown(status)}"
         if any(self.ends.knows(cell) or _PORT_LIKE.search(cell) for cell in ends):
             empty = [end for end, cell in zip(ENDS, ends, strict=True) if not cell]
             names = " and ".join(shown(columns.headings[columns.positions[end]]) for end in empty)
             fix = "fill in both ends, using the header's separator, or remove the row"
             raise UnreadableError(f"the row has nothing under {names}", fix)
-        return False
+        return _NO_CABLE
 
     def _add(self, link: Link) -> None:
         """A cable may be listed from both ends."""
@@ -173,7 +226,8 @@ class _Reader:
             return
         if first.kind != link.kind:
             message = f"this cable is `{link.kind}` here, but `{first.kind}` at {first.source}"
-            raise UnreadableError(message, "give both rows the same kind")
+            self.problems.add(message, "give both rows the same kind", link.source)
+            return
         lengths = {each.length_m for each in (first, link) if each.length_m is not None}
         self.links[key] = first._replace(
             length_m=max(lengths, default=None), medium=first.medium or link.medium
@@ -184,10 +238,11 @@ class _Reader:
             self.problems.note(Finding("cabling-irregular", "warning", message, fix, key, link.source))
 
     def note_skipped(self, sheets: list[Sheet]) -> None:
-        if count := sum(len(numbers) for _, numbers in self.skipped):
-            rows = (f"{sheet}:{n}" if sheet else str(n) for sheet, numbers in self.skipped for n in numbers)
-            first = ", ".join(islice(rows, 10)) + ", ..." * (count > 10)
-            message = f"skipped {count:,} {'row' if count == 1 else 'rows'} without a cable: {first}"
+        messages = [_skipped_rows(why, rows) for why, rows in self.skipped.items()]
+        if self.other_statuses:
+            statuses = ", ".join(map(shown, islice(self.other_statuses, 10)))
+            messages.append(f"cables of these statuses count as connected: {statuses}")
+        for message in messages:
             self.problems.note(Finding("input-ignored", "info", message, source=Source(self.file)))
         for sheet in sheets:
             ports = not sheet.hidden and any(parse_port(cell) for row in sheet.rows for cell in row.cells)
@@ -201,6 +256,20 @@ class _Reader:
                     source=Source(self.file, sheet=sheet.name),
                 )
             )
+
+
+def _kind(run: Run) -> LinkKind:
+    for segment in run.segments:
+        if segment.kind:
+            return read_kind(segment.kind)
+    return "management" if is_management_port(run.a.port) or is_management_port(run.b.port) else "data"
+
+
+def _skipped_rows(why: str, skipped: list[tuple[str | None, range]]) -> str:
+    count = sum(len(numbers) for _, numbers in skipped)
+    rows = (f"{sheet}:{n}" if sheet else str(n) for sheet, numbers in skipped for n in numbers)
+    first = ", ".join(islice(rows, 10)) + ", ..." * (count > 10)
+    return f"skipped {count:,} {'row' if count == 1 else 'rows'} {why}: {first}"
 
 
 def _refuse_decimal_comma(row: Row, columns: Columns) -> None:

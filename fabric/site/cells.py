@@ -10,6 +10,7 @@ from fabric.site.columns import METRES
 from fabric.site.hosts import INTERFACE_NAME
 from fabric.site.inventory import Host
 from fabric.site.model import LinkKind
+from fabric.site.panels import End, passage
 from fabric.site.ports import parse_port
 from fabric.site.problems import UnreadableError, shown, suggestion
 
@@ -21,8 +22,16 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _MANAGEMENT_PORT = re.compile(
-    r"(?:meth|mgmt|mgt|management|i?bmc|ipmi|ilo|idrac|console)[ 0-9/-]*|管理网?口", re.IGNORECASE
+    r"(?:meth|mgmt|mgt|management|i?bmc|ipmi|ilo|idrac|console|con|serial|ttys)[ 0-9/-]*|管理网?口",
+    re.IGNORECASE,
 )
+_POWER_PORT = re.compile(
+    r"(?:psu?|pwr|pem|power(?:[ _-]?(?:supply|port|outlet|feed|inlet))?|outlet|inlet|电源|插座)"
+    r"[ _#-]*[ab]?[0-9/.-]*[ab]?",
+    re.IGNORECASE,
+)
+_LABELLED = re.compile(r"([^()]+)\((?:[^()]|\([^()]*\))*\)")
+_IDLE = re.compile(r"planned|decommission(?:ing|ed)|removed|已?[规计]划中?|已?(?:拆除|报废|退役)中?")
 _NUMBERED_NETDEV = re.compile(r"(eth|npu|bond|ib) ?([0-9]+)", re.IGNORECASE)
 _LENGTH = re.compile(r"((?:[0-9]{1,7}(?:[.,][0-9]{1,20})?|[.,][0-9]{1,20})(?:[eE][+-]?0?[0-9])?)\s*(\D*)")
 _KINDS: dict[str, LinkKind] = {
@@ -45,6 +54,27 @@ def clean(cell: str) -> str:
 @lru_cache(maxsize=4096)
 def is_management_port(port: str) -> bool:
     return bool(_MANAGEMENT_PORT.fullmatch(port))
+
+
+def is_power_cable(cable_type: str, *ports: str) -> bool:
+    """NetBox's table does not tell what kind of port an end is, and its `Type` may be empty."""
+    named = cable_type.lower() in ("power", "usb", "电源") or any(map(_is_power_port, ports))
+    return named and not any(map(parse_port, ports))
+
+
+@lru_cache(maxsize=4096)
+def _is_power_port(port: str) -> bool:
+    return bool(_POWER_PORT.fullmatch(port))
+
+
+def is_idle(status: str) -> bool:
+    return bool(_IDLE.fullmatch(status.lower()))
+
+
+def unlabelled(port: str) -> str:
+    """NetBox prints `port (label)`."""
+    match = port.endswith(")") and _LABELLED.fullmatch(port)
+    return match[1].rstrip() if match else port
 
 
 def read_kind(cell: str) -> LinkKind:
@@ -80,11 +110,28 @@ class Ends:
         self._hosts = {name: named[0] for name, named in by_sysname.items() if len(named) == 1}
         self._hosts |= {unicodedata.normalize("NFKC", host.name).lower(): host for host in hosts}
 
+    def _host(self, device: str) -> Host | None:
+        """NetBox prints `device (asset tag)`, and a host's own name may hold brackets too."""
+        name = device[:512].lower()
+        while name not in self._hosts and device.endswith(")") and " (" in name:
+            name = name.rpartition(" (")[0]
+        return self._hosts.get(name)
+
     def knows(self, device: str) -> bool:
-        return device.lower() in self._hosts
+        return self._host(device) is not None
+
+    def end(self, device: str, port: str) -> End:
+        host = self._host(device)
+        if host and host.layer.facts.get("role") != "other":
+            return End(device, port)
+        return End(device, port, passage(device, port))
+
+    def out_of_service(self, device: str) -> str:
+        host = self._host(device)
+        return f"whose device `{host.name}` is {host.out_of_service}" if host and host.out_of_service else ""
 
     def place(self, device: str, port: str, kind: LinkKind) -> Place:
-        host = self._hosts.get(device.lower())
+        host = self._host(device)
         if host is None and not (device.isprintable() and len(device) <= 256):
             raise UnreadableError(f"{shown(device)} is not a device name", "write one name in each cell")
         name = host.name if host else device

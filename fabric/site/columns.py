@@ -25,12 +25,13 @@ METRES = {
 
 _SIDES = {
     "a": "a|sidea|aside|enda|aend|start|from|source|src|local|1|本端|源端?|起始|起点|a端",
-    "b": "[bz]|side[bz]|[bz]side|end[bz]?|[bz]end|to|dest|destination|dst|remote|peer|2|"
-    "对端|目的端?|终点|[bz]端",
+    "b": "[bz]|side[bz]|[bz]side|end[bz]?|[bz]end|to|dest|destination|dst|remote|peer|neighbou?r|2|"
+    "对端|远端|目的端?|终点|[bz]端",
 }
 _PARTS = {
-    "device": "(?:device|host|switch|node)(?:name)?|设备(?:名称?)?",
-    "port": "(?:port|interface)(?:name)?|termination|(?:端口|接口)(?:号|名称?)?",
+    "device": "(?:device|host|switch|node|system|sys|server|equipment)(?:name)?|"
+    "(?:设备|主机|交换机|服务器|节点|网元|系统)(?:名称?)?",
+    "port": "(?:port|interface|intf|iface)(?:name)?|termination|(?:端口|接口|网口)(?:号|名称?)?",
 }
 _PATTERNS = {
     **{
@@ -45,7 +46,10 @@ _PATTERNS = {
     "kind": "(?:link|cable)?kind",
     "medium": "medium|media|cabletype|线缆类型",
     "end_type": "sideatype",
+    "type": "type|类型",
+    "status": "(?:cable|线缆)?(?:status|状态)",
 }
+_VAGUE = re.compile("sys|server|equipment|intf|iface|neighbo|主机|交换机|服务器|节点|网元|系统|网口|远端")
 _HEADINGS = {name: re.compile(pattern) for name, pattern in _PATTERNS.items()}
 
 
@@ -87,8 +91,11 @@ def _columns(row: Sequence[str], given: Mapping[str, str]) -> Columns | None:
     for part in _PARTS:
         sideless = found.pop(part, [])
         open_ends = [end for end in (f"{part}_a", f"{part}_b") if end not in found and end not in chosen]
+        if len(sideless) > len(open_ends):
+            sideless = _clearest(sideless, headings)
         if len(sideless) == len(open_ends):
             found |= {end: [position] for end, position in zip(open_ends, sideless, strict=True)}
+    found = {name: _clearest(positions, headings) for name, positions in found.items()}
     if not all(end in found or end in chosen for end in ENDS):
         return None
     for name in sorted(given.keys() - chosen.keys()):
@@ -96,13 +103,18 @@ def _columns(row: Sequence[str], given: Mapping[str, str]) -> Columns | None:
             f"no column is headed {shown(given[name])}", "correct `cabling.columns` in the plan"
         )
     for name, positions in found.items():
-        if len(positions) > 1 and name not in (*chosen, "medium"):
+        if len(positions) > 1 and name not in (*chosen, "medium", "type", "status"):
             first, second = (shown(row[position]) for position in positions[:2])
             fix = "rename one, or choose under `cabling.columns` in the plan"
             raise UnreadableError(f"columns {first} and {second} could both be `{name}`", fix)
     columns = {name: positions[0] for name, positions in found.items()} | chosen
     length = _HEADINGS["length_m"].fullmatch(headings[columns["length_m"]]) if "length_m" in columns else None
     return Columns(columns, row, length[1] if length and length[1] else "m")
+
+
+def _clearest(positions: list[int], headings: Sequence[str]) -> list[int]:
+    """Beside `Device`, a column such as `System` holds something else."""
+    return [each for each in positions if not _VAGUE.search(headings[each])] or positions
 
 
 def _recognise(heading: str) -> str | None:

@@ -52,6 +52,7 @@ class Host:
     groups: tuple[str, ...]
     layer: Layer
     source: Source
+    out_of_service: str = ""  # the status that keeps it from being managed
 
 
 def read_layer(value: Any, locate: Locate, problems: Problems) -> tuple[Layer, tuple[str, ...]]:

@@ -10,10 +10,13 @@ from pydantic import BaseModel, ConfigDict
 
 from fabric.errors import InputError, UnknownError
 from fabric.files import MIB
-from fabric.findings import Finding, Source
+from fabric.findings import Finding, Severity, Source
+from fabric.site import netbox
+from fabric.site.catalogue import MODELS
 from fabric.site.discretion import names_secret
+from fabric.site.hostlist import fold
 from fabric.site.hosts import Facts
-from fabric.site.inventory import MAX_INVENTORY_BYTES, Host, read_hosts, read_layer, yaml_path
+from fabric.site.inventory import MAX_INVENTORY_BYTES, Host, Layer, read_hosts, read_layer, yaml_path
 from fabric.site.problems import Problems, listed, shown, suggestion
 from fabric.site.spellings import MayBeBlank
 from fabric.site.validation import validate
@@ -59,7 +62,8 @@ def read_inventory(folder: Path, problems: Problems) -> list[Host]:
     if settings.plugin == "SimpleInventory" and not settings.transform_function:
         return read_hosts(files, problems)
     source = document.source(("inventory", "plugin"))
-    return _hosts(_run_plugin(settings, options, files, source), source, problems)
+    every_status = netbox.field(options.get("filter_parameters"), "status") is not None
+    return _hosts(_run_plugin(settings, options, files, source), every_status, source, problems)
 
 
 def _existing(folder: Path, name: object, document: Document, option: str) -> Path:
@@ -83,7 +87,7 @@ def _run_plugin(
             if path.exists():  # our errors keep to the limits and quote no password; the plugin's may not
                 Document.read(path, MAX_INVENTORY_BYTES, found := Problems())
                 found.raise_errors()
-        inventory = plugin(**options).load()
+        inventory = _load(plugin(**options), options, source)
         if settings.transform_function:
             transform = _registered(TransformFunctionRegister, settings.transform_function, source)
             for host in inventory.hosts.values():
@@ -96,6 +100,25 @@ def _run_plugin(
             raise UnknownError(cause, "check that its source can be reached", source) from None
         raise InputError(cause, "check its `options`, credentials included", source) from None
     return inventory
+
+
+def _load(plugin: Any, options: Mapping[str, Any], source: Source) -> Any:
+    if not hasattr(plugin, "nb_url") or not hasattr(plugin, "session"):
+        return plugin.load()
+    records = netbox.watch_session(plugin.session, float(options.get("timeout", netbox.TIMEOUT_S)))
+    inventory = plugin.load()
+    if twice := [name for name, found in records.items() if _hides_a_host(found, inventory.hosts[name])]:
+        fix = "rename one, or narrow `filter_parameters` to one site"
+        raise InputError(f"NetBox has several devices named {shown(fold(twice))}", fix, source)
+    return inventory
+
+
+def _hides_a_host(namesakes: list[Any], kept: Any) -> bool:
+    """Two power strips may share a name. Of different roles, the one that was lost may be ours."""
+    if len(namesakes) == 1:
+        return False
+    roles = {netbox.field(each.get("role") or each.get("device_role"), "slug") for each in namesakes}
+    return len(roles) > 1 or str(_data(kept).get("role")).lower() in _ROLES
 
 
 def _registered(register: Any, name: str, source: Source) -> Any:
@@ -115,34 +138,47 @@ def _without_secrets(error: Exception, options: Mapping[str, Any]) -> str:
     return "(the cause quotes a credential)" if re.search("header value", text) else text[:400]
 
 
-def _hosts(inventory: Any, source: Source, problems: Problems) -> list[Host]:
-    hosts, others = [], []
+def _hosts(inventory: Any, every_status: bool, source: Source, problems: Problems) -> list[Host]:
+    hosts = []
+    skipped: dict[tuple[Severity, str], list[str]] = {}
     for name, host in inventory.hosts.items():
         data = _data(host)
-        if str(data.get("role")).lower() not in _ROLES:
-            others.append(str(name))
-            continue
-        login = host.get_connection_parameters("netmiko")
-        entry = {key: getattr(login, key) for key in ("hostname", "port", "username", "password")}
-        entry |= {"data": data, "connection_options": {"netmiko": {"extras": login.extras}}}
+        role, status = str(data.get("role", "")).lower(), str(data.get("status")).lower()
         at = source._replace(text=f"host {shown(name)} from the plugin")
-        layer, _ = read_layer(entry, lambda _, at=at: at, problems)  # type: ignore[misc]
-        hosts.append(Host(str(name), tuple(group.name for group in host.extended_groups()), layer, at))
-    if not hosts:
-        fix = "check the plugin's filter, or map its roles in groups.yaml"
-        raise InputError(
-            f"none of the plugin's {len(others)} hosts has the role {listed(_ROLES)}", fix, source
-        )
-    if others:
-        names = ", ".join(map(shown, others[:5])) + ", ..." * (len(others) > 5)
-        message = f"skipped {len(others)} of the plugin's hosts, whose role is not {listed(_ROLES)}: {names}"
-        problems.note(Finding("input-ignored", "info", message, source=source))
+        if role not in _ROLES:
+            doubtful = role != "other" and str(data.get("model")).upper() in MODELS
+            cause = f"whose role is {shown(role)}"
+        elif status in netbox.OUT_OF_SERVICE and not every_status:
+            doubtful = role != "server" and status not in netbox.NOT_INSTALLED
+            cause = f"whose status is {shown(status)}"
+            facts = {"role": "other", "sysname": str(data.get("sysname", ""))}
+            hosts.append(Host(str(name), (), Layer(facts=facts), at, status))  # its cables are skipped too
+        else:
+            hosts.append(_host(str(name), host, data, at, problems))
+            continue
+        skipped.setdefault(("warning" if doubtful else "info", cause), []).append(str(name))
+    fix = "map the role in groups.yaml, or choose by `status` in the plugin's filter"
+    causes = {key: f"{key[1]}: `{fold(names)}`" for key, names in skipped.items()}
+    if all(host.out_of_service for host in hosts):
+        message = f"the plugin gave no host in service with the role {listed(_ROLES)}"
+        raise InputError("; skipped those ".join([message, *causes.values()]), fix, source)
+    for (severity, _), cause in causes.items():
+        advice = fix if severity == "warning" else ""
+        problems.note(Finding("input-ignored", severity, f"skipped the hosts {cause}", advice, source=source))
     return hosts
+
+
+def _host(name: str, host: Any, data: dict[str, Any], source: Source, problems: Problems) -> Host:
+    login = host.get_connection_parameters("netmiko")
+    entry = {key: getattr(login, key) for key in ("hostname", "port", "username", "password")}
+    entry |= {"data": data, "connection_options": {"netmiko": {"extras": login.extras}}}
+    layer, _ = read_layer(entry, lambda _: source, problems)
+    return Host(name, tuple(group.name for group in host.extended_groups()), layer, source)
 
 
 def _data(host: Any) -> dict[str, Any]:
     """The host's data, with each of fabricc's keys from the first place that has it."""
-    data = {str(key): value for key, value in host.extended_data().items()}
+    data = {str(key): netbox.plain(value) for key, value in host.extended_data().items()}
     places = [
         host.data,
         data.get("custom_fields") or {},
@@ -150,16 +186,13 @@ def _data(host: Any) -> dict[str, Any]:
         *(group.data for group in host.extended_groups()),
         host.defaults.data,
         {
-            "role": _field(data.get("role") or data.get("device_role"), "slug"),
-            "model": _field(data.get("device_type"), "model"),
+            "role": netbox.field(data.get("role") or data.get("device_role"), "slug"),
+            "model": netbox.field(data.get("device_type"), "model"),
         },
     ]
     for fact in Facts.model_fields:
-        values = (place.get(fact) for place in places)
-        data[fact] = next((v for v in values if v is not None and _field(v, "slug") is None), None)
+        values = (netbox.plain(place.get(fact)) for place in places)
+        data[fact] = next(
+            (v for v in values if v not in (None, "") and netbox.field(v, "slug") is None), None
+        )
     return {key: value for key, value in data.items() if value is not None}
-
-
-def _field(record: object, key: str) -> Any:
-    """NetBox gives a role or a device type as a record."""
-    return record.get(key) if isinstance(record, dict) else None

@@ -9,12 +9,16 @@ from urllib.parse import parse_qs, urlparse
 import pytest
 
 from fabric.errors import UnknownError
-from tests.support.sites import make_site, refusals
+from tests.support.sites import make_site, refusals, write_site
 
 pytest.importorskip("nornir_netbox")
 
 TOKEN = "0123456789"
 PAGE = 2
+
+
+def choice(value):
+    return {"value": value, "label": value.title()}
 
 
 def device(name, role, model, **fields):
@@ -24,6 +28,7 @@ def device(name, role, model, **fields):
         "device_type": {"model": model, "slug": model.lower(), "manufacturer": {"slug": "huawei"}},
         "site": {"slug": "hall1"},
         "platform": None,
+        "status": choice("active"),
         "primary_ip": {"address": "192.0.2.7/24"},
         "custom_fields": {"sysname": None},
     } | fields
@@ -40,13 +45,17 @@ DEVICES = [
 
 class NetBox(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.server.status is None:
+            self.rfile.read()  # silent until the client hangs up
+            return
+        devices = self.server.devices
         offset = int(parse_qs(urlparse(self.path).query).get("offset", [0])[0])
         following = f"http://127.0.0.1:{self.server.server_port}/api/dcim/devices/?offset={offset + PAGE}"
         page = {
-            "results": DEVICES[offset : offset + PAGE],
-            "next": following if DEVICES[offset + PAGE :] else None,
+            "results": devices[offset : offset + PAGE],
+            "next": following if devices[offset + PAGE :] else None,
         }
-        self.send_response(200 if self.headers["Authorization"] == f"Token {TOKEN}" else 403)
+        self.send_response(self.server.status if self.headers["Authorization"] == f"Token {TOKEN}" else 403)
         self.end_headers()
         self.wfile.write(json.dumps(page).encode())
 
@@ -55,19 +64,25 @@ class NetBox(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def port(monkeypatch):
+def netbox(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), NetBox) as server:
+        server.devices, server.status = list(DEVICES), 200
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server.server_port
+        yield server
         server.shutdown()
 
 
-def config(port, token=TOKEN, plugin="NetBoxInventory2"):
+@pytest.fixture
+def port(netbox):
+    return netbox.server_port
+
+
+def config(port, token=TOKEN, plugin="NetBoxInventory2", more=""):
     return f"""
     inventory:
       plugin: {plugin}
-      options: {{nb_url: 'http://127.0.0.1:{port}', nb_token: {token}}}
+      options: {{nb_url: 'http://127.0.0.1:{port}', nb_token: {token}, {more}}}
     """
 
 
@@ -93,7 +108,7 @@ def test_every_page_is_loaded(tmp_path, port):
 
 def test_a_refused_token_is_not_shown(tmp_path, port):
     (error,) = refusals(tmp_path, config=config(port, "hunter2"))
-    assert "Failed to get data" in error.message
+    assert "HTTP 403" in error.message
     assert "hunter2" not in repr(error)
 
 
@@ -113,3 +128,61 @@ def test_an_unknown_plugin(tmp_path, port):
     (error,) = refusals(tmp_path, config=config(port, plugin="NetboxInventory2"))
     assert "did you mean `NetBoxInventory2`" in error.help
     assert error.source.line == 3
+
+
+@pytest.mark.parametrize(("status", "code"), [(None, 3), (429, 3), (500, 3), (503, 3), (401, 2), (404, 2)])
+def test_a_silent_or_failing_netbox(tmp_path, cli, netbox, port, status, code):
+    netbox.status = status
+    write_site(tmp_path, config=config(port, more="timeout: 0.2" if status is None else ""))
+    outcome = cli("check", "-i", tmp_path)
+    assert outcome.code == code
+    assert (f"HTTP {status}" if status else "timed out") in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize("flatten", ["true", "false"])
+def test_selection_fields(tmp_path, netbox, port, flatten):
+    fields = {"role": choice("leaf"), "model": choice("CE8850-SAN"), "ports": [choice("100GE1/0/7")]}
+    netbox.devices.append(device("Leaf9", "network", "Generic", custom_fields=fields))
+    site = make_site(tmp_path, config=config(port, more=f"flatten_custom_fields: {flatten}"), cabling=None)
+    leaf = site.switches["Leaf9"]
+    assert (leaf.role, leaf.model.name, leaf.ports) == ("leaf", "CE8850-SAN", ("100GE1/0/7",))
+
+
+@pytest.mark.parametrize(
+    ("status", "severity"),
+    [
+        ("planned", "info"),
+        ("inventory", "info"),
+        *((each, "warning") for each in ("offline", "failed", "decommissioning")),
+    ],
+)
+def test_a_device_out_of_service_is_named_and_left_alone(tmp_path, netbox, port, status, severity):
+    netbox.devices.append(device("Leaf9", "leaf", "CE8850-64CQ-EI", status=choice(status)))
+    cabling = [
+        ("Leaf9", "100GE1/0/1", "Spine1", "100GE1/0/9"),
+        ("Leaf2", "100GE1/1/1", "Spine1", "100GE1/0/2"),
+    ]
+    site = make_site(tmp_path, config=config(port), cabling=cabling)
+    assert "Leaf9" not in site.switches and site.switches["Spine1"].ports == ("100GE1/0/2",)
+    assert [(note.severity, note.message) for note in site.notes if "Leaf9" in note.message] == [
+        (severity, f"skipped the hosts whose status is `{status}`: `Leaf9`"),
+        ("info", f"skipped 1 row whose device `Leaf9` is {status}: 2"),
+    ]
+    asked = config(port, more=f"filter_parameters: {{status: [active, {status}]}}")
+    assert "Leaf9" in make_site(tmp_path, config=asked, cabling=cabling).switches
+
+
+def test_every_skipped_device_is_named_and_a_known_switch_warns(tmp_path, netbox, port):
+    netbox.devices += [device(f"pdu{number}", "pdu", "AP8959") for number in (*range(1, 9), 8)]
+    notes = make_site(tmp_path, config=config(port), cabling=None).notes
+    assert [(note.severity, note.message.partition(" is ")[2]) for note in notes] == [
+        ("warning", "`tor`: `Leaf1`"),
+        ("info", "`pdu`: `pdu[1-8]`"),
+    ]
+
+
+@pytest.mark.parametrize("role", ["spine", "pdu"])
+def test_a_namesake_does_not_replace_a_switch(tmp_path, netbox, port, role):
+    netbox.devices.append(device("Spine1", role, "CE8850-64CQ-EI", site={"slug": "hall2"}))
+    (error,) = refusals(tmp_path, config=config(port))
+    assert "several devices named `Spine1`" in error.message

@@ -1,0 +1,79 @@
+"""Cables that run through patch panels, joined end to end. Front and rear ports pair by number."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from fabric.findings import Source
+
+_PANEL = re.compile(r"panel|patch|odf|配线架|(?<![a-z])pp(?![a-z])", re.IGNORECASE)
+_FACE = re.compile(r"front|rear|back|[前后正背]面?(?:端?口)?")
+_FILLER = re.compile(r"port|端?口|^[fr]p?(?![a-z])|(?<=[0-9])[fr]$")
+_NUMBER = re.compile(r"[a-z]{0,3}[0-9]{1,4}(?:\.[a-z]{0,3}[0-9]{1,4})*")
+
+Passage = tuple[str, str]  # a panel, and the number that a front and a rear port share
+
+
+class End(NamedTuple):
+    device: str
+    port: str
+    passage: Passage | None = None
+
+
+class Segment(NamedTuple):
+    """One row's cable."""
+
+    a: End
+    b: End
+    length_m: float | None
+    kind: str
+    medium: str
+    idle: str  # why it carries nothing, if so
+    source: Source
+
+
+class Run(NamedTuple):
+    """Segments in a row. An end that is still on a panel leads nowhere."""
+
+    a: End
+    b: End
+    segments: list[Segment]
+
+
+def passage(device: str, port: str) -> Passage | None:
+    """For a port that names its face, or any numbered port of a device that is named like a panel."""
+    bare, faces = _FACE.subn(" ", port.lower())
+    if not faces and not _PANEL.search(device):
+        return None
+    number = ".".join(re.findall(r"[^\W_]+", _FILLER.sub(" ", bare)))
+    number = re.sub(r"(?<![0-9])0+(?=[0-9])|(?<=[a-z])\.", "", number)
+    return (device.lower(), number) if _NUMBER.fullmatch(number) else None
+
+
+def runs(segments: Iterable[Segment]) -> Iterator[Run]:
+    """Each segment is in one run. A passage with more than two cables joins none of them."""
+    distinct: dict[frozenset[tuple[str, str]], Segment] = {}  # a cable may be listed from both ends
+    for segment in segments:
+        key = frozenset((end.device.lower(), end.port.lower()) for end in (segment.a, segment.b))
+        first = distinct.setdefault(key, segment)
+        distinct[key] = max(first, segment, key=lambda each: (not each.idle, each.length_m or 0))
+    meeting: dict[Passage, list[Segment]] = {}
+    for segment in distinct.values():
+        for end in (segment.a, segment.b):
+            if end.passage:
+                meeting.setdefault(end.passage, []).append(segment)
+    joined: set[Segment] = set()
+
+    def follow(end: End, path: list[Segment]) -> End:
+        while end.passage and len(pair := meeting[end.passage]) == 2 and not joined.issuperset(pair):
+            onward = pair[pair[0] in joined]
+            joined.add(onward)
+            path.append(onward)
+            end = onward.b if onward.a.passage == end.passage else onward.a
+        return end
+
+    for segment in distinct.values():
+        if segment not in joined:
+            joined.add(segment)
+            path = [segment]
+            yield Run(follow(segment.a, path), follow(segment.b, path), path)
