@@ -14,17 +14,17 @@ _MOST_SUGGESTIONS = 20  # each one is a search through all names
 _NIC = re.compile(r"(?:eth|npu|nic|bond|ib|em)[0-9]+|en[opsxP][0-9a-zP]+")
 
 
-def cabling_faults(site: Site) -> Iterator[Finding]:
+def unreached(site: Site) -> Iterator[Finding]:
+    """A fault of a plan, but not of backups, which show by themselves which ports are lossless."""
     if site.switches and not any(switch.ports for switch in site.switches.values()):
         yield _invalid(
             "the plan reaches no port: no switch has `ports`, or a cable that carries traffic",
             "list the cables (`fabricc discover` finds them), or give each switch its `ports`",
             next(iter(site.switches.values())).source,
         )
-    yield from impossible_cables(site)
 
 
-def impossible_cables(site: Site) -> Iterator[Finding]:
+def cabling_faults(site: Site) -> Iterator[Finding]:
     yield from _unknown_hosts(site)
     yield from _reused_ports(site)
     yield from _bad_links(site)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fabric.errors import InputError
 from fabric.findings import Source
-from fabric.site.cablecheck import impossible_cables
+from fabric.site.cablecheck import cabling_faults
 from fabric.site.cabling import cabling_path, read_cabling
 from fabric.site.catalogue import MODELS
 from fabric.site.cells import Ends
@@ -67,7 +67,7 @@ def _load(folder: Path, problems: Problems) -> Site:
         site = Site(folder, plan, _with_cabled_ports(switches, links), servers, links, lines, (), models)
         check_overrides(site, problems)
         if hosts_known and problems.errors:  # `check` will not run, and one pass should mend every row
-            for fault in impossible_cables(site):
+            for fault in cabling_faults(site):
                 problems.note(fault)
     problems.raise_errors()
     return replace(site, notes=problems.notes)
