@@ -18,6 +18,7 @@ class Load(NamedTuple):
     ingress_drops: float = 0
     marks: float = 0
     cnps: float = 0  # leaving in the CNP queue
+    in_errors: float = 0  # damaged frames, of the whole port
 
 
 @dataclass

@@ -4,6 +4,7 @@ VERSION = "display version"
 CONFIGURATION = "display current-configuration"
 COMMITS = "display configuration commit list verbose"
 UNSAVED = "display configuration changes"
+DCB = "display dcb"
 PFC = "display dcb pfc"
 PFC_BUFFER = "display dcb pfc buffer"
 TRIGGERS = "display dcb pfc deadlock trigger status"
@@ -26,7 +27,7 @@ def split_scope(command: str) -> tuple[str, str | None]:
     """The command without a final `interface X` or `slot N`, and that interface."""
     words = command.split()
     lowered = [word.lower() for word in words]
-    for index in range(3, len(words) - 1):
+    for index in range(2 if lowered[:2] == DCB.split() else 3, len(words) - 1):
         if lowered[index] in ("interface", "slot"):
             port = "".join(words[index + 1 :]) if lowered[index] == "interface" else None
             return " ".join(lowered[:index]), port

@@ -34,6 +34,16 @@ class PfcRow(NamedTuple):
     recoveries: int
 
 
+class DcbRow(NamedTuple):
+    port: str
+    profile: str
+    status: str  # as printed: ENABLE(M), SUCCEED(A), FAILED(A), or a dash
+
+    @property
+    def pfc_on(self) -> bool:
+        return self.status.startswith(("ENABLE", "SUCCEED"))
+
+
 class Amount(NamedTuple):
     """A size in the unit that the switch printed."""
 
@@ -80,6 +90,7 @@ class InterfaceRow(NamedTuple):
     out_percent: float | None
     in_errors: int | None
     out_errors: int | None
+    protocol: str = ""  # as printed, and it may be blank
 
     @property
     def up(self) -> bool:
@@ -97,6 +108,11 @@ class Commit(NamedTuple):
     id: int
     kind: str | None  # RESTORE is the one that a boot makes
     time: str | None  # as `Version.started`
+
+
+def dcb(text: str) -> tuple[DcbRow, ...]:
+    columns = columns_of("display_dcb.textfsm", text)
+    return rows_of(DcbRow, ports(columns), columns["profile"], columns["status"])
 
 
 def pfc(text: str) -> tuple[PfcRow, ...]:
@@ -148,6 +164,7 @@ def interfaces(text: str) -> tuple[InterfaceRow, ...]:
         map(_percent, columns["out_use"]),
         numbers(columns["in_errors"]),
         numbers(columns["out_errors"]),
+        columns["protocol"],
     )
 
 
@@ -218,7 +235,7 @@ def _amount(token: str) -> Amount | None:
 
 @lru_cache(maxsize=4096)
 def _speed(name: str) -> int | None:
-    found = re.search(r"\(([0-9]+)GE\)$", name) if name[-1] == ")" else None
+    found = re.search(r"\(([0-9]+)GE?\)$", name) if name[-1] == ")" else None
     return int(found[1]) if found else None
 
 

@@ -8,6 +8,7 @@ from fabric.switch import commands as show
 from fabric.switch import displays, statistics
 
 _READERS: Mapping[str, Callable[[str], Iterable[NamedTuple]]] = {
+    show.DCB: displays.dcb,
     show.PFC: displays.pfc,
     show.PFC_BUFFER: displays.pfc_buffer,
     show.AI_ECN: displays.ai_ecn,
@@ -22,6 +23,8 @@ _READERS: Mapping[str, Callable[[str], Iterable[NamedTuple]]] = {
     show.COMMITS: displays.commits,
     show.COMMITS.removesuffix(" verbose"): displays.commits,
 }
+# Read for the checks, and no part of the documented rows.
+_UNLISTED = frozenset({"started", "protocol", "drop_rate", "last_drop", "tail_drop"})
 
 
 def parse(command: str, text: str) -> list[dict[str, Any]]:
@@ -35,9 +38,7 @@ def parse(command: str, text: str) -> list[dict[str, Any]]:
 
 
 def _plain(row: NamedTuple) -> dict[str, Any]:
-    values = row._asdict()
-    if isinstance(row, displays.Version):
-        del values["started"]
+    values = {name: value for name, value in row._asdict().items() if name not in _UNLISTED}
     if isinstance(row, displays.BufferRow):  # each dialect prints its own columns
         return {
             name: value._asdict() if isinstance(value, displays.Amount) else value

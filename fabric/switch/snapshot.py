@@ -25,6 +25,7 @@ VERIFY_COMMANDS = (
     *READING_COMMANDS,
     *(
         show.INTERFACES,
+        show.DCB,
         show.PFC,
         show.TRIGGERS,
         show.AI_ECN,
@@ -39,6 +40,8 @@ COUNTER_COMMANDS = (
     *(f"{show.QUEUES} slot 1", show.MARKS, show.INGRESS_DROPS),
 )
 ALL_COMMANDS = tuple(dict.fromkeys(VERIFY_COMMANDS + COUNTER_COMMANDS))
+# The words of a configuration that call for a display: static ECN, and negotiated PFC.
+_ONLY_WITH = {show.ECN_THRESHOLDS: " wred ", show.DCB: " mode auto"}
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,11 @@ def commands_for(switch: "Switch", commands: Iterable[str]) -> list[str]:
             [f"{command[:-1]}{slot}" for slot in slots] if command.endswith(" slot 1") else [command]
         )
     ]
+
+
+def is_needless(command: str, configuration: str) -> bool:
+    """Whether a display could say nothing about a switch with this configuration."""
+    return command in _ONLY_WITH and _ONLY_WITH[command] not in configuration
 
 
 def reading_of(snapshot: Snapshot) -> Reading:

@@ -28,6 +28,8 @@ class QueueRow(NamedTuple):
     bytes: int
     dropped: int
     bit_rate: int | None  # the switch's own figure
+    drop_rate: int | None = None  # packets a second, also its own
+    last_drop: str = ""  # as printed
 
 
 class Marks(NamedTuple):
@@ -38,6 +40,9 @@ class Marks(NamedTuple):
 class IngressDrops(NamedTuple):
     port: str | None  # V300-A counts for a whole chip
     dropped: int
+    drop_rate: int | None = None
+    last_drop: str = ""
+    tail_drop: bool = False  # a chip leaves these out of its count, and only says whether there were any
 
 
 class EcnThreshold(NamedTuple):
@@ -56,16 +61,19 @@ def triggers(text: str) -> tuple[TriggerRow, ...]:
     return rows_of(TriggerRow, ports(columns), queue_numbers(columns), *rest)
 
 
+@lru_cache(maxsize=SHARED_REPLIES)
 def queues(text: str, port: str | None = None) -> tuple[QueueRow, ...]:
     """`port` is the one that the command asked about: the reply then does not name it."""
     columns = columns_of("display_qos_queue_statistics.textfsm", _TITLE.sub("", text), paired=True)
     names = [name or port for name in columns["port"]]
     if None in names:
         raise UnknownError("the table names no port", "add `interface X` to the command")
-    counts = (numbers(columns[name]) for name in ("packets", "octets", "dropped", "bit_rate"))
-    return rows_of(QueueRow, map(port_name, names), queue_numbers(columns), *counts)
+    counts = (numbers(columns[name]) for name in ("packets", "octets", "dropped", "bit_rate", "drop_rate"))
+    times = map(" ".join, zip(columns["drop_time"], columns["drop_clock"], strict=True))
+    return rows_of(QueueRow, map(port_name, names), queue_numbers(columns), *counts, times)
 
 
+@lru_cache(maxsize=SHARED_REPLIES)
 def marks(text: str) -> tuple[Marks, ...]:
     columns = columns_of("display_qos_ecn_statistics.textfsm", text)
     return rows_of(Marks, ports(columns), numbers(columns["marked"]))
@@ -74,14 +82,20 @@ def marks(text: str) -> tuple[Marks, ...]:
 @lru_cache(maxsize=SHARED_REPLIES)
 def ingress_drops(text: str) -> tuple[IngressDrops, ...]:
     columns = columns_of("display_qos_buffer_ingress-statistics.textfsm", text)
-    return tuple(
-        IngressDrops(None, int(chip.partition(":")[2]))
-        if chip
-        else IngressDrops(port_name(port), int(dropped))
-        for port, dropped, chip in zip(
-            columns["port"], columns["dropped"], columns["chip_total"], strict=True
-        )
-    )
+    names = ("port", "dropped", "rate", "time", "chip_total", "chip_time", "tail")
+    rows: list[IngressDrops] = []
+    for port, dropped, rate, time, chip_total, chip_time, tail in zip(*(columns[name] for name in names), strict=True):
+        if dropped:
+            rows.append(IngressDrops(port_name(port), int(dropped), numbers([rate])[0], time))
+        elif chip_total:
+            rows.append(IngressDrops(None, int(chip_total.partition(":")[2])))
+        elif not rows:
+            raise UnknownError("the table lacks its first count", "save the whole output of the command")
+        elif tail:
+            rows[-1] = rows[-1]._replace(tail_drop=tail.lower().endswith("yes"))
+        else:
+            rows[-1] = rows[-1]._replace(last_drop=f"{rows[-1].last_drop} {time or chip_time}")
+    return tuple(rows)
 
 
 @lru_cache(maxsize=SHARED_REPLIES)

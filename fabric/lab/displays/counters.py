@@ -134,14 +134,14 @@ def ingress_by_slot(terminal: Terminal, slot: int | None = None) -> str:
 
 
 def _slot_drops(switch: Switch, slot: int) -> str:
-    samples = [_sample(switch, name) for name in ports_of(switch, slot=slot)]
-    total, rate = (sum(sample[part].ingress_drops for sample in samples) for part in (0, 1))
+    """A full buffer drops at the tail, which a chip leaves out of its count and its time."""
+    dropped = any(_sample(switch, name)[0].ingress_drops for name in ports_of(switch, slot=slot))
     return f"""\
 Slot : {slot}
   Chip                : 0
-  Dropped packets     : {total}
-  Last dropping time  : {" ".join(_drop_time(switch, total, rate)).strip()}
-  Tail drop occurs    : {"yes" if total else "no"}
+  Dropped packets     : 0
+  Last dropping time  : -
+  Tail drop occurs    : {"yes" if dropped else "no"}
   WRED drop occurs    : no
   WRED drop interface : -
 """

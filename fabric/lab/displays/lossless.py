@@ -10,6 +10,7 @@ from fabric.lab.config import Buffer, DropProfile, Limits, Profile, Size, defaul
 from fabric.lab.displays.tables import lossless_rows, ports_of, ruled
 from fabric.lab.errors import Refused
 from fabric.lab.registry import Commands
+from fabric.lab.spec import End
 from fabric.lab.timeline import stamp
 
 if TYPE_CHECKING:
@@ -70,6 +71,29 @@ def pfc_buffer(terminal: Terminal, port: str | None = None) -> str:
     return _BUFFER_LEGENDS[dialect] + ruled(len(heading), heading, rows)
 
 
+def _negotiates(switch: Switch, port: str) -> bool:
+    """DCBX needs a peer that offers the same priorities. The lab's servers do not speak it."""
+    peer = switch.lab.peers.get(End(switch.name, port))
+    other = switch.lab.switches.get(peer.device) if peer else None
+    if not peer or not other or not switch.is_up(port):
+        return False
+    offers = other.running.has_line("lldp enable") and other.running.interfaces[peer.port].line("lldp tlv-enable dcbx")
+    return bool(offers) and other.running.lossless(peer.port) == switch.running.lossless(port)
+
+
+@COMMANDS.action(f"display dcb {_PORT}", only="pfc")
+def dcb(terminal: Terminal, port: str | None = None) -> str:
+    switch = terminal.switch
+    row = "{:<17} {:<12} {:<11} {:<11} {:<10} {}".format
+    rows = []
+    for name in ports_of(switch, port):
+        if pfc := switch.running.interfaces[name].pfc:
+            negotiated = "SUCCEED(A)" if _negotiates(switch, name) else "FAILED(A)"
+            rows.append(row(name, pfc.profile, negotiated if pfc.mode == "auto" else "ENABLE(M)", "-", "-", "-"))
+    heading = row("Interface", "PFC Name", "PFC Status", "ETS Name", "ETS Status", "App-Profile")
+    return "M:Manual;    A:Auto\n" + ruled(79, heading, rows)
+
+
 @COMMANDS.action("display dcb pfc-profile [name:word]", only="pfc")
 def pfc_profile(terminal: Terminal, name: str | None = None) -> str:
     profiles, rule = terminal.switch.running.profiles, "-" * 79
@@ -90,7 +114,8 @@ def trigger_status(terminal: Terminal, port: str | None = None) -> str:
         interface = config.interfaces[name]
         assert interface.pfc
         mode, setting = ("ErrorDown", "error-down") if interface.error_down else ("TurnOff", "turn-off")
-        status = mode if name in switch.turned_off else "LinkUp" if switch.is_up(name) else "LinkDown"
+        link = "LinkUp" if switch.is_up(name) else "ShutDown" if config.is_shut(name) else "LinkDown"
+        status = mode if name in switch.turned_off else link
         threshold = config.profiles.get(interface.pfc.profile, Profile()).setting(queue, setting)
         rows.append(f"{label:<14}{queue:>6}  {mode:<11}{threshold:>10}  {status}")
     return ruled(54, "Interface      Queue  TriggerMode Threshold  Status  ", rows)
