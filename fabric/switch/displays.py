@@ -10,6 +10,7 @@ from fabric.site.dialects import QUEUES
 from fabric.site.ports import parse_port
 from fabric.site.units import Size, size_of
 from fabric.switch.tables import Columns, columns_of, records_of
+from fabric.switch.terminal_text import error_in
 
 Row = TypeVar("Row", bound=tuple[object, ...])
 
@@ -194,6 +195,15 @@ def commits(text: str) -> tuple[Commit, ...]:
 def newest_commit(text: str) -> tuple[Commit, ...]:
     """One, or none. The list may hold a hundred."""
     return commits(_SECOND_COMMIT.split(text, maxsplit=1)[0])[:1]
+
+
+def differs_from_startup(changes: str) -> bool | None:
+    """From `display configuration changes`, which may list the differences and say no more."""
+    if error_in(changes):
+        return None
+    if "not the same as" in changes or re.search(r"^[-+] +\S", changes, re.MULTILINE):
+        return True
+    return False if "the same as" in changes else None
 
 
 def rows_of(kind: type[Row], *columns: Iterable[object]) -> tuple[Row, ...]:

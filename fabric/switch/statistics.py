@@ -84,7 +84,9 @@ def ingress_drops(text: str) -> tuple[IngressDrops, ...]:
     columns = columns_of("display_qos_buffer_ingress-statistics.textfsm", text)
     names = ("port", "dropped", "rate", "time", "chip_total", "chip_time", "tail")
     rows: list[IngressDrops] = []
-    for port, dropped, rate, time, chip_total, chip_time, tail in zip(*(columns[name] for name in names), strict=True):
+    for port, dropped, rate, time, chip_total, chip_time, tail in zip(
+        *(columns[name] for name in names), strict=True
+    ):
         if dropped:
             rows.append(IngressDrops(port_name(port), int(dropped), numbers([rate])[0], time))
         elif chip_total:

@@ -17,14 +17,19 @@ def clos_site(folder, dialect="V200", leaves=4, spines=2, servers=2, **files):
     return make_site(folder, **{name.partition(".")[0]: text for name, text in clos.items()}, **files)
 
 
+def apply_plan(lab, site):
+    for switch in site.switches.values():
+        for stage in plan_change(site, switch, None).stages:
+            if not stage.when:
+                lab.switches[switch.name].type(stage.commands)
+
+
 class Fabric:
     def __init__(self, site, readings=(), configured=True):
         self.site = site
         self.lab = build_lab(site, options=options_from((), readings))
-        for switch in site.switches.values() if configured else ():
-            for stage in plan_change(site, switch, None).stages:
-                if not stage.when:
-                    self.lab.switches[switch.name].type(stage.commands)
+        if configured:
+            apply_plan(self.lab, site)
         self.lab.advance(600)
 
     def configure(self, host, *lines):

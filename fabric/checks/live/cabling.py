@@ -1,15 +1,18 @@
-"""The cabling against what LLDP sees: swapped, moved, missing and extra cables."""
+"""The cabling against what LLDP sees: swapped, moved, shut, missing and extra cables."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from fabric.checks.codes import explanations
+from fabric.checks.live.evidence import Tally
 from fabric.checks.live.neighbors import Neighbors
 from fabric.checks.live.sample import Result, Sample
-from fabric.findings import Finding, NotEvaluated, Place, Severity
+from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity
 from fabric.site.model import Link, Site
 from fabric.site.ports import Port
 from fabric.switch import commands as show
 from fabric.switch import displays
+from fabric.switch.state import State
 
 CODE = "link-degraded"
 Cable = tuple[Place, Place]
@@ -23,58 +26,110 @@ class Survey:
         self._neighbors = Neighbors(site)
         self._speaking: set[str] = set()
         self._unplanned: dict[frozenset[Place], Cable] = {}
-        self._silent: dict[Place, bool] = {}  # cabled ports without a neighbour: whether the link is down
+        self._tallies: dict[str, Tally] = {}
+        self._confirmed: set[Link] = set()
+        self._vague: dict[Place, str] = {}  # heard, without proof, and why
+        self._silent: list[Place] = []  # cabled, not known to be down, and without a neighbour
+        self._down: dict[Place, str] = {}  # with the state as printed
 
     def add(self, sample: Sample) -> None:
         host = sample.switch.name
         if not self._site.links:
             sample.skip(CODE, "there is no cabling to compare with LLDP; `fabricc discover` writes one")
             return
+        self._tallies[host] = sample.tally
+        cabled, links = self._site.cables[host], sample.links or {}
+        self._down |= {
+            Place(host, port): links[port].state for port in cabled if port and port in sample.down
+        }
         rows = sample.table(show.NEIGHBORS, displays.neighbors)
         if not rows:
             if rows is not None:
                 sample.skip(CODE, "LLDP sees no neighbour, so the cabling is unproved; is `lldp enable` set?")
             return
         self._speaking.add(host)
-        heard = self._compare(host, rows)
-        links = sample.links or {}
-        for port in self._site.cables[host]:
-            if port and port not in heard and not (port in links and links[port].state.startswith("*")):
-                self._silent[Place(host, port)] = port in sample.down
+        self._compare(host, rows)
+        heard = {row.port for row in rows}
+        self._silent += (
+            Place(host, port) for port in cabled if port not in heard and port not in sample.down
+        )
 
-    def _compare(self, host: str, rows: Sequence[displays.Neighbor]) -> set[str]:
+    def add_configuration(self, host: str, state: State) -> None:
+        """A backup has no link states, but it does tell which ports are shut."""
+        for port in self._site.cables[host]:
+            own = state.interfaces.get(port or "")
+            if own and (own.shutdown or state.classifier(own).shutdown):
+                self._down[Place(host, port)] = "*down"
+
+    def _compare(self, host: str, rows: Sequence[displays.Neighbor]) -> None:
         cables = self._site.cables[host]
         plain = {row.port for row in rows if (link := cables.get(row.port)) and link.other(host) == row[1:]}
+        self._confirmed.update(map(cables.__getitem__, plain))
         seen = [
-            (near := Place(host, row.port), self._neighbors.far_end(near, row))
+            (near := Place(host, row.port), self._neighbors.far_end(near, row), row)
             for row in rows
             if row.port not in plain
         ]
         # Beside the right neighbour, a port may hear others: a NIC's firmware, or virtual machines.
-        right = {near for near, far in seen if far == self._neighbors.planned_end(near)}
-        for near, far in seen:
-            if near not in right and isinstance(near.port, Port):
+        fitting = [(near, far, row) for near, far, row in seen if far == self._neighbors.planned_end(near)]
+        named = {near for near, far, row in fitting if not self._neighbors.is_anonymous(row.neighbor, far)}
+        for near, far, row in fitting:
+            if doubt := self._neighbors.doubt(far, row):
+                self._vague[near] = doubt
+            else:
+                self._confirmed.add(self._neighbors.planned[near])
+        right = {near for near, _, _ in fitting}
+        for near, far, _ in seen:
+            # Firmware fits any cable, so it does not outweigh the name of another host of the inventory.
+            outweighs = (
+                near not in named
+                and far != self._neighbors.planned_end(near)
+                and self._neighbors.is_known(far)
+            )
+            if (near not in right or outweighs) and isinstance(near.port, Port):
                 self._unplanned.setdefault(frozenset((near, far)), (near, far))
-        return {row.port for row in rows}
 
     def results(self) -> Iterator[Result]:
-        accounted: set[Link] = set()
+        faulty: set[Link] = set()
         for cables, links in _tangles(list(self._unplanned.values()), self._neighbors.planned):
-            accounted.update(links)
+            faulty.update(links)
             yield self._miscabled(cables, links)
-        for near, is_down in self._silent.items():
+        for near in (*self._down, *self._silent):
             link = self._neighbors.planned[near]
-            if link in accounted:
+            if link in faulty:
                 continue
-            if is_down or link.other(near.host).host in self._speaking:
-                accounted.add(link)
-                message = f"missing cable: nothing is seen of {_named((link.a, link.b))}"
-                help = "plug it in and check its transceivers, or take it out of the cabling"
-                yield Finding(CODE, "warning", message, help, (link.a, link.b), link.source)
+            if near in self._down or link.other(near.host).host in self._speaking:
+                faulty.add(link)
+                yield self._dead(link)
             else:
                 yield NotEvaluated(
                     CODE, "the device on the port sends no LLDP, so the cable is unproved", (near,)
                 )
+        for near, doubt in self._vague.items():
+            if (link := self._neighbors.planned[near]) not in self._confirmed and link not in faulty:
+                yield NotEvaluated(CODE, f"{doubt}, so the cable is unproved", (near,))
+        yield self._proof(self._confirmed - faulty)
+
+    def _proof(self, confirmed: set[Link]) -> Proof:
+        """A cable with a wrong speed or damaged frames is not right, even if it leads to the right port."""
+        cables = {link for host in self._tallies for link in self._site.cables[host].values()}
+        right = cables & confirmed
+        for host, tally in self._tallies.items():
+            right.difference_update(map(self._site.cables[host].get, tally.doubted(CODE)))
+        return Proof(CODE, len(right), len(cables), explanations()[CODE].counts)
+
+    def _dead(self, link: Link) -> Finding:
+        cable = (link.a, link.b)
+        shut = [end for end in cable if self._down.get(end, "").startswith("*")]
+        if shut:
+            message = f"shut port: {shut[0]} is shut, so {link.other(shut[0].host)} is cut off from it"
+            help = "send `undo shutdown` on the port, or take the cable out of the cabling"
+        else:
+            message = f"missing cable: nothing is seen of {_named(cable)}"
+            help = "plug it in and check its transceivers and the far end, or take it out of the cabling"
+        where = tuple(dict.fromkeys((*shut, *cable)))
+        states = tuple(f"{end}: {self._down[end]}" for end in where if end in self._down)
+        return Finding(CODE, "warning", message, help, where, link.source, states)
 
     def _miscabled(self, cables: list[Cable], links: list[Link]) -> Finding:
         seen = " and ".join(map(_named, cables))

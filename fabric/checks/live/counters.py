@@ -2,19 +2,19 @@
 
 from collections.abc import Collection
 
+from fabric.checks.live import load, losses
 from fabric.checks.live.sample import Key, Sample
-from fabric.checks.live.traffic import Traffic, note_reset, port_speeds, rises, stall_rate
+from fabric.checks.live.traffic import RATE_CHECKS as RATE_CHECKS
+from fabric.checks.live.traffic import Traffic, port_speeds, stall_rate
 from fabric.site.model import Site
 from fabric.site.plan import Policy
-from fabric.switch import commands as show
-from fabric.switch import statistics
 
 Lossless = Collection[Key]
 
-# The checks that one sample cannot serve.
-RATE_CHECKS = (
-    *("pause-storm", "slow-receiver", "pause-spreading", "pause-asymmetry"),
-    *("lossless-drop", "ecn-never-marks", "ecn-without-cnp", "wrong-queue"),
+TRIGGER_REFRESH_S = 20
+STALE_TRIGGERS = (
+    "the queue has deadlocked often enough to lose PFC, and the status that shows this "
+    f"can be {TRIGGER_REFRESH_S} s old: take two samples at least that far apart"
 )
 _DEADLOCK_HELP = (
     "on a server's port suspect its NIC; between switches look for a routing loop or a failed link"
@@ -31,17 +31,30 @@ def faces_server(site: Site, host: str, port: str) -> bool:
 
 
 def check_standing(site: Site, sample: Sample, lossless: Lossless) -> None:
-    """What one sample shows: deadlocks since the counters began, and the switch's own pause rates."""
+    """What one sample shows: the counts since the counters began, and the switch's own rates."""
+    _standing_pauses(site, sample, lossless)
+    _stale_triggers(sample, lossless, steady=())
+    losses.check_standing(sample, lossless, site.plan.thresholds)
+    load.check_standing(site, sample)
+
+
+def _standing_pauses(site: Site, sample: Sample, lossless: Lossless) -> None:
+    for code in ("deadlock-detected", "pause-rate-high"):
+        sample.tally.cover(code, (port for port, _ in lossless))
     limits, links, speeds = site.plan.thresholds, sample.links or {}, port_speeds(sample)
     for key, row in (sample.pfc or {}).items():
         received, transmitted = row.received_rate or 0, row.transmitted_rate or 0
-        if not (row.deadlocks or max(received, transmitted) > limits.noise_floor) or key not in lossless:
+        if key not in lossless:
+            continue
+        if row.received_rate is None or row.transmitted_rate is None:
+            sample.skip("pause-rate-high", "the switch prints no pause rate for the port", [row.port])
+        if not (row.deadlocks or row.recoveries or max(received, transmitted) > limits.noise_floor):
             continue
         counts = f"{row.deadlocks:,} deadlocks, {row.recoveries:,} recoveries"
         if row.deadlocks > row.recoveries:
             message = f"queue {row.queue} has deadlocked more often than it has recovered"
             sample.report("deadlock-detected", "error", message, _DEADLOCK_HELP, row.port, counts)
-        elif row.deadlocks:
+        elif row.recoveries:
             message = f"queue {row.queue} has deadlocked in the past"
             sample.report(
                 "deadlock-detected",
@@ -67,20 +80,32 @@ def check_standing(site: Site, sample: Sample, lossless: Lossless) -> None:
 
 
 def check(site: Site, old: Sample, new: Sample, traffic: Traffic, lossless: Lossless) -> None:
+    new.tally.cover("deadlock-detected", (port for port, _ in lossless))
     _deadlocks(old, new, traffic)
-    _egress_drops(new, traffic, lossless)
-    _ingress_drops(old, new, traffic, lossless)
+    refreshed = traffic.seconds >= TRIGGER_REFRESH_S
+    _stale_triggers(new, lossless, traffic.rates.keys() - traffic.deadlocks.keys() if refreshed else ())
+    losses.check(old, new, traffic, lossless, site.plan.thresholds)
+    load.check(site, new, traffic)
     _wrong_queue(site, new, traffic)
-    _link_errors(old, new)
+    new.tally.include_doubts(old.tally)
     paused = any(rates.received_rate or rates.transmitted_rate for rates in traffic.rates.values())
     if traffic.rates and not paused and not any(rates.load for rates in traffic.rates.values()):
         seen = "carried nothing" if traffic.loads else "saw no pause"
         new.skip("idle", f"the lossless queues {seen} between the samples, so nothing is proved under load")
 
 
+def _stale_triggers(sample: Sample, lossless: Lossless, steady: Collection[Key]) -> None:
+    """The status lags, but the deadlock count does not, and PFC stays on until that reaches the threshold."""
+    for key, row in (sample.pfc or {}).items():
+        if row.deadlocks and key in lossless and key not in steady:
+            trigger = (sample.triggers or {}).get(key)
+            if trigger and trigger.status == "LinkUp" and row.deadlocks >= trigger.threshold:
+                sample.skip("pfc-auto-disabled", STALE_TRIGGERS, [row.port])
+
+
 def _deadlocks(old: Sample, new: Sample, traffic: Traffic) -> None:
     for key, now in traffic.rates.items():
-        if not now.deadlocks:
+        if not (now.deadlocks or now.recoveries):
             continue
         was = (old.pfc or {})[key]
         counts = (
@@ -100,33 +125,6 @@ def _deadlocks(old: Sample, new: Sample, traffic: Traffic) -> None:
             )
 
 
-def _egress_drops(sample: Sample, traffic: Traffic, lossless: Lossless) -> None:
-    for key, dropped in traffic.drops.items():
-        if key in lossless:
-            help = (
-                "deadlock recovery discards packets: fix the deadlock first"
-                if key in traffic.deadlocks
-                else "its buffer limit is below what the senders' xoff and headroom admit: lower xoff"
-            )
-            message = f"lossless queue {key[1]} drops packets on their way out"
-            sample.report("lossless-drop", "error", message, help, key[0], f"{dropped:,} dropped")
-
-
-def _ingress_drops(old: Sample, new: Sample, traffic: Traffic, lossless: Lossless) -> None:
-    ports = dict.fromkeys(port for port, _ in lossless)
-    drops = rises(old, new, show.INGRESS_DROPS, statistics.ingress_drops, ports)
-    # The count is for all priorities, and includes packets that a lossy queue dropped on their way out.
-    lossy = sum(dropped for key, dropped in traffic.drops.items() if key not in lossless)
-    explained = sum(drops.values()) <= lossy
-    for port, rise in drops.items():
-        if rise and explained:
-            new.skip("lossless-drop", "ingress drops are no more than those of the lossy queues", [port])
-        elif rise:
-            message = "packets are dropped on their way in, although PFC is on"
-            help = "raise the headroom, or check that the neighbour obeys pauses"
-            new.report("lossless-drop", "error", message, help, port, f"{rise:,} dropped")
-
-
 def _wrong_queue(site: Site, sample: Sample, traffic: Traffic) -> None:
     limits, host = site.plan.thresholds, sample.switch.name
     help = "check the servers' DSCP with `fabricc nic verify`, and the port's trust with `fabricc explain`"
@@ -136,9 +134,11 @@ def _wrong_queue(site: Site, sample: Sample, traffic: Traffic) -> None:
         planned |= dict.fromkeys(ports, queues)
         if not queues or _has_bulk_class(applied.policy, limits.busy_share):
             continue
-        for port in ports:
+        served = [port for port in ports if faces_server(site, host, port)]
+        sample.tally.cover("wrong-queue", served)
+        for port in served:
             loads = traffic.loads.get(port)
-            if not loads or (total := sum(loads)) <= limits.busy_share or not faces_server(site, host, port):
+            if not loads or (total := sum(loads)) <= limits.busy_share:
                 continue
             paused = any(traffic.is_flooded((port, queue), limits) for queue in queues)
             if not paused and sum(loads[queue] for queue in queues) < limits.stalled_share * total:
@@ -160,29 +160,3 @@ def _has_bulk_class(policy: Policy, busy_share: float) -> bool:
         for name, traffic in policy.classes.items()
         if not traffic.lossless and policy.purpose_of(name) == "other"
     )
-
-
-def _link_errors(old: Sample, new: Sample) -> None:
-    if new.links is None or old.links is None:
-        return
-    for port in new.switch.ports:
-        was, now = old.links.get(port), new.links.get(port)
-        if not was or not now:
-            continue
-        if was.up != now.up:
-            message, states = "the link went up or down between the samples", f"{was.state}, then {now.state}"
-            new.report("link-degraded", "warning", message, "check the cable and transceivers", port, states)
-        errors = [(now.in_errors or 0) - (was.in_errors or 0), (now.out_errors or 0) - (was.out_errors or 0)]
-        if min(errors) < 0:
-            note_reset(new, port, "an error counter fell")
-        elif any(errors):
-            message = "the port counts damaged frames, which PFC cannot prevent"
-            counts = f"{errors[0]:,} in, {errors[1]:,} out"
-            new.report(
-                "link-degraded",
-                "warning",
-                message,
-                "clean or replace the cable and transceivers",
-                port,
-                counts,
-            )

@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping
 
+from fabric.checks.live import buffers
 from fabric.checks.live.sample import Key, Sample
-from fabric.site.catalogue import Model
 from fabric.site.model import Switch
-from fabric.site.units import KB, Size, size_of
+from fabric.site.units import KB
 from fabric.switch import commands as show
 from fabric.switch import displays, statistics
 from fabric.switch.reading import Reading
 from fabric.switch.state import Curve, Interface, Queue, State
-from fabric.switch.terminal_text import error_in
 
 Lossless = Mapping[Key, Queue]  # each queue that PFC should protect, with its settings
 
-_NOT_IN_FORCE = "set it again while the port is idle: a switch can fail to apply it under congestion"
 _AI_ECN_HELP = "check the AI fabric licence, and on V200 that the switch has rebooted into low-latency mode"
 _TURNED_OFF = {
     "TurnOff": (
@@ -39,11 +37,12 @@ def lossless_queues(switch: Switch, running: State, wanted: State) -> Lossless:
 
 
 def check(sample: Sample, reading: Reading, lossless: Lossless) -> None:
-    _links(sample)
+    _links(sample, reading.state)
     if lossless:
         _priorities(sample, lossless)
-        _buffers(sample, lossless)
-        _triggers(sample, lossless)
+        _negotiation(sample, reading.state, lossless)
+        buffers.check(sample, lossless)
+        _triggers(sample, reading.state, lossless)
         if reading.state.ai_ecn:
             _ai_ecn(sample, reading.state, lossless)
         if reading.state.dynamic_ecn:
@@ -52,7 +51,7 @@ def check(sample: Sample, reading: Reading, lossless: Lossless) -> None:
     _unsaved(sample, reading)
 
 
-def _links(sample: Sample) -> None:
+def _links(sample: Sample, state: State) -> None:
     if sample.links is None:
         return
     down = (port for port in sample.switch.ports if port in sample.down)
@@ -61,10 +60,49 @@ def _links(sample: Sample) -> None:
         link = sample.links.get(port)
         if link is None:
             sample.lacks(show.INTERFACES, port)
+        elif (
+            link.up
+            and (link.state, link.protocol) != ("up", "up")
+            and _is_blocked(link, state.interfaces.get(port))
+        ):
+            message, help = "the link is up, but does not forward", "see `display interface` for the reason"
+            sample.report(
+                "link-degraded", "warning", message, help, port, f"{link.state}, protocol {link.protocol}"
+            )
         elif link.gbps and link.up and (planned := sample.switch.speed(port)) and link.gbps != planned:
             message = f"the port runs at {link.gbps} Gb/s, and the inventory says {planned}"
             sample.report(
                 "link-degraded", "warning", message, "check the transceiver, or the inventory", port
+            )
+
+
+def _is_blocked(link: displays.InterfaceRow, interface: Interface | None) -> bool:
+    """A loopback, or a protocol that is down. That of a routed port is down without an IPv4 address too."""
+    unaddressed = link.protocol == "down" and interface is not None and interface.routed
+    return "(l)" in link.state + link.protocol or ("down" in link.protocol and not unaddressed)
+
+
+def _negotiation(sample: Sample, state: State, lossless: Lossless) -> None:
+    """In `mode auto`, PFC is off unless DCBX succeeds, and the configuration looks the same."""
+    bindings = {port: state.interfaces[port].pfc for port, _ in lossless}
+    negotiating = {port for port, pfc in bindings.items() if pfc and pfc.mode == "auto"}
+    sample.tally.cover("pfc-not-negotiated", negotiating)
+    rows = sample.table(show.DCB, displays.dcb) if negotiating else None
+    if rows is None:
+        return
+    shown = {row.port: row for row in rows}
+    for port in bindings:
+        row = shown.get(port)
+        if row is None and port in negotiating:
+            sample.lacks(show.DCB, port)
+        elif row and not row.pfc_on and port not in sample.down:
+            sample.report(
+                "pfc-not-negotiated",
+                "error",
+                "PFC is configured but did not come up, so the port is lossy",
+                "use `mode manual` at both ends, or make the neighbour offer the same priorities by DCBX",
+                port,
+                f"PFC status {row.status}",
             )
 
 
@@ -81,60 +119,12 @@ def _priorities(sample: Sample, lossless: Lossless) -> None:
             sample.report("drift", "error", message, f"send `undo priority {queue}` in the PFC profile", port)
 
 
-def _buffers(sample: Sample, lossless: Lossless) -> None:
-    rows = sample.table(show.PFC_BUFFER, displays.pfc_buffer)
-    if rows is None:
+def _triggers(sample: Sample, state: State, lossless: Lossless) -> None:
+    sample.tally.cover("pfc-auto-disabled", (port for port, _ in lossless))
+    if sample.triggers is None:
         return
-    shown = {row[:2]: row for row in rows}
-    agreeing = set()
-    for key, queue in lossless.items():
-        row = shown.get(key)
-        if row is None or row.xoff is None:
-            sample.lacks(show.PFC_BUFFER, *key)
-        elif (queue, row[2:]) not in agreeing and _sizes_agree(sample, queue, row):
-            agreeing.add((queue, row[2:]))
-
-
-def _sizes_agree(sample: Sample, queue: Queue, row: displays.BufferRow) -> bool:
-    xon = row.xon_offset if sample.switch.dialect.xon == "offset" else row.xon
-    sizes = {"xoff": row.xoff, "xon": xon, "headroom": row.headroom, "guaranteed": row.guaranteed}
-    agree = True
-    for name, shown in sizes.items():
-        configured: Size | None = getattr(queue, name)
-        same = configured is None or (shown and _same_size(configured, shown, sample.switch.model))
-        if same:
-            continue
-        agree = False
-        if shown is None:
-            sample.lacks(show.PFC_BUFFER, row.port, row.queue)
-        elif same is None:
-            sample.skip("drift", f"{name} is shown in another unit, and the cell size is unknown", [row.port])
-        else:
-            message = f"queue {row.queue}: {name} in force is {shown.size}, and {configured} is configured"
-            sample.report("drift", "error", message, _NOT_IN_FORCE, row.port)
-    return agree
-
-
-def _same_size(configured: Size, shown: displays.Amount, model: Model) -> bool | None:
-    """A switch rounds up to whole cells, and then to the unit that it prints."""
-    size = shown.size
-    if "dynamic" in (configured.unit, size.unit) or configured.unit == size.unit == "cells":
-        return configured == size
-    if configured.unit != size.unit and not (model.cell_confirmed and model.cell_bytes):
-        return None
-    cell = model.cell_bytes or KB
-    wanted, actual = (value * (cell if unit == "cells" else 1) for value, unit in (configured, size))
-    step = size_of(1, shown.unit).value
-    return wanted - step < actual < wanted + cell + step - 1 or wanted == actual
-
-
-def _triggers(sample: Sample, lossless: Lossless) -> None:
-    rows = sample.table(show.TRIGGERS, statistics.triggers)
-    if rows is None:
-        return
-    shown = {row[:2]: row for row in rows}
     for key in lossless:
-        row = shown.get(key)
+        row = sample.triggers.get(key)
         if row is None:
             sample.lacks(show.TRIGGERS, *key)
         elif row.status in _TURNED_OFF:
@@ -147,14 +137,27 @@ def _triggers(sample: Sample, lossless: Lossless) -> None:
                 row.port,
                 f"status {row.status} after {row.threshold} deadlocks in 20 s",
             )
+        elif row.status != "LinkUp" and row.port not in sample.down:
+            sample.skip("pfc-auto-disabled", "the status is that of a port that is down or shut", [row.port])
+        else:
+            _trigger_threshold(sample, state, row)
+
+
+def _trigger_threshold(sample: Sample, state: State, row: statistics.TriggerRow) -> None:
+    watchdog = state.lossless(state.interfaces[row.port])[row.queue]
+    configured = watchdog.turn_off if row.mode == "TurnOff" else watchdog.error_down
+    if configured not in (None, row.threshold):
+        message = f"queue {row.queue}: the deadlock threshold in force is {row.threshold}, not {configured}"
+        sample.report("drift", "error", message, buffers.NOT_IN_FORCE, row.port)
 
 
 def _ai_ecn(sample: Sample, state: State, lossless: Lossless) -> None:
+    assigned = sample.switch.dialect.ai_ecn_queues is not None
+    expected = {key: None for key in lossless if not assigned or key[1] in state.ai_queues}
+    sample.tally.cover("ecn-state-wrong", (port for port, _ in expected))
     rows = sample.table(show.AI_ECN, displays.active_ai_ecn)
     if rows is None:
         return
-    assigned = sample.switch.dialect.ai_ecn_queues is not None
-    expected = {key: None for key in lossless if not assigned or key[1] in state.ai_queues}
     active = {row[:2]: row for row in rows}
     wrong = [key for key in expected if key not in active and key[0] not in sample.down]
     listed = {row[:2] for row in sample.table(show.AI_ECN, displays.ai_ecn) or ()} if wrong else set()
@@ -173,9 +176,15 @@ def _ai_ecn(sample: Sample, state: State, lossless: Lossless) -> None:
             sample.report(
                 "ecn-state-wrong", "error", message, "check the PFC priorities and `assign queue`", row.port
             )
-        elif key in expected and not row.high and row.port not in sample.down:
-            message = f"AI ECN has calculated no thresholds for queue {row.queue}"
+        elif key in expected and not _is_curve(row) and row.port not in sample.down:
+            message = f"AI ECN has calculated no usable thresholds for queue {row.queue}"
             sample.report("ecn-state-wrong", "error", message, _AI_ECN_HELP, row.port)
+
+
+def _is_curve(row: displays.AiEcnRow) -> bool:
+    if row.low is None or not row.high or row.probability is None:
+        return False
+    return row.low <= row.high and row.probability <= 100
 
 
 def _lists_all_active_queues(sample: Sample, assigned: bool) -> bool:
@@ -193,6 +202,7 @@ def _static_ecn(sample: Sample, state: State) -> None:
         for number, queue in enumerate(state.interfaces[port].queues)
         if queue.ecn and queue.drop_profile in profiles
     }
+    sample.tally.cover("ecn-state-wrong", (port for port, _ in curves))
     rows = sample.table(show.ECN_THRESHOLDS, statistics.ecn_thresholds) if curves else None
     if rows is None:
         return
@@ -206,7 +216,7 @@ def _static_ecn(sample: Sample, state: State) -> None:
                 f"queue {row.queue} marks from {row.low_kb} KB to {row.high_kb} KB at {row.probability}%, "
                 f"and the configuration says {curve}"
             )
-            sample.report("ecn-state-wrong", "error", message, _NOT_IN_FORCE, row.port)
+            sample.report("ecn-state-wrong", "error", message, buffers.NOT_IN_FORCE, row.port)
         elif row.adjusted or curve.low.unit != "bytes":
             reason = "ECN limits in cells or percent, or capped by the switch, cannot be compared"
             sample.skip("ecn-state-wrong", reason, [row.port])
@@ -221,10 +231,12 @@ def _same_curve(curve: Curve, row: statistics.EcnThreshold) -> bool:
 
 def _unsaved(sample: Sample, reading: Reading) -> None:
     code = "unsaved-or-pending"
+    sample.tally.cover(code, [sample.switch.name])
     reply = sample.snapshot.outputs.get(show.UNSAVED, "")
-    if error_in(reply) or "the same as" not in reply:
+    unsaved = displays.differs_from_startup(reply)
+    if unsaved is None:
         sample.skip(code, f"`{show.UNSAVED}` did not say whether the configuration is saved")
-    elif "not the same as" in reply:
+    elif unsaved:
         message = "the running configuration is not saved, so a reboot will change it"
         sample.report(code, "warning", message, f"review `{show.UNSAVED}`, then `save`")
     if reading.low_latency_active is False:

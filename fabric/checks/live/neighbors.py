@@ -1,5 +1,6 @@
 """Turns what LLDP says into places of the inventory."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -7,6 +8,12 @@ from fabric.findings import Place
 from fabric.site.dialects import FACTORY_NAME
 from fabric.site.model import Link, Site
 from fabric.switch.displays import Neighbor
+
+_NO_NAMES = ("", "-", "localhost")
+# No host name looks like this: a NIC's firmware gives its product, its version or its MAC address.
+_FIRMWARE = re.compile(
+    r"\s|fw_version|^(?:[0-9a-f]{2}[-:.]?){6}$|^(?:broadcom|bcm\d|mellanox|connectx|bluefield)", re.IGNORECASE
+)
 
 
 class Neighbors:
@@ -31,6 +38,8 @@ class Neighbors:
     def far_end(self, near: Place, row: Neighbor) -> Place:
         """Where LLDP is vague, the cabling gets the benefit of the doubt."""
         planned = self.planned_end(near)
+        if planned and planned.host not in self._site.switches and self.is_anonymous(row.neighbor, planned):
+            return planned
         host = self._host(row.neighbor, planned)
         seen = Place(host, row.neighbor_port)
         if host not in self._site.servers or seen in self.planned:
@@ -41,15 +50,31 @@ class Neighbors:
         ports = list(self._site.cables[host])
         return Place(host, ports[0]) if planned and len(ports) == 1 else seen
 
+    def doubt(self, planned: Place, row: Neighbor) -> str | None:
+        """Why a neighbour that fits the planned end still does not prove it."""
+        if self.is_anonymous(row.neighbor, planned):
+            return "the neighbour gives no host name, or only its NIC's firmware answers"
+        if row.neighbor_port != planned.port and len(self._site.cables.get(planned.host, ())) > 1:
+            return "LLDP names the server, but not which of its ports"
+        return None
+
+    def _known(self, name: str) -> str | None:
+        return self._hosts.get(name.lower()) or self._hosts.get(name.lower().partition(".")[0])
+
+    def is_anonymous(self, name: str, planned: Place) -> bool:
+        if planned.host in self._site.switches:
+            return name == FACTORY_NAME
+        nameless = name.lower().partition(".")[0] in _NO_NAMES or _FIRMWARE.search(name)
+        return bool(nameless) and not self._known(name)
+
     def _host(self, name: str, planned: Place | None) -> str:
         lowered = name.lower()
-        if found := self._hosts.get(lowered) or self._hosts.get(lowered.partition(".")[0]):
+        if found := self._known(name):
             return found
         if planned:
             switch = self._site.switches.get(planned.host)
             expected = (switch.sysname if switch else planned.host).lower()
             shortened = lowered.endswith("...") and expected.startswith(lowered[:-3])
-            nameless = name == FACTORY_NAME if switch else lowered.partition(".")[0] in ("", "-", "localhost")
-            if shortened or nameless or expected.partition(".")[0] == lowered:
+            if shortened or self.is_anonymous(name, planned) or expected.partition(".")[0] == lowered:
                 return planned.host
         return name or "an unnamed device"

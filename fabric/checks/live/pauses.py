@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator, Mapping
 
 from fabric.checks.live.counters import faces_server
 from fabric.checks.live.diagnosis import Storm
-from fabric.checks.live.storms import SATURATED, UNLISTED, Trace, trace
+from fabric.checks.live.sample import Result
+from fabric.checks.live.storms import UNLISTED, Trace, trace
 from fabric.checks.live.traffic import QUEUE_COUNTER_LAG_S, Traffic
-from fabric.findings import Finding, Place, Severity
+from fabric.findings import Finding, Place, Proof, Severity
 from fabric.site.model import Site
 
 _SPREAD_HOPS = 2
@@ -22,8 +23,8 @@ _HELP = {
 
 def check(
     site: Site, traffic: Mapping[str, Traffic], down: Collection[Place]
-) -> tuple[list[Finding], tuple[Storm, ...]]:
-    """The findings, and the storms that gave one, the widest first."""
+) -> tuple[list[Result], tuple[Storm, ...]]:
+    """The findings and proofs, and the storms that gave one, the widest first."""
     traces = trace(site, traffic, down)
     traces.sort(key=lambda found: (not found.stalled, -len(found.storm.servers), -len(found.storm.hops)))
     findings: list[Finding] = []
@@ -36,7 +37,34 @@ def check(
     findings += _high_rates(site, traffic, stalled)
     findings += _asymmetries(site, traffic)
     findings += _marks_without_cnp(site, traffic)
-    return findings, tuple(storms)
+    return [*findings, *_proofs(site, traffic, down, findings)], tuple(storms)
+
+
+def _proofs(
+    site: Site, traffic: Mapping[str, Traffic], down: Collection[Place], findings: list[Finding]
+) -> Iterator[Proof]:
+    for finding in findings:
+        for host, port in finding.where:
+            if host in traffic:
+                traffic[host].tally.doubt([finding.code], port)
+    has_cnp = bool(_cnp_queues(site))
+    for host, measured in traffic.items():
+        ports = {port for port, _ in (*measured.rates, *measured.blind) if port in measured.speeds}
+        served = {port for port in ports if faces_server(site, host, port)}
+        far = {port: link.other(host).host for port, link in site.cables[host].items()}
+        covered = dict.fromkeys(
+            ("pause-storm", "pause-spreading", "pause-rate-high", "ecn-never-marks"), ports
+        ) | {
+            "slow-receiver": served,
+            "ecn-without-cnp": served if has_cnp else set(),
+            "pause-asymmetry": {
+                port
+                for port in ports
+                if (peer := traffic.get(far.get(port, ""))) and _overlap(measured.window, peer.window)
+            },
+        }
+        dark = {port for port in ports if Place(host, port) in down}
+        yield from (measured.tally.proof(code, own, dark) for code, own in covered.items())
 
 
 def _of_trace(site: Site, traffic: Mapping[str, Traffic], found: Trace) -> Iterator[Finding]:
@@ -44,7 +72,7 @@ def _of_trace(site: Site, traffic: Mapping[str, Traffic], found: Trace) -> Itera
 
     def finding(code: str, severity: Severity, help: str = "") -> Finding:
         message = f"{_origin(traffic, found)}; {_reach(storm)}"
-        evidence = _evidence(traffic, storm)
+        evidence = _evidence(traffic, storm, limits.saturated_share)
         return Finding(code, severity, message, help + _HELP[storm.kind], _places(storm), evidence=evidence)
 
     if found.stalled or (storm.kind == "deadlock" and any(channel.deadlocking for channel in found.start)):
@@ -111,7 +139,7 @@ def _places(storm: Storm) -> tuple[Place, ...]:
     return tuple(dict.fromkeys((storm.origin, *([storm.server] if storm.server else []), *victims)))
 
 
-def _evidence(traffic: Mapping[str, Traffic], storm: Storm) -> tuple[str, ...]:
+def _evidence(traffic: Mapping[str, Traffic], storm: Storm, full: float) -> tuple[str, ...]:
     lines = [f"{hop.receiver} pauses {hop.sender}: {hop.rate:,.0f}/s" for hop in storm.hops[:_EVIDENCE_HOPS]]
     if len(storm.hops) > _EVIDENCE_HOPS:
         lines.append(f"and {len(storm.hops) - _EVIDENCE_HOPS:,} more paused cables")
@@ -120,7 +148,7 @@ def _evidence(traffic: Mapping[str, Traffic], storm: Storm) -> tuple[str, ...]:
         f"{rates.host} {rates.port} is saturated ({rates.load:.0%}), and may be a cause too"
         for host in list(on_the_way)[:_EVIDENCE_HOPS]
         for rates in traffic[host].rates.values()
-        if rates.queue == storm.priority and (rates.load or 0) >= SATURATED and rates[:2] != storm.origin
+        if rates.queue == storm.priority and (rates.load or 0) >= full and rates[:2] != storm.origin
     ]
     return (*lines, *saturated[:_EVIDENCE_HOPS])
 
@@ -183,9 +211,14 @@ def _overlap(one: tuple[float, float] | None, other: tuple[float, float] | None)
     return not one or not other or (one[0] < other[1] and other[0] < one[1])
 
 
+def _cnp_queues(site: Site) -> set[int]:
+    return {
+        found.priority for name, found in site.plan.classes.items() if site.plan.purpose_of(name) == "cnp"
+    }
+
+
 def _marks_without_cnp(site: Site, traffic: Mapping[str, Traffic]) -> Iterator[Finding]:
-    plan = site.plan
-    queues = {found.priority for name, found in plan.classes.items() if plan.purpose_of(name) == "cnp"}
+    plan, queues = site.plan, _cnp_queues(site)
     loads = (loads for measured in traffic.values() for loads in measured.loads.values())
     if not queues or any(load[queue] for load in loads for queue in queues):
         return

@@ -5,31 +5,23 @@ from functools import cached_property
 from operator import itemgetter
 from typing import TypeVar
 
+from fabric.checks.live.evidence import Tally, checks_needing
 from fabric.errors import UnknownError
-from fabric.findings import Finding, NotEvaluated, Place, Severity, Source
+from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Source
 from fabric.site.model import Switch
 from fabric.switch import commands as show
 from fabric.switch import displays, statistics
 from fabric.switch.snapshot import Snapshot
 from fabric.switch.tables import NoTableError, RefusedError
 
-Result = Finding | NotEvaluated
+Result = Finding | NotEvaluated | Proof
 Key = tuple[str, int]  # port and queue
 Row = TypeVar("Row")
 Table = TypeVar("Table")
 Counts = TypeVar("Counts", displays.PfcRow, statistics.QueueRow)
 
-_REQUIRED = (show.PFC, show.PFC_BUFFER, show.AI_ECN)
+_REQUIRED = (show.DCB, show.PFC, show.PFC_BUFFER, show.AI_ECN)
 _V300_ONLY = (show.TRIGGERS, show.ECN_THRESHOLDS, show.QUEUES, show.MARKS, show.INGRESS_DROPS)
-_NEEDED_BY = {
-    show.INTERFACES: ("link-degraded",),
-    show.NEIGHBORS: ("link-degraded",),
-    show.TRIGGERS: ("pfc-auto-disabled",),
-    show.ECN_THRESHOLDS: ("ecn-state-wrong",),
-    show.QUEUES: ("pause-storm", "lossless-drop", "wrong-queue", "ecn-without-cnp"),
-    show.MARKS: ("ecn-never-marks", "ecn-without-cnp"),
-    show.INGRESS_DROPS: ("lossless-drop",),
-}
 
 
 class Sample:
@@ -37,7 +29,15 @@ class Sample:
         self.switch = switch
         self.snapshot = snapshot
         self._label = label
-        self._causes: dict[Result, tuple[list[Place], list[str]]] = {}
+        self._causes: dict[Finding | NotEvaluated, tuple[list[Place], list[str]]] = {}
+        self._found: set[tuple[str, str | None]] = set()
+        self.tally = Tally()
+
+    def holds(self, command: str) -> bool:
+        return bool(self.snapshot.asked(command))
+
+    def has_finding(self, code: str, port: str | None) -> bool:
+        return (code, port) in self._found
 
     def table(self, command: str, reader: Callable[[str], Sequence[Row]]) -> Sequence[Row] | None:
         return self._attempt(command, lambda: self.snapshot.rows(command, reader))
@@ -51,6 +51,15 @@ class Sample:
     def down(self) -> frozenset[str]:
         links = self.links or {}
         return frozenset(port for port in self.switch.ports if port in links and not links[port].up)
+
+    @cached_property
+    def triggers(self) -> Mapping[Key, statistics.TriggerRow] | None:
+        rows = self.table(show.TRIGGERS, statistics.triggers)
+        return None if rows is None else {row[:2]: row for row in rows}
+
+    @cached_property
+    def ingress_drops(self) -> Sequence[statistics.IngressDrops] | None:
+        return self.table(show.INGRESS_DROPS, statistics.ingress_drops)
 
     @cached_property
     def pfc(self) -> Mapping[Key, displays.PfcRow] | None:
@@ -84,11 +93,15 @@ class Sample:
             Finding(code, severity, message, help, source=source), ([], [])
         )
         places.append(Place(self.switch.name, port))
+        if severity != "info":
+            self._found.add((code, port))
+            self.tally.doubt([code], port)
         if evidence:
             lines.append(f"{places[-1]}: {evidence}")
 
     def skip(self, code: str, reason: str, ports: Iterable[str | None] = (None,)) -> None:
         for port in ports:
+            self.tally.doubt([code], port)
             self._causes.setdefault(NotEvaluated(code, reason), ([], []))[0].append(
                 Place(self.switch.name, port)
             )
@@ -96,6 +109,7 @@ class Sample:
     def lacks(self, command: str, port: str | None, queue: int | None = None) -> None:
         """A row that should be there is not. A port that is down need not have one."""
         if port not in self.down:
+            self.tally.doubt(checks_needing(command), port)
             whole = "the port" if port else "the switch"
             subject = whole if queue is None else f"queue {queue} of {whole}"
             message = f"{self._label}`{command}` has no row for {subject}"
@@ -106,11 +120,11 @@ class Sample:
     def unlisted(self, command: str, ports: Iterable[str]) -> None:
         """For a table that a switch may keep to the ports that have something to count."""
         up = [port for port in ports if port not in self.down]
-        for code in _NEEDED_BY[command]:
+        for code in checks_needing(command):
             self.skip(code, f"`{command}` does not list the port", up)
 
     def results(self) -> list[Result]:
-        return [
+        causes = [
             Finding(
                 cause.code,
                 cause.severity,
@@ -124,6 +138,7 @@ class Sample:
             else cause._replace(where=tuple(places))
             for cause, (places, lines) in self._causes.items()
         ]
+        return [*causes, *self.tally.proofs(self.down)]
 
     def _attempt(self, command: str, read: Callable[[], Table]) -> Table | None:
         try:
@@ -131,9 +146,10 @@ class Sample:
         except UnknownError as error:
             message = f"{self._label}`{command}` cannot be read: {error}"
             if self._is_excused(command, error):
-                for code in _NEEDED_BY[command]:
+                for code in checks_needing(command):
                     self.skip(code, message)
             else:
+                self.tally.doubt(checks_needing(command), None)
                 cause = error.findings[0]
                 help = cause.help or "run the command on the switch with the same account"
                 self.report(cause.code, "unknown", message, help, source=cause.source)

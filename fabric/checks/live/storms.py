@@ -15,7 +15,6 @@ from fabric.findings import Place
 from fabric.site.model import Site
 
 UNLISTED = Place("")  # the far end of a port that the cabling leaves out
-SATURATED = 0.9  # of line rate
 
 # A trickle of background pauses downstream does not explain a flood upstream.
 _LEAST_CAUSE = 0.1
@@ -208,7 +207,9 @@ class _Tracer:
             for (port, queue), rates in traffic.rates.items()
             if queue == self._priority
         }
-        saturated = [port for port, (_, load) in pressure.items() if load >= SATURATED]
+        saturated = [
+            port for port, (_, load) in pressure.items() if load >= self._site.plan.thresholds.saturated_share
+        ]
         blind = [port for port, queue in traffic.blind if queue == self._priority]
         if blind and not saturated:  # a stuck NIC may be behind it, so no other port gets the blame
             return [("untraced", blind[0] if len(blind) == 1 else None)]

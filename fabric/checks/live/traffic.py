@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from fabric.checks.live.diagnosis import PortRates
+from fabric.checks.live.evidence import Tally
 from fabric.checks.live.sample import Key, Sample
 from fabric.errors import InputError, UnknownError
 from fabric.site.dialects import QUEUES
@@ -13,8 +14,13 @@ from fabric.switch import commands as show
 from fabric.switch import displays, statistics
 from fabric.switch.snapshot import version_of
 
-Count = tuple[str | None, int]
+Count = statistics.Marks | statistics.IngressDrops
 
+# The checks that one sample cannot serve.
+RATE_CHECKS = (
+    *("pause-storm", "slow-receiver", "pause-spreading", "pause-asymmetry"),
+    *("lossless-drop", "ecn-never-marks", "ecn-without-cnp", "wrong-queue", "ecn-marks-heavy"),
+)
 QUEUE_COUNTER_LAG_S = 120
 _UPTIME_SLACK_S = 120  # uptime is printed in whole minutes, and read before the counters
 _LANES = 4  # the usual split, assumed for a lane of unknown speed
@@ -32,11 +38,13 @@ class Traffic:
     window: tuple[float, float] | None  # of the pause counters, on this machine's clock
     seconds: float
     speeds: Mapping[str, float]  # Gb/s
+    tally: Tally = field(default_factory=Tally)
     rates: dict[Key, PortRates] = field(default_factory=dict)
     # Whether a queue stands still; absent where that cannot be told.
     stalled: dict[Key, bool] = field(default_factory=dict)
     deadlocks: dict[Key, int] = field(default_factory=dict)  # only those that rose
     loads: dict[str, list[float]] = field(default_factory=dict)  # by port and queue, as parts of line rate
+    packet_rates: dict[str, float] = field(default_factory=dict)  # of all queues of a port
     drops: dict[Key, int] = field(default_factory=dict)  # only those that rose, lossy queues too
     marks: dict[str, int] = field(default_factory=dict)
     # Queues that a trace cannot follow: lossless ones without a rate, and paused ones of unmanaged ports.
@@ -84,7 +92,7 @@ def measure(
     if _has_rebooted(old, new, seconds if window else 0):
         note_reset(new, None, "it rebooted")
         return None
-    traffic = Traffic(window, seconds, port_speeds(new))
+    traffic = Traffic(window, seconds, port_speeds(new), new.tally)
     traffic.busy = {port: (link.out_percent or 0) / 100 for port, link in (new.links or {}).items()}
     _pauses(old, new, traffic)
     traffic.blind = [key for key in lossless if key not in traffic.rates and key[0] not in new.down] + [
@@ -129,6 +137,7 @@ def _has_rebooted(old: Sample, new: Sample, seconds: float) -> bool:
 
 
 def note_reset(sample: Sample, port: str | None, evidence: str) -> None:
+    sample.tally.doubt((*RATE_CHECKS, "pause-rate-high", "deadlock-detected", "link-degraded"), port)
     message = "counters were reset between the samples"
     sample.report(
         "counter-reset", "info", message, "find out who cleared them, or why it rebooted", port, evidence
@@ -167,8 +176,8 @@ def rises(
     old: Sample, new: Sample, command: str, reader: Callable[[str], Sequence[Count]], ports: Collection[str]
 ) -> dict[str | None, int]:
     """How far the count of each port rose. The key None is the count for the whole switch."""
-    after = _totals(new, command, reader)
-    before = None if after is None else _totals(old, command, reader)
+    after = totals(new, command, reader)
+    before = None if after is None else totals(old, command, reader)
     if before is None or after is None:
         return {}
     if None not in after:
@@ -184,16 +193,16 @@ def rises(
     return found
 
 
-def _totals(
+def totals(
     sample: Sample, command: str, reader: Callable[[str], Sequence[Count]]
 ) -> dict[str | None, int] | None:
     rows = sample.table(command, reader)
     if rows is None:
         return None
-    totals: dict[str | None, int] = {}
-    for port, count in rows:
-        totals[port] = totals.get(port, 0) + count
-    return totals
+    found: dict[str | None, int] = {}
+    for row in rows:
+        found[row.port] = found.get(row.port, 0) + row[1]
+    return found
 
 
 def _marks(old: Sample, new: Sample, traffic: Traffic, interval_s: float | None) -> None:
@@ -227,6 +236,7 @@ def _queues(old: Sample, new: Sample, traffic: Traffic, seconds: float) -> None:
             span = _span(octets * 8, now.bit_rate, seconds)
             load = octets * 8 / span / (gbps * 1e9)
             traffic.loads.setdefault(port, [0.0] * len(QUEUES))[queue] = load
+            traffic.packet_rates[port] = traffic.packet_rates.get(port, 0) + packets / span
             if dropped:
                 traffic.drops[key] = dropped
             if rates:

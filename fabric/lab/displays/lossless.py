@@ -77,7 +77,9 @@ def _negotiates(switch: Switch, port: str) -> bool:
     other = switch.lab.switches.get(peer.device) if peer else None
     if not peer or not other or not switch.is_up(port):
         return False
-    offers = other.running.has_line("lldp enable") and other.running.interfaces[peer.port].line("lldp tlv-enable dcbx")
+    offers = other.running.has_line("lldp enable") and other.running.interfaces[peer.port].line(
+        "lldp tlv-enable dcbx"
+    )
     return bool(offers) and other.running.lossless(peer.port) == switch.running.lossless(port)
 
 
@@ -89,7 +91,9 @@ def dcb(terminal: Terminal, port: str | None = None) -> str:
     for name in ports_of(switch, port):
         if pfc := switch.running.interfaces[name].pfc:
             negotiated = "SUCCEED(A)" if _negotiates(switch, name) else "FAILED(A)"
-            rows.append(row(name, pfc.profile, negotiated if pfc.mode == "auto" else "ENABLE(M)", "-", "-", "-"))
+            rows.append(
+                row(name, pfc.profile, negotiated if pfc.mode == "auto" else "ENABLE(M)", "-", "-", "-")
+            )
     heading = row("Interface", "PFC Name", "PFC Status", "ETS Name", "ETS Status", "App-Profile")
     return "M:Manual;    A:Auto\n" + ruled(79, heading, rows)
 

@@ -129,7 +129,9 @@ def interface_brief(terminal: Terminal) -> str:
         sender = (
             (lab.switches[peer.device], peer.port) if peer and peer.device in lab.switches else (switch, name)
         )
-        errors = int(switch.meters[name].read(switch.timeline.now()).in_errors) if name in switch.meters else 0
+        errors = (
+            int(switch.meters[name].read(switch.timeline.now()).in_errors) if name in switch.meters else 0
+        )
         rows.append(row(label, state, protocol, _utilisation(*sender), _utilisation(switch, name), errors, 0))
     legend = _LEGEND + _V300_LEGEND * switch.model.dialect.v300
     return f"{legend}InUti/OutUti: input utility rate/output utility rate\n" + "\n".join(rows)

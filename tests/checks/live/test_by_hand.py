@@ -106,7 +106,7 @@ def test_counters_are_judged_without_a_configuration(judge):
         (show.INTERFACES, None, "", "Leaf1"),
         (show.PFC, None, pfc_table({1: (9, 0, 0)}, 0) + pfc_table({1: (9, 0, 0)}, 1), "Leaf1"),
         (show.TRIGGERS, None, f"{TRIGGER_HEADING}100GE1/0/1 4 TurnOff 5 Blocked\n", "Leaf1"),
-        (show.INGRESS_DROPS, INGRESS_HEADING, f"{INGRESS_HEADING}100GE1/0/2 55 0 -\n", "Leaf1 100GE1/0/2"),
+        (show.INGRESS_DROPS, INGRESS_HEADING, f"{INGRESS_HEADING}100GE1/0/2 0 0 -\n", "Leaf1 100GE1/0/2"),
         (show.INGRESS_DROPS, "Slot : 1\nDropped packets : 3\n", "Slot : 1\n", "Leaf1"),
         (show.MARKS, f"{MARKS_HEADING}100GE1/0/2 7\n", MARKS_HEADING, "Leaf1 100GE1/0/2"),
     ],

@@ -2,6 +2,7 @@ import pytest
 
 from fabric.checks.live.discovery import discover
 from fabric.checks.verify import verify
+from fabric.findings import Proof
 from fabric.lab.spec import End
 from fabric.switch import commands as show
 from tests.support.observed import Fabric, edited
@@ -90,3 +91,27 @@ def test_strangers_are_kept_on_request_unless_they_are_formulas(example, name, k
 def test_a_switch_without_lldp_leaves_discovery_unknown(example):
     site, snapshots = example
     assert discover(site, lldp(snapshots, r"(?s)^100GE.*", "")).verdict.status == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("name", "confirmed"),
+    [
+        ("gpu01", 18),
+        ("Acme Dual 100Gb fw_version:1.2", 17),
+        ("0000-5e00-5301", 17),
+        ("localhost", 17),
+        ("", 17),
+    ],
+)
+def test_a_cable_is_confirmed_only_by_a_name(example, name, confirmed):
+    site, snapshots = example
+    verdict = verify(site, lldp(snapshots, r"eth2 +gpu01", f"0000-5e00-5301 {name}"))
+    assert Proof("link-degraded", confirmed, 18, "cables") in verdict.proved
+    assert "link-degraded" not in {found.code for found in verdict.findings}
+
+
+def test_firmware_does_not_hide_the_wrong_server(example):
+    site, snapshots = example
+    snapshots = lldp(snapshots, "gpu01", "gpu05\n100GE1/0/1 99 0000-5e00-5301 Acme NIC")
+    (wrong,) = cable_findings(site, snapshots)
+    assert "LLDP sees Leaf1 100GE1/0/1 to gpu05" in wrong.message

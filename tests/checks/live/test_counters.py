@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from fabric.checks.live.counters import STALE_TRIGGERS
 from fabric.checks.verify import examine, verify
 from fabric.errors import InputError
 from fabric.lab.scenarios import play
@@ -71,7 +72,7 @@ def test_an_idle_fabric_is_not_evaluated(fabric):
         (SERVER, {"deadlocks": 1, "recoveries": 1}, {("deadlock-detected", "error")}),
         (SERVER, {"start": Load(deadlocks=3, recoveries=3)}, {("deadlock-detected", "warning")}),
         (SERVER, {"start": Load(deadlocks=3, recoveries=2)}, {("deadlock-unrecovered", "error")}),
-        (SERVER, {"start": Load(drops=500, ingress_drops=500)}, set()),
+        (SERVER, {"start": Load(drops=500, ingress_drops=500)}, {("lossless-drop", "warning")}),
         (
             UPLINK,
             {"received": 500, "packets": HALF, "marks": 1},
@@ -158,3 +159,18 @@ def test_the_plan_can_quieten_a_check(fabric, tmp_path, addition):
     assert (
         codes(verify(clos_site(tmp_path, "V300-B", 2, 1, plan=example("plan") | addition), *samples)) == set()
     )
+
+
+@pytest.mark.parametrize(("deadlocks", "seconds", "stale"), [(300, 2, True), (300, 25, False), (1, 2, False)])
+def test_a_trigger_status_that_may_be_stale_proves_nothing(fabric, deadlocks, seconds, stale):
+    run(fabric, SERVER, start=Load(deadlocks=deadlocks, recoveries=deadlocks))
+    skipped = fabric.diagnose(seconds).verdict.not_evaluated
+    assert [each.where for each in skipped if each.reason == STALE_TRIGGERS] == [(("Leaf1", SERVER),)] * stale
+
+
+def test_a_storm_and_its_victims_are_not_proved(fabric):
+    play(fabric.lab, "storm", 1)
+    verdict = fabric.diagnose().verdict
+    (proof,) = (proof for proof in verdict.proved if proof.check == "pause-storm")
+    hit = [place for place in verdict.findings[0].where if place.host in fabric.site.switches]
+    assert (proof.count, proof.of) == (12 - len(hit), 12)

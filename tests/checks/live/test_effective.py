@@ -48,10 +48,48 @@ def test_a_configured_fabric_passes(fabrics, name):
         ("V200", show.PFC, r"^100GE1/0/1 .*", "100GE1/0/1 4 9 2900 0", ("pause-storm", "warning", PORT)),
         ("V200", show.PFC, r"^(100GE1/0/1 .*\n).*", r"\1 9 6000 0", ("pause-rate-high", "warning", PORT)),
         ("V200", show.PFC_BUFFER, r"6\(D\)", "5(D)", ("drift", "error", PORT)),
-        ("V200", show.PFC_BUFFER, r"6\(D\)", "6(C)", ("drift", "error", PORT)),
+        ("V200", show.PFC_BUFFER, r"6\(D\)", "600(C)", ("drift", "error", PORT)),
         ("V200", show.PFC_BUFFER, r"6\(D\)", "-", (*UNKNOWN, PORT)),
         ("V200", show.PFC_BUFFER, r"6\(D\)", "6(X)", (*UNKNOWN, "Leaf1")),
         ("V200", show.PFC_BUFFER, r"^100GE1/0/1 .*\n", "", (*UNKNOWN, PORT)),
+        ("V200", show.PFC_BUFFER, r"250\(C\)", "0(C)", ("buffer-unusable", "error", PORT)),
+        ("V200", show.PFC_BUFFER, r"250\(C\)", "9(C)", ("buffer-unusable", "error", PORT)),
+        ("V200", show.PFC_BUFFER, r"250\(C\)", "-", (*UNKNOWN, PORT)),
+        ("V300-B", show.PFC_BUFFER, r"256\(K\)", "0(K)", ("buffer-unusable", "error", PORT)),
+        ("V300-A", show.PFC_BUFFER, r"100\(K\)", "200(K)", ("buffer-unusable", "error", PORT)),
+        ("V300-B", show.TRIGGERS, r"\d+  LinkUp", "299 LinkUp", ("drift", "error", PORT)),
+        (
+            "V300-B",
+            show.INTERFACES,
+            r"^100GE1/0/1 +up +up",
+            "100GE1/0/1 up down(sd)",
+            ("link-degraded", "warning", PORT),
+        ),
+        (
+            "V300-B",
+            show.INTERFACES,
+            r"^100GE1/0/1 +up +up",
+            "100GE1/0/1 up(l) up",
+            ("link-degraded", "warning", PORT),
+        ),
+        ("V300-B", show.INTERFACES, r"^100GE1/0/1 +up +up", "100GE1/0/1 up", None),
+        (
+            "V300-B",
+            show.INTERFACES,
+            r"^100GE1/0/1 +up +up",
+            "100GE1/0/1 down",
+            ("link-degraded", "warning", PORT),
+        ),
+        ("V300-B", show.INTERFACES, r"^100GE1/0/1 ", "100GE1/0/1(40G) ", ("link-degraded", "warning", PORT)),
+        ("V300-B", show.INTERFACES, r"^(100GE1/0/1 .*)0$", r"\g<1>3", None),
+        ("V300-B", show.AI_ECN, "204800", "904800", ("ecn-state-wrong", "error", PORT)),
+        (
+            "V300-B",
+            show.UNSAVED,
+            ALL,
+            "Building configuration\n  #\n+ vlan batch 7\n",
+            ("unsaved-or-pending", "warning", "Leaf1"),
+        ),
         ("V200", show.AI_ECN, r"\*4", "4", ("ecn-state-wrong", "error", PORT)),
         ("V200", show.AI_ECN, r" 3 ", "*3 ", ("ecn-state-wrong", "error", PORT)),
         ("V200", show.AI_ECN, ALL, "AI-ECN State: disabled\n", ("ecn-state-wrong", "error", PORT)),
@@ -98,11 +136,11 @@ def test_one_wrong_reply(fabrics, name, command, pattern, replacement, expected)
     assert summary(verdict) == ({expected} if expected else set())
 
 
-def test_a_down_port_is_neither_pass_nor_failure(tmp_path):
+def test_a_shut_port_is_a_warning_and_proves_nothing(tmp_path):
     fabric = Fabric(clos_site(tmp_path, "V300-B", 2, 1))
     fabric.configure("Leaf1", "interface 100GE1/0/1", "shutdown", "quit")
     verdict = verify(fabric.site, fabric.snapshots())
-    assert summary(verdict) == set()
+    assert summary(verdict) == {("link-degraded", "warning", PORT)}
     assert [str(skipped.where[0]) for skipped in verdict.not_evaluated if skipped.code == "port-down"] == [
         PORT
     ]
@@ -119,3 +157,20 @@ def test_a_backup_proves_only_the_configuration(fabrics):
     verdict = verify(site, {"Leaf1": backup})
     assert verdict.status == "pass"
     assert ["only the configuration" in skipped.reason for skipped in verdict.not_evaluated] == [True]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_displays_of_a_partial_snapshot_are_judged(fabrics, name):
+    site, snapshots = fabrics[name]
+    outputs = edited(snapshots, "Leaf1", show.PFC, r"^(100GE1/0/1 .*)0$", r"\g<1>17")["Leaf1"].outputs
+    log = Snapshot("Leaf1", {command: outputs[command] for command in (show.CONFIGURATION, show.PFC)})
+    assert summary(verify(site, {"Leaf1": log})) == {
+        ("deadlock-detected", "error", PORT),
+        (*UNKNOWN, "Leaf1"),
+    }
+
+
+def test_negotiated_pfc_is_unknown_without_its_display(fabrics):
+    site, snapshots = fabrics["V300-B"]
+    snapshots = edited(snapshots, "Leaf1", show.CONFIGURATION, "mode manual", "mode auto")
+    assert (*UNKNOWN, "Leaf1") in summary(verify(site, edited(snapshots, "Leaf1", show.DCB, "", None)))

@@ -1,0 +1,189 @@
+"""Packets that one switch dropped or received damaged: between two samples, and before them."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from fabric.checks.live.sample import Key, Sample
+from fabric.checks.live.traffic import Traffic, note_reset, rises
+from fabric.errors import UnknownError
+from fabric.findings import Severity
+from fabric.site.plan import Thresholds
+from fabric.switch import commands as show
+from fabric.switch import statistics
+from fabric.switch.displays import InterfaceRow
+from fabric.switch.snapshot import version_of
+
+_TIME = re.compile(r"(\d{4}-\d\d-\d\d)\s+(\d\d:\d\d:\d\d)")
+_SPANS = (("day", 86400), ("hour", 3600), ("minute", 60))
+_EGRESS = "lossless queue {} drops packets on their way out"
+_EGRESS_HELP = "its buffer limit is below what the senders' xoff and headroom admit: lower xoff"
+_INGRESS = "packets are dropped on their way in, although PFC is on"
+_INGRESS_HELP = "raise the headroom, or check that the neighbour obeys pauses"
+_CABLE_HELP = "clean or replace the cable and transceivers"
+_OLD_HELP = "if the cause is fixed, clear the counter on the switch; else "
+
+
+def check_standing(sample: Sample, lossless: Collection[Key], limits: Thresholds) -> None:
+    """From one sample. Only the switch's own drop rate tells that a count still rises."""
+    _past_errors(sample, limits)
+    queues = sample.queues if sample.holds(show.QUEUES) else None
+    dropping = [row for row in (queues or {}).values() if row.dropped or row.drop_rate]
+    for row in dropping:
+        if row[:2] in lossless and row.drop_rate:
+            evidence = f"{row.dropped:,} dropped, {row.drop_rate:,} a second"
+            sample.report(
+                "lossless-drop", "error", _EGRESS.format(row.queue), _EGRESS_HELP, row.port, evidence
+            )
+    rows = sample.ingress_drops if sample.holds(show.INGRESS_DROPS) else None
+    ports = {port for port, _ in lossless}
+    rates = {row.port: row.drop_rate for row in rows or () if row.drop_rate and row.port in ports}
+    if queues and sum(rates.values()) > sum(
+        row.drop_rate or 0 for row in dropping if row[:2] not in lossless
+    ):
+        for port, rate in rates.items():
+            sample.report("lossless-drop", "error", _INGRESS, _INGRESS_HELP, port, f"{rate:,} a second")
+    _past_drops(sample, lossless)
+
+
+def check(old: Sample, new: Sample, traffic: Traffic, lossless: Collection[Key], limits: Thresholds) -> None:
+    new.tally.cover("lossless-drop", (port for port, _ in lossless))
+    _egress_drops(new, traffic, lossless)
+    _ingress_drops(old, new, traffic, lossless)
+    _past_drops(new, lossless)
+    _link_errors(old, new, limits)
+    _past_errors(new, limits)
+
+
+def _egress_drops(sample: Sample, traffic: Traffic, lossless: Collection[Key]) -> None:
+    for key, dropped in traffic.drops.items():
+        if key in lossless:
+            deadlocked = key in traffic.deadlocks
+            help = (
+                "deadlock recovery discards packets: fix the deadlock first" if deadlocked else _EGRESS_HELP
+            )
+            sample.report(
+                "lossless-drop", "error", _EGRESS.format(key[1]), help, key[0], f"{dropped:,} dropped"
+            )
+
+
+def _ingress_drops(old: Sample, new: Sample, traffic: Traffic, lossless: Collection[Key]) -> None:
+    ports = dict.fromkeys(port for port, _ in lossless)
+    drops = rises(old, new, show.INGRESS_DROPS, statistics.ingress_drops, ports)
+    # The count is for all priorities, and includes packets that a lossy queue dropped on their way out.
+    lossy = sum(dropped for key, dropped in traffic.drops.items() if key not in lossless)
+    explained = sum(drops.values()) <= lossy
+    for port, rise in drops.items():
+        if rise and explained:
+            new.skip("lossless-drop", "ingress drops are no more than those of the lossy queues", [port])
+        elif rise:
+            new.report("lossless-drop", "error", _INGRESS, _INGRESS_HELP, port, f"{rise:,} dropped")
+    if drops and _tail_drops(new) > _tail_drops(old) and not lossy:
+        message = "the switch began to drop at the tail of a queue, and no lossy queue dropped anything"
+        evidence = "`Tail drop occurs` turned to yes between the samples"
+        new.report("lossless-drop", "warning", message, _INGRESS_HELP, None, evidence)
+
+
+def _tail_drops(sample: Sample) -> int:
+    return sum(row.tail_drop for row in sample.ingress_drops or ())
+
+
+def _past_drops(sample: Sample, lossless: Collection[Key]) -> None:
+    """Counts that no finding explains yet."""
+
+    def report(message: str, help: str, port: str | None, count: str, last: str = "") -> None:
+        if not sample.has_finding("lossless-drop", port):
+            evidence = f"{count}{_age(sample, last)}"
+            sample.report("lossless-drop", "warning", message, _OLD_HELP + help, port, evidence)
+
+    queues = sample.queues if sample.holds(show.QUEUES) else None
+    dropping = [row for row in (queues or {}).values() if row.dropped]
+    for row in dropping:
+        if row[:2] in lossless:
+            message = f"lossless queue {row.queue} has dropped packets in the past"
+            report(message, _EGRESS_HELP, row.port, f"{row.dropped:,} dropped", row.last_drop)
+    if not sample.holds(show.INGRESS_DROPS):
+        return
+    ports = {None, *(port for port, _ in lossless)}
+    rows = [row for row in sample.ingress_drops or () if (row.dropped or row.tail_drop) and row.port in ports]
+    lossy = sum(row.dropped for row in dropping if row[:2] not in lossless)
+    unexplained = sum(row.dropped for row in rows) > lossy
+    for each in rows:
+        if each.dropped and unexplained:
+            message = "packets have been dropped on their way in, although PFC is on"
+            report(message, _INGRESS_HELP, each.port, f"{each.dropped:,} dropped", each.last_drop)
+        elif each.tail_drop and not dropping:
+            message = "the switch has dropped at the tail of a queue, and no queue's count explains it"
+            report(message, _INGRESS_HELP, None, "`Tail drop occurs` is yes")
+        elif each.tail_drop:
+            sample.skip("lossless-drop", "`Tail drop occurs` is yes, and does not tell for which queue")
+
+
+def _link_errors(old: Sample, new: Sample, limits: Thresholds) -> None:
+    if new.links is None or old.links is None:
+        return
+    for port in new.switch.ports:
+        was, now = old.links.get(port), new.links.get(port)
+        if not was:
+            old.lacks(show.INTERFACES, port)
+        if not was or not now:
+            continue
+        if was.up != now.up:
+            message, states = "the link went up or down between the samples", f"{was.state}, then {now.state}"
+            new.report("link-degraded", "warning", message, "check the cable and transceivers", port, states)
+        errors = [(now.in_errors or 0) - (was.in_errors or 0), (now.out_errors or 0) - (was.out_errors or 0)]
+        if min(errors) < 0:
+            note_reset(new, port, "an error counter fell")
+        elif any(errors):
+            severity: Severity = "error" if _damaged(now) >= limits.damaged_frames else "warning"
+            message = "the port counts damaged frames, which PFC cannot prevent"
+            counts = f"{errors[0]:,} in, {errors[1]:,} out between the samples; {_damaged(now):,} in all"
+            new.report("link-degraded", severity, message, _CABLE_HELP, port, counts)
+
+
+def _past_errors(sample: Sample, limits: Thresholds) -> None:
+    """Plugging a cable in damages a few frames, so a small count is only a note."""
+    links = sample.links or {}
+    for port in sample.switch.ports:
+        link = links.get(port)
+        if (
+            link is None
+            or link.in_errors == link.out_errors == 0
+            or sample.has_finding("link-degraded", port)
+        ):
+            continue
+        if count := _damaged(link):
+            severity: Severity = "warning" if count >= limits.damaged_frames else "info"
+            message = "the port has counted damaged frames in the past"
+            counts = f"{link.in_errors or 0:,} in, {link.out_errors or 0:,} out{_age(sample)}"
+            sample.report("link-degraded", severity, message, _OLD_HELP + _CABLE_HELP, port, counts)
+        elif link.up:
+            sample.skip("link-degraded", "the switch prints no error count for the port", [port])
+
+
+def _damaged(link: InterfaceRow) -> int:
+    return (link.in_errors or 0) + (link.out_errors or 0)
+
+
+def _age(sample: Sample, last: str = "") -> str:
+    """When a count last rose, on the switch's own clock; else how old it can be."""
+    version = None
+    with suppress(UnknownError):
+        version = version_of(sample.snapshot)
+    uptime_s = version.uptime_s if version else None
+    if not (found := _TIME.search(last)):
+        return "" if uptime_s is None else f", within the {_span(uptime_s)} since the switch booted"
+    when = " ".join(found.groups())
+    if version and version.started and uptime_s is not None:
+        with suppress(ValueError, OverflowError):
+            now = datetime.fromisoformat(version.started) + timedelta(seconds=uptime_s)
+            if (seconds := (now - datetime.fromisoformat(when)).total_seconds()) >= 0:
+                return f", the last {_span(seconds)} ago, at {when}"
+    return f", the last at {when}"
+
+
+def _span(seconds: float) -> str:
+    unit, length = next((span for span in _SPANS if seconds >= span[1]), _SPANS[-1])
+    count = int(seconds // length)
+    return f"{count} {unit}{'s' * (count != 1)}"
