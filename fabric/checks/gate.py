@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from fabric.checks.proofs import NOTHING_PROVED
 from fabric.findings import Finding, Place, Verdict
 
 # Until a switch has the new plan, it differs from the plan and from its neighbours.
@@ -18,7 +19,7 @@ def new_errors(before: Verdict, after: Verdict, reached: Collection[str]) -> lis
     known = {mark for finding in before.findings if finding.severity in _STOPPING for mark in _marks(finding)}
     found = []
     for finding in after.findings:
-        if finding.severity not in _STOPPING:
+        if finding.severity not in _STOPPING or finding.code == NOTHING_PROVED:
             continue
         anywhere = finding.severity == "error" and finding.code not in _MISMATCHES
         new = [

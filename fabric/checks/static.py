@@ -1,9 +1,10 @@
 """The checks that need no running switch: on a plan and its cabling, or on backups."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
+from fabric.checks import proofs
 from fabric.checks.mesh import Mesh
 from fabric.checks.rules import (
     advice,
@@ -13,6 +14,7 @@ from fabric.checks.rules import (
     ecn,
     egress,
     headroom,
+    layout,
     legal,
     links,
     routes,
@@ -24,11 +26,13 @@ from fabric.checks.rules.survey import Result, Survey, placed
 from fabric.checks.sources import with_source
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.cautions import refusals
+from fabric.compiler.resolve import nameless
 from fabric.errors import FabriccError, UnknownError
-from fabric.findings import Finding, NotEvaluated, Place, Verdict
+from fabric.findings import Finding, NotEvaluated, Place, Proof, Verdict
 from fabric.site.model import Site, Switch
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import Snapshot, reading_of
+from fabric.switch.state import State
 
 _PORT_RULES = (classification.port_rules, scheduling.port_rules, ecn.port_rules, device.port_rules)
 _SWITCH_RULES = (ecn.switch_rules, deadlock.switch_rules, device.switch_rules)
@@ -48,17 +52,24 @@ def check(
     The fabric is judged as a whole, and `switches` only narrows what is reported.
     """
     names = list(site.switches) if switches is None else [switch.name for switch in switches]
-    results: list[Result] = [*site.notes, *advice.plan_rules(site)]
     if impossible := impossibilities(site):
-        results.append(NotEvaluated("other-checks", "they need a plan and cabling that are possible"))
+        skipped = NotEvaluated("other-checks", "they need a plan and cabling that are possible")
+        results: list[Result | Proof] = [*_about(site, set(names), _inputs(site)), skipped]
     elif readings is None:
-        results += _judge(Survey(site))
+        results = judge(site, names)
     else:
-        results += _audit(site, readings)
-    verdict = apply_waivers(site, Verdict.of(_about(site, set(names), results), names))
+        refused = {name: list(refusals(site.switches[name], reading)) for name, reading in readings.items()}
+        states = EqualStates()
+        judged = {name: states.shared(readings[name].state) for name in readings if can_judge(refused[name])}
+        results = [*(each for name in names for each in refused.get(name, ())), *judge(site, names, judged)]
+    verdict = apply_waivers(site, Verdict.of(results, names))
     located = (with_source(site, finding, planned=readings is None) for finding in verdict.findings)
     verdict = replace(verdict, findings=tuple(located))
     return Verdict.of(impossible) + verdict if impossible else verdict
+
+
+def check_plan(site: Site, switches: Sequence[Switch] | None = None) -> Verdict:
+    return proofs.require_proof(check(site, switches))
 
 
 def check_snapshots(site: Site, snapshots: Mapping[str, Snapshot]) -> Verdict:
@@ -70,7 +81,8 @@ def check_snapshots(site: Site, snapshots: Mapping[str, Snapshot]) -> Verdict:
             readings[name] = reading_of(snapshot)
         except UnknownError as error:
             unread += error.findings
-    return check(site, [site.switches[name] for name in snapshots], readings) + Verdict.of(unread)
+    switches = [site.switches[name] for name in snapshots]
+    return proofs.require_proof(check(site, switches, readings) + Verdict.of(unread))
 
 
 def require_sound(site: Site, switches: Sequence[Switch] | None = None) -> Verdict:
@@ -81,16 +93,34 @@ def require_sound(site: Site, switches: Sequence[Switch] | None = None) -> Verdi
     return verdict
 
 
-def _audit(site: Site, readings: Mapping[str, Reading]) -> Iterator[Result]:
-    judged = dict(readings)
-    for name, reading in readings.items():
-        for refusal in refusals(site.switches[name], reading):
-            yield refusal
-            if refusal.code != "cabling-invalid":  # it is another box, or speaks another dialect
-                judged.pop(name, None)
-    survey = Survey(site, judged)
-    yield from _left_out(survey)
-    yield from _judge(survey)
+def judge(
+    site: Site, names: Collection[str], readings: Mapping[str, Reading] | None = None
+) -> list[Result | Proof]:
+    """What every rule says of these switches, and what it proved; before waivers."""
+    survey = Survey(site, readings)
+    running: list[Result] = [] if survey.planned else [*_left_out(survey), *layout.rules(survey)]
+    results = list(_about(site, set(names), (*_inputs(site), *running, *_rules(survey))))
+    return [*results, *proofs.of_rules(survey, names, results)]
+
+
+def can_judge(refused: Iterable[Finding]) -> bool:
+    """Not if it is another box, or speaks another dialect."""
+    return all(refusal.code == "cabling-invalid" for refusal in refused)
+
+
+class EqualStates:
+    """Switches that differ only in name get one reading, and so are judged once."""
+
+    def __init__(self) -> None:
+        self._readings: dict[State, Reading] = {}
+
+    def shared(self, state: State) -> Reading:
+        state = nameless(state)
+        return self._readings.setdefault(state, Reading(state))
+
+
+def _inputs(site: Site) -> tuple[Finding, ...]:
+    return (*site.notes, *advice.plan_rules(site))
 
 
 def _left_out(survey: Survey) -> Iterator[NotEvaluated]:
@@ -114,7 +144,7 @@ def _left_out(survey: Survey) -> Iterator[NotEvaluated]:
         )
 
 
-def _judge(survey: Survey) -> Iterator[Result]:
+def _rules(survey: Survey) -> Iterator[Result]:
     planned = survey.planned
     for port_rule in (*_PORT_RULES, *[advice.port_rules] * planned):
         yield from survey.on_ports(port_rule)

@@ -4,16 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from statistics import median
 
+from fabric.checks.audit import Audit
 from fabric.checks.live import counters, effective, pauses
 from fabric.checks.live.cabling import Survey
 from fabric.checks.live.diagnosis import Diagnosis, PortRates
 from fabric.checks.live.sample import Key, Result, Sample
 from fabric.checks.live.traffic import Traffic, measure, standing_rates
-from fabric.checks.waivers import apply_waivers
-from fabric.compiler.drift import drift
-from fabric.compiler.planner import plan_change
+from fabric.checks.proofs import require_proof
 from fabric.errors import UnknownError
-from fabric.findings import Finding, NotEvaluated, Place, Verdict
+from fabric.findings import NotEvaluated, Place, Proof, Verdict
 from fabric.site.model import Site, Switch
 from fabric.switch.commands import PFC
 from fabric.switch.reading import Reading
@@ -55,11 +54,6 @@ def examine(
     return examination.conclude(tuple(snapshots))
 
 
-def _as_proof(finding: Finding) -> Finding:
-    """A change can go ahead while PFC is off globally, but such a switch is not lossless."""
-    return replace(finding, severity="error") if finding.code == "pfc-disabled" else finding
-
-
 def _planned_queues(site: Site, switch: Switch) -> dict[Key, None]:
     policies = site.policies.of_ports(switch).items()
     return {(port, queue): None for own, ports in policies for port in ports for queue in own.policy.lossless}
@@ -69,8 +63,9 @@ class _Examination:
     """Takes one switch at a time, and keeps only what the checks on the whole fabric need."""
 
     def __init__(self, site: Site, interval_s: float | None, read: Reader) -> None:
-        self.results: list[Result] = []
+        self.results: list[Result | Proof] = []
         self._site, self._interval_s, self._read = site, interval_s, read
+        self._audit = Audit(site)
         self._survey = Survey(site)
         self._ports: list[PortRates] = []
         self._traffic: dict[str, Traffic] = {}
@@ -88,17 +83,14 @@ class _Examination:
     def _add_read(
         self, switch: Switch, reading: Reading, snapshot: Snapshot, earlier: Snapshot | None
     ) -> None:
-        change = plan_change(self._site, switch, reading)
-        self.results += (*map(_as_proof, change.findings), *drift(self._site, change))
-        if change.wanted is change.running and any(
-            finding.severity == "error" for finding in change.findings
-        ):
+        wanted = self._audit.add(switch, reading)
+        if wanted is None:
             return  # the wrong box: its counters say nothing about this place in the fabric
         if snapshot.is_backup and earlier is None:
             self.results.append(NotEvaluated("effective-state", _ONLY_A_BACKUP, (Place(switch.name),)))
             return
         sample = Sample(switch, snapshot)
-        lossless = effective.lossless_queues(switch, reading.state, change.wanted)
+        lossless = effective.lossless_queues(switch, reading.state, wanted)
         effective.check(sample, reading, lossless)
         self._add_displays(sample, earlier, lossless)
 
@@ -131,10 +123,10 @@ class _Examination:
 
     def conclude(self, hosts: tuple[str, ...]) -> Diagnosis:
         findings, storms = pauses.check(self._site, self._traffic, self._down)
-        verdict = Verdict.of([*findings, *self.results, *self._survey.results()], hosts)
+        verdict = self._audit.conclude(hosts, [*findings, *self.results, *self._survey.results()])
         intervals = [traffic.seconds for traffic in self._traffic.values()]
         return Diagnosis(
-            apply_waivers(self._site, verdict),
+            require_proof(verdict),
             tuple(self._ports),
             storms,
             median(intervals) if intervals else None,

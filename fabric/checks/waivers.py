@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
-from fnmatch import fnmatchcase
 
 from fabric.findings import Finding, NotEvaluated, Verdict
 from fabric.site.model import Site
+from fabric.site.patterns import any_match
 from fabric.site.plan import Waiver
 
 # An error with one of these codes is something that a switch refuses, or that cannot exist.
@@ -54,8 +54,4 @@ def _waive(site: Site, finding: Finding, today: date) -> Iterator[Finding | NotE
 
 def _covers(site: Site, waiver: Waiver, name: str) -> bool:
     host = site.switches.get(name) or site.servers.get(name)
-    return not waiver.hosts or any(
-        fnmatchcase(known.lower(), pattern.lower())
-        for pattern in waiver.hosts
-        for known in (name, *(host.groups if host else ()))
-    )
+    return any_match(waiver.hosts, (name, *(host.groups if host else ())))

@@ -34,5 +34,5 @@ def check(
     if source:
         verdict = static.check_snapshots(site, read_snapshots(source, [switch.name for switch in switches]))
     else:
-        verdict = static.check(site, switches)
+        verdict = static.check_plan(site, switches)
     finish(Report("check", verdict, site), format, output, fail_on)

@@ -31,6 +31,7 @@ def watch(
     count: Annotated[int | None, Option(min=1, metavar="N", help="Stop after so many rounds.")] = None,
     rules: Annotated[bool, Option("--rules", help="Print alert rules for Prometheus, and stop.")] = False,
     format: options.TextOrJson = options.Format.text,
+    fail_on: options.FailOn = None,
     workers: options.Workers = options.WORKERS,
     timeout: options.Timeout = options.TIMEOUT_S,
     accept_new_host_keys: options.AcceptNewHostKeys = False,
@@ -59,7 +60,7 @@ def watch(
         elif listen is None:
             shows.append(stack.enter_context(_table()))
         for latest in islice(stack.enter_context(closing(rounds(site, switches, ssh, interval))), count):
-            code = latest.report.verdict.exit_code
+            code = latest.report.verdict.exit_code_on(fail_on or ())
             for show in shows:
                 show(latest)
     raise Exit(code)

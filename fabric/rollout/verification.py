@@ -11,7 +11,7 @@ from fabric.report.document import Report
 from fabric.rollout.reboots import BootProof
 from fabric.rollout.ssh.options import Options
 from fabric.site.model import Site, Switch
-from fabric.switch.snapshot import ALL_COMMANDS, VERIFY_COMMANDS, Snapshot, read_snapshots
+from fabric.switch.snapshot import ALL_COMMANDS, Snapshot, read_snapshots
 
 Evidence = str | PathLike[str] | Mapping[str, Snapshot]  # a folder, or what `collect` returned
 
@@ -41,7 +41,7 @@ def verify(
     else:
         from fabric.rollout.collect import collect
 
-        later = collect(site, switches, VERIFY_COMMANDS if since is None else ALL_COMMANDS, ssh, on_read)
+        later = collect(site, switches, ALL_COMMANDS, ssh, on_read)
     diagnosis = examine(site, later, earlier, interval_s, BootProof(site).reading)
     return Report("verify", diagnosis.verdict, site, diagnosis)
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from fabric.checks.mesh import TIERS, Mesh
+from fabric.checks.rails import RAIL_HELP, Stray, strays_of
 from fabric.checks.rules.survey import Result
-from fabric.checks.rules.words import counted
+from fabric.checks.rules.words import counted, listed
 from fabric.findings import Finding, NotEvaluated, Place, Source
 from fabric.site.cablecheck import unlisted_servers
 from fabric.site.model import Link, Server, Site, Switch
@@ -29,6 +30,7 @@ def rules(site: Site, mesh: Mesh) -> Iterator[Result]:
     yield from _unlisted_servers(site)
     yield from _same_tier(site)
     yield from _odd_uplinks(site, mesh)
+    yield from _rails(site)
     if (limit := site.plan.topology.oversubscription) is not None:
         for leaf in (switch for switch in site.switches.values() if switch.role == "leaf"):
             yield from _oversubscription(site, leaf, limit)
@@ -125,6 +127,25 @@ def _odd_leaf(site: Site, leaf: str, actual: dict[str, int], usual: dict[str, in
         next((link.source for link in (*reversed(extra), *links.values())), None),
         *([Place(leaf, port) for port in links] or [Place(leaf)]),
     )
+
+
+def _rails(site: Site) -> Iterator[Finding]:
+    """One finding for each server, since a swap moves two cables."""
+    servers: dict[str, list[Stray]] = {}
+    for stray in strays_of(site):
+        servers.setdefault(stray.nic.host, []).append(stray)
+    for server, strays in servers.items():
+        moves = [
+            f"rail `{nic.port}` goes to {_quoted(switches)}, but its neighbours use {_quoted(usual)}"
+            for nic, switches, usual in strays
+        ]
+        link = site.cables[server].get(strays[0].nic.port)
+        where = tuple(stray.nic for stray in strays)
+        yield Finding("miscabled-rail", "warning", _some(moves), RAIL_HELP, where, link and link.source)
+
+
+def _quoted(names: frozenset[str]) -> str:
+    return listed(f"`{name}`" for name in sorted(names))
 
 
 def _oversubscription(site: Site, leaf: Switch, limit: float) -> Iterator[Result]:

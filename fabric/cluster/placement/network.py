@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 
+from fabric.checks.rails import Switches, nics_of
 from fabric.errors import FabriccError, InputError
 from fabric.findings import Place
 from fabric.site.model import Site
@@ -12,7 +13,6 @@ from fabric.site.model import Site
 LAYERS = ("leaf", "spine", "core")
 DISTANCES = (1, 2, 3, 10)  # meeting at a leaf, a spine, a core, or only further round
 
-Switches = frozenset[str]
 Reach = tuple[Switches, ...]  # for each distance: the leaves, spines, cores and connected parts that are met
 
 
@@ -39,13 +39,7 @@ class Network:
             raise InputError("no server is cabled to a switch", "list the servers' cables in cabling.csv")
 
     def nics(self, server: str) -> dict[str, Switches]:
-        """Each NIC's switches. A bond is one NIC."""
-        ports, bonds = self.ports[server], self.site.servers[server].bonds
-        nics = {port: frozenset((switch,)) for port, switch in ports.items()}
-        for bond, members in bonds.items():
-            if switches := frozenset(ports[member] for member in members if nics.pop(member, None)):
-                nics[bond] = switches
-        return nics
+        return nics_of(self.site.servers[server], self.ports[server])
 
     def switches(self, end: Place) -> Switches:
         """Those that a server, a bond or a port is cabled to; none if it has no such NIC."""

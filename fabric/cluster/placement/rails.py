@@ -1,14 +1,12 @@
 """What a distance between whole servers hides."""
 
-from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from fabric.cluster.placement.hostlist import fold
-from fabric.cluster.placement.network import Network, Switches
+from fabric.checks.rails import RAIL_HELP, strays
+from fabric.cluster.placement.network import Network
 from fabric.cluster.placement.tree import Group, build_tree, walk
 from fabric.findings import Finding, Place
-
-_HELP = "collectives run at the speed of the slowest rail: compare the cabling with `fabricc discover`"
+from fabric.site.hostlist import fold
 
 
 def uneven_rails(network: Network, a: Place, b: Place) -> Iterator[Finding]:
@@ -21,7 +19,7 @@ def uneven_rails(network: Network, a: Place, b: Place) -> Iterator[Finding]:
         if (distance := network.distance(*ends)) != least:
             apart = f"is at distance {distance}" if distance else "has no path"
             message = f"`{a}` and `{b}` are at distance {least}, but their rail `{nic}` {apart}"
-            yield Finding("miscabled-rail", "warning", message, _HELP, ends)
+            yield Finding("miscabled-rail", "warning", message, RAIL_HELP, ends)
 
 
 def stray_rails(
@@ -35,24 +33,12 @@ def stray_rails(
     for group in walk(whole or build_tree(network)):
         if wanted.isdisjoint(group.servers):
             continue
-        for name, cabled in _rails(network, group.servers, nic).items():
-            usual = Counter(cabled.values()).most_common(1)[0][0]
-            for server, switches in cabled.items():
-                if server in wanted and switches.isdisjoint(usual):
-                    message = (
-                        f"rail `{name}` goes to `{fold(switches)}`, but its neighbours use `{fold(usual)}`"
-                    )
-                    yield Finding("miscabled-rail", "warning", message, _HELP, (Place(server, name),))
-
-
-def _rails(network: Network, servers: Sequence[str], nic: str | None) -> dict[str, dict[str, Switches]]:
-    """By NIC and server, the switches."""
-    rails: dict[str, dict[str, Switches]] = defaultdict(dict)
-    for server in servers:
-        for name, switches in network.nics(server).items():
-            if nic in (None, name):
-                rails[name][server] = switches
-    return rails
+        for end, switches, usual in strays({server: network.nics(server) for server in group.servers}):
+            if end.host in wanted and nic in (None, end.port):
+                message = (
+                    f"rail `{end.port}` goes to `{fold(switches)}`, but its neighbours use `{fold(usual)}`"
+                )
+                yield Finding("miscabled-rail", "warning", message, RAIL_HELP, (end,))
 
 
 def gaps(network: Network, roots: Sequence[Group]) -> Iterator[Finding]:

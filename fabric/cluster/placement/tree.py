@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from fabric.cluster.placement.network import DISTANCES, LAYERS, Network, Reach, Switches
+from fabric.checks.rails import Switches, homes
+from fabric.cluster.placement.network import DISTANCES, LAYERS, Network, Reach
 from fabric.errors import InputError
 from fabric.findings import Place
 
@@ -89,24 +90,11 @@ def _next_tier(groups: Sequence[Group], tier: int) -> list[Group]:
 
 
 def _clusters(groups: Sequence[Group], tier: int) -> list[list[Group]]:
-    """The groups that meet at this tier, the most usual one first.
-
-    A group joins the cluster with which it shares most switches, if that is at least half. So one stray
-    cable does not fuse two clusters, as it would if any shared switch were enough.
-    """
+    """The groups that meet at this tier, the most usual one first."""
     popularity: Counter[Switches] = Counter()
     for group in groups:
         popularity[group.reach[tier - 1]] += len(group.all_servers())
-    founders: dict[str, list[Switches]] = defaultdict(list)
-    home: dict[Switches, Switches] = {}
-    for switches, _ in popularity.most_common():
-        shared = Counter(founder for switch in sorted(switches) for founder in founders[switch])
-        close = (
-            other for other, count in shared.most_common() if 2 * count >= min(len(switches), len(other))
-        )
-        home[switches] = next(close, switches)
-        for switch in switches if home[switches] is switches else ():
-            founders[switch].append(switches)
+    home = homes(popularity)
     clusters: dict[Switches | Group, list[Group]] = defaultdict(list)
     for group in groups:
         clusters[home[group.reach[tier - 1]] or group].append(group)

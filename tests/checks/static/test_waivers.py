@@ -18,7 +18,7 @@ def test_a_waived_error_passes_and_stays_visible_with_its_reason(tmp_path):
     assert ("mtu-too-small", "waived: lab only", ()) in verdict.not_evaluated
 
 
-@pytest.mark.parametrize(("hosts", "left"), [("[leaf]", ["Spine1"]), ("['leaf[12]', Spine1]", ["Leaf3"])])
+@pytest.mark.parametrize(("hosts", "left"), [("[leaf]", ["Spine1"]), ("['leaf[1-2]', Spine1]", ["Leaf3"])])
 def test_a_waiver_for_some_hosts_leaves_the_others(tmp_path, hosts, left):
     (finding,) = found(
         waived(tmp_path, f"{{code: no-redundancy, reason: r, hosts: {hosts}}}"), "no-redundancy"

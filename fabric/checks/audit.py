@@ -1,0 +1,91 @@
+"""The configurations that `verify` read: how they differ from the plan, and what the rules say of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from fabric.checks import causes, static
+from fabric.checks.proofs import Scope, proof
+from fabric.checks.rules.survey import Result
+from fabric.checks.sources import with_source
+from fabric.checks.waivers import apply_waivers
+from fabric.compiler.drift import drift
+from fabric.compiler.planner import plan_change
+from fabric.findings import Finding, Place, Proof, Verdict
+from fabric.site.model import Site, Switch
+from fabric.switch.reading import Reading
+from fabric.switch.state import State
+
+
+class Audit:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._states = static.EqualStates()
+        self._running: dict[str, Reading] = {}
+        self._repaired: dict[str, Reading] = {}  # the switches that drift, as `apply` would leave them
+        self._compared: list[Switch] = []
+        self._results: list[Result] = []
+
+    def add(self, switch: Switch, reading: Reading) -> State | None:
+        """Returns the wanted state; None if this is not the box that the inventory describes."""
+        change = plan_change(self._site, switch, reading)
+        differences = drift(self._site, change)
+        self._results += (*map(_as_proof, change.findings), *differences)
+        refusals = [each for each in change.findings if each.severity == "error"]
+        refused = change.wanted is change.running and refusals
+        if not refused or static.can_judge(refusals):
+            self._running[switch.name] = self._states.shared(reading.state)
+        if refused:
+            return None
+        self._compared.append(switch)
+        if differences and _has_drift(apply_waivers(self._site, Verdict.of(differences))):
+            self._repaired[switch.name] = self._states.shared(change.wanted)
+        return change.wanted
+
+    def conclude(self, hosts: Sequence[str], displayed: Sequence[Result | Proof]) -> Verdict:
+        """The whole verdict, with what was found in the displays."""
+        site = self._site
+        audited = Verdict.of(static.judge(site, hosts, self._running))
+        results = [*self._results, *(each for each in displayed if not isinstance(each, Proof))]
+        ports = sum(len(site.switches[name].ports) for name in hosts)
+        compared = {switch.name: switch.ports for switch in self._compared}
+        as_planned = proof("drift", "ports", Scope(ports, compared), results)
+
+        own = apply_waivers(site, Verdict.of([as_planned, *self._results], hosts))
+        audited = apply_waivers(site, audited)
+        findings = [
+            *(each for each in own.findings if each.code != "drift"),
+            *self._beside_drift([each for each in own.findings if each.code == "drift"], audited, hosts),
+        ]
+        findings = causes.fold_consequences(findings, self._far_end)
+        return (
+            apply_waivers(site, Verdict.of(displayed, hosts))
+            + replace(own, findings=tuple(findings))
+            + replace(audited, findings=())
+        )
+
+    def _beside_drift(self, drifts: list[Finding], audited: Verdict, hosts: Sequence[str]) -> list[Finding]:
+        found = [with_source(self._site, _as_running(each), planned=False) for each in audited.findings]
+        if not self._repaired:
+            return [*drifts, *found]
+        repaired = static.judge(self._site, hosts, self._running | self._repaired)
+        lasting: Iterator[Finding] = (_as_running(each) for each in repaired if isinstance(each, Finding))
+        return causes.fold_drift(drifts, found, lasting, self._far_end)
+
+    def _far_end(self, place: Place) -> Place:
+        link = self._site.cables.get(place.host, {}).get(place.port)
+        return link.other(place.host) if link else place
+
+
+def _has_drift(verdict: Verdict) -> bool:
+    return any(finding.code == "drift" for finding in verdict.findings)
+
+
+def _as_proof(finding: Finding) -> Finding:
+    """A change can go ahead while PFC is off globally, but such a switch is not lossless."""
+    return replace(finding, severity="error") if finding.code == "pfc-disabled" else finding
+
+
+def _as_running(finding: Finding) -> Finding:
+    """A cycle that only further link failures would close is a remark on the design, which `check` weighs."""
+    hypothetical = (finding.code, finding.severity) == ("buffer-cycle", "warning")
+    return replace(finding, severity="info") if hypothetical else finding
