@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from fabric.errors import InputError, UnknownError
-from fabric.findings import Finding, Place
+from fabric.findings import Finding, NotEvaluated, Place
 from fabric.site.units import Size
 from fabric.switch import backups, boot, displays, snapshot_files
 from fabric.switch import commands as show
@@ -50,6 +50,7 @@ class Snapshot:
     outputs: Mapping[str, str] = field(default_factory=dict, repr=False)  # by command; refusals too
     taken: Mapping[str, float] = field(default_factory=dict)  # by command, in seconds since the epoch
     failure: Finding | None = None  # why the switch could not be reached, or its backup read
+    passed_over: tuple[Finding | NotEvaluated, ...] = ()  # displays of a terminal log that were not read
 
     @cached_property
     def _commands(self) -> Mapping[str, Sequence[str]]:
