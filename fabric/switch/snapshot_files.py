@@ -9,12 +9,13 @@ from urllib.parse import quote, unquote
 
 from fabric.errors import InputError, UnknownError
 from fabric.files import read_text, write_text
-from fabric.findings import Finding, Place, Source
+from fabric.findings import Finding, NotEvaluated, Place, Source
 from fabric.switch import backups
 from fabric.switch.commands import CONFIGURATION
 from fabric.switch.secrets import redact
 
-Contents = tuple[Mapping[str, str], Mapping[str, float], Finding | None]  # outputs, times, failure
+# Outputs, times, failure, and what a log holds that is not judged.
+Contents = tuple[Mapping[str, str], Mapping[str, float], Finding | None, tuple[Finding | NotEvaluated, ...]]
 
 _RECORD = "snapshot.json"  # when each command was answered, or why none was
 _FORMAT = 1
@@ -36,15 +37,17 @@ class Entries:
             if is_folder and any(map(_belongs, _listing(self._folder / name))):
                 found.append(unquote(name))
             elif not is_folder and not name.lower().endswith(_NO_BACKUPS) and not name.startswith("README"):
-                found.append(name[:-4] if name.lower().endswith((".cfg", ".txt")) else name)
+                found.append(name[:-4] if name.lower().endswith((".cfg", ".txt", ".log")) else name)
         return list(dict.fromkeys(found))
 
     def read(self, host: str) -> Contents:
         own = self._find(_folder_name(host), folder=True)
         outputs, taken, failure = _read_folder(host, own) if own else ({}, {}, None)
         if failure or CONFIGURATION in outputs:
-            return outputs, taken, failure
+            return outputs, taken, failure, ()
         paths = [path for ending in _BACKUP_ENDINGS if (path := self._find(host + ending, folder=False))]
+        if not paths and (log := self._find(f"{host}.log", folder=False)):
+            paths = [log]
         if not paths and not outputs:
             raise UnknownError(
                 f"`{self._folder}` holds no backup or snapshot of the switch",
@@ -54,11 +57,26 @@ class Entries:
         if len(texts) > 1:
             names = " and ".join(f"`{path.name}`" for path in paths)
             raise UnknownError(f"the backups {names} differ", "keep only the current one")
-        return ({**backups.outputs_in(texts.pop()), **outputs} if texts else outputs), taken, None
+        if not texts:
+            return outputs, taken, None, ()
+        try:
+            backup = backups.read_backup(texts.pop())
+        except UnknownError as error:
+            raise UnknownError(str(error), error.findings[0].help, Source(str(paths[0]))) from None
+        named = tuple(_named(part, host, paths[0]) for part in backup.passed_over)
+        return {**backup.outputs, **outputs}, taken, None, named
 
     def _find(self, name: str, folder: bool) -> Path | None:
         actual = name if name in self._is_folder else self._lowered.get(name.lower())
         return self._folder / actual if actual and self._is_folder[actual] == folder else None
+
+
+def _named(part: backups.PassedOver, host: str, path: Path) -> Finding | NotEvaluated:
+    message, where = f"{part.what} in the log is passed over: {part.why}", (Place(host),)
+    if not part.matters:
+        return NotEvaluated("effective-state", message, where)
+    help = "it could change the verdict: log each display once and whole, or run `fabricc collect`"
+    return Finding(UnknownError.code, "unknown", message, help, where, Source(str(path), part.line))
 
 
 class _Replies(Mapping[str, str]):
@@ -110,7 +128,7 @@ def _write_record(folder: Path, taken: Mapping[str, float], failure: Finding | N
     write_text(folder / _RECORD, json.dumps(record, indent=2) + "\n")
 
 
-def _read_folder(host: str, folder: Path) -> Contents:
+def _read_folder(host: str, folder: Path) -> tuple[Mapping[str, str], Mapping[str, float], Finding | None]:
     names = _listing(folder)
     files = {unquote(name[:-4].replace("_", " ")): name for name in names if _is_reply(name)}
     taken, failure = _read_record(host, folder / _RECORD) if _RECORD in names else ({}, None)

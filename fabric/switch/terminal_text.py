@@ -10,6 +10,10 @@ _PAGER = re.compile(
     rf"^ *{_MORE} *\r*\n| {{0,2}}{_MORE}(?:{_LEFT} *{_LEFT}|\x08+ *\x08+|\r +\r| {{42}}| {{16}})?",
     re.MULTILINE,
 )
+# Backup tools delete the words, and leave what erases them at the start of the next line.
+_BARE_ERASE = re.compile(
+    rf"^ *+(?:(?:{_LEFT} *+)?{_LEFT}|\x08++ *+\x08*|\r ++\r|(?<= {{16}})\r(?![\r\n]))", re.MULTILINE
+)
 _WRAP = " \x1b[1D"  # what an echo gains at the right margin
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[@-Z\\-_])")
 _ERASED = re.compile(r"[^\x08\n]\x08")
@@ -22,6 +26,8 @@ def clean(text: str) -> str:
     """Without pager debris, escapes and control characters, and with plain newlines."""
     if _MORE in text:
         text = _PAGER.sub("", text)
+    if "[" in text or "\x08" in text or " \r" in text:
+        text = _BARE_ERASE.sub("", text)
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if text.isascii() and not text.encode().translate(None, _PRINTABLE):
