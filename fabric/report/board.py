@@ -8,7 +8,7 @@ from rich.text import Text
 
 from fabric.checks.live.diagnosis import PortRates
 from fabric.findings import Finding
-from fabric.report import terminal, wording
+from fabric.report import headline, terminal, wording
 from fabric.report.document import TONES, Report
 from fabric.report.wording import one_line
 
@@ -22,16 +22,19 @@ def board(report: Report, height: int) -> Group:
         ports[row.host].append(row)
     hosts = sorted(ports, key=lambda host: TONES.index(report.tone(host)))
     findings = [_finding_line(finding) for finding in report.verdict.findings[:_FINDINGS]]
-    room = max(height - len(findings) - 5, 1)
+    proved = [Text(f"proved: {headline.proved(report.verdict)}", "dim")] * bool(report.verdict.proved)
+    # The verdict and the proof may each wrap once.
+    room = max(height - len(findings) - 2 * len(proved) - bool(headline.worst(report)) - 5, 1)
+    styles = terminal.host_styles(report)
     table = Table("Switch", "Result", box=None, pad_edge=False)
     for heading in _FIGURES:
         table.add_column(heading, justify="right")
     for host in hosts[:room]:
         health = report.tone(host)
-        table.add_row(Text(one_line(host)), Text(health, terminal.STYLES[health]), *_figures(ports[host]))
+        table.add_row(Text(one_line(host)), Text(health, styles[health]), *_figures(ports[host]))
     more = [Text(f"and {wording.count(len(hosts) - room, 'more switch')}", "dim")] * (len(hosts) > room)
     title = Text(f"{wording.moment(report.created)}  ", "dim").append_text(terminal.verdict_line(report))
-    return Group(title, table, *more, *findings, Text())
+    return Group(title, *proved, table, *more, *findings, Text())
 
 
 def _finding_line(finding: Finding) -> Text:

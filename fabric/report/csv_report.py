@@ -6,6 +6,7 @@ import re
 import unicodedata
 
 from fabric.findings import Place
+from fabric.report import headline
 from fabric.report.document import Report
 from fabric.report.wording import one_line
 
@@ -33,6 +34,10 @@ def render(report: Report) -> str:
         for host in report.verdict.hosts
         if report.health(host) == "pass"
     )
+    for proof in report.verdict.proved:
+        writer.writerow(map(cell, ("proved", proof.check, "", "", headline.counted(proof), "", "", "")))
+    if headline.worst(report):
+        writer.writerow(map(cell, ("verdict", "", "", "", headline.line(report), "", "", "")))
     return text.getvalue()
 
 

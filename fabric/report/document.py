@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 TONES = ("error", "unknown", "warning", "stalled", "unjudged", "pass")  # the worst first
 _TRACE_CODES = ("pause-storm", "pause-spreading", "slow-receiver")
 
-verbose = ContextVar("verbose", default=False)  # whether text for a terminal folds nothing
+verbose = ContextVar("verbose", default=False)  # whether to show what is otherwise folded
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,16 @@ class Report:
     @property
     def storms(self) -> Sequence["Storm"]:
         return self.diagnosis.storms if self.diagnosis else ()
+
+    @property
+    def is_of_switches(self) -> bool:
+        return bool(self.site and self.site.switches.keys() >= set(self.verdict.hosts))
+
+    @property
+    def folds_notes(self) -> bool:
+        """On a sound fabric, unless they were asked for. Elsewhere a note may be the result itself."""
+        severities = {finding.severity for finding in self.verdict.findings}
+        return severities == {"info"} and self.is_of_switches and not verbose.get()
 
     @cached_property
     def by_host(self) -> dict[str, list[Finding]]:

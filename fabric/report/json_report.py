@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from fabric.findings import Finding, Place, Verdict
+from fabric.report import headline
 from fabric.report.document import Report
 
 
@@ -25,7 +26,8 @@ def render(report: Report) -> str:
         }
         for storm in report.storms
     ]
-    return json.dumps(document(report.verdict) | ({"storms": storms} if storms else {}), indent=2) + "\n"
+    more = ({"storms": storms} if storms else {}) | {"headline": headline.line(report)}
+    return json.dumps(document(report.verdict) | more, indent=2) + "\n"
 
 
 def document(verdict: Verdict) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from fabric.findings import Finding, Place
-from fabric.report import wording
+from fabric.report import headline, wording
 from fabric.report.document import Report
 from fabric.report.wording import one_line
 
@@ -15,6 +15,11 @@ def render(report: Report) -> str:
     name = one_line(f"fabricc {report.title}")
     root = Element("testsuites", name=name)
     suite = SubElement(root, "testsuite", name=name)
+    if report.verdict.proved:
+        properties = SubElement(suite, "properties")
+        for proof in report.verdict.proved:
+            name, value = one_line(f"proved {proof.check}"), one_line(headline.counted(proof))
+            SubElement(properties, "property", name=name, value=value)
     if report.general or not report.by_host:
         _judge(_case(suite, "general"), [(finding, []) for finding in report.general])
     for host, located in _by_host(report).items():
@@ -27,6 +32,7 @@ def render(report: Report) -> str:
         SubElement(_case(suite, f"{code}: {reason}"), "skipped", message=message)
     for key, path in {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}.items():
         root.attrib[key] = suite.attrib[key] = str(len(suite.findall(f"testcase{path}")))
+    SubElement(suite, "system-out").text = one_line(headline.line(report))
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 

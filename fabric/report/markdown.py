@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from fabric.findings import Finding
-from fabric.report import wording
+from fabric.report import headline, wording
 from fabric.report.document import Report
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$#]")
@@ -16,9 +16,11 @@ _HOSTS = 64
 def render(report: Report) -> str:
     verdict = report.verdict
     blocks = [
-        f"# fabricc {text(report.title)}: {verdict.status}",
+        f"# fabricc {text(report.title)}: {headline.status(verdict)}",
         f"{wording.summary(report)}. {wording.moment(report.created)}.",
     ]
+    if verdict.proved:
+        blocks.append(f"**Proved:** {text(headline.proved(verdict))}")
     if verdict.findings:
         blocks += ["## Findings", *map(finding, verdict.findings)]
     if 0 < len(verdict.hosts) <= _HOSTS:
@@ -27,6 +29,8 @@ def render(report: Report) -> str:
     if verdict.not_evaluated:
         skips = ((code, why, "; ".join(wording.places(at, 5))) for code, why, at in verdict.not_evaluated)
         blocks += ["## Not evaluated", table(("Check", "Why", "Where"), skips)]
+    if blamed := headline.blame(report):
+        blocks.append(f"**Worst:** {text(blamed)}")
     return "\n\n".join(blocks) + "\n"
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from fabric.findings import SEVERITIES
+from fabric.report import headline
 from fabric.report.document import Report
 from fabric.report.wording import harmless
 
@@ -71,6 +72,12 @@ def _verdict(report: Report) -> Iterator[str]:
         "Reasons for which a check was set aside.",
         (({"code": c}, n) for c, n in skipped.items()),
     )
+    proofs = [({"check": proof.check, "unit": proof.unit}, proof) for proof in verdict.proved]
+    yield family("proved", "What a check found right.", ((labels, each.count) for labels, each in proofs))
+    yield family("provable", "What a check applies to.", ((labels, each.of) for labels, each in proofs))
+    if worst := headline.worst(report):
+        labels = {"code": worst.code, "severity": worst.severity, "culprit": headline.culprit(report, worst)}
+        yield family("worst_finding", "1 for the worst finding above a note.", [(labels, 1)])
 
 
 def _ports(report: Report) -> Iterator[str]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from rich.text import Text
 
 from fabric.findings import Finding, NotEvaluated, Place, Source, Verdict
-from fabric.report import wording
-from fabric.report.document import Report
+from fabric.report import headline, wording
+from fabric.report.document import Report, verbose
 from fabric.report.wording import one_line
 
 STYLES = {
@@ -33,14 +33,30 @@ def render(report: Report) -> str:
 
 
 def styled(report: Report) -> Text:
-    text = findings(report.verdict.findings)
+    found = report.verdict.findings
+    text = _folded(found) if report.folds_notes else findings(found)
     text.append_text(_not_evaluated(report.verdict)).append_text(_hosts(report))
-    return text.append_text(verdict_line(report)).append("\n")
+    return text.append_text(proofs(report.verdict)).append_text(verdict_line(report)).append("\n")
 
 
 def verdict_line(report: Report) -> Text:
-    status = report.verdict.status
-    return Text.assemble(f"{report.title}: ", (status, STYLES[status]), f" ({wording.summary(report)})")
+    status = headline.status(report.verdict), STYLES[headline.tone(report.verdict)]
+    return Text.assemble(f"{report.title}: ", status, headline.after_status(report))
+
+
+def proofs(verdict: Verdict) -> Text:
+    if not verdict.proved:
+        return Text()
+    if not verbose.get():
+        return Text(f"proved: {headline.proved(verdict)}\n")
+    width = max(len(proof.check) for proof in verdict.proved)
+    lines = (f"{proof.check:<{width}}  {headline.counted(proof)}" for proof in verdict.proved)
+    return Text("proved:\n" + "".join(f"  {one_line(line)}\n" for line in lines) + "\n")
+
+
+def _folded(notes: Sequence[Finding]) -> Text:
+    codes = one_line(", ".join(wording.capped(list(dict.fromkeys(note.code for note in notes)), 5)))
+    return Text.assemble((wording.tally(notes), STYLES["info"]), f": {codes} (`--verbose` shows notes)\n\n")
 
 
 def findings(found: Iterable[Finding]) -> Text:
@@ -110,26 +126,32 @@ def _not_evaluated(verdict: Verdict) -> Text:
         by_reason.setdefault(each.reason, []).append(each)
     lines = []
     for reason, checks in by_reason.items():
-        codes = ", ".join(wording.capped([check.code for check in checks], 3))
+        codes = ", ".join(wording.capped([check.code for check in checks], None if verbose.get() else 3))
         places = dict.fromkeys(place for check in checks for place in check.where)
         where = [] if places.keys() == everywhere else wording.places(places, 2)
         lines.append(f"{codes}: {reason}" + f" ({'; '.join(where)})" * bool(where))
-    listed = "".join(f"  {one_line(line)}\n" for line in wording.capped(lines, 8))
+    listed = "".join(f"  {one_line(line)}\n" for line in wording.capped(lines, None if verbose.get() else 8))
     return Text(f"not evaluated:\n{listed}\n" if lines else "", "dim")
+
+
+def host_styles(report: Report) -> dict[str, str]:
+    """A finding that names no host concerns them all, so none is green beside it."""
+    return STYLES | {"pass": ""} if any(each.severity != "info" for each in report.general) else STYLES
 
 
 def _hosts(report: Report) -> Text:
     hosts = report.verdict.hosts
     text = Text()
+    styles = host_styles(report)
     if len(hosts) > _SMALL_FABRIC or any(report.health(host) == "unjudged" for host in hosts):
         return text
     if len(hosts) > 1 and all(report.tone(host) == "pass" for host in hosts):
-        return Text.assemble(f"  {one_line(wording.names(hosts, _PLACES))}  ", ("pass", STYLES["pass"]), "\n")
+        return Text.assemble(f"  {one_line(wording.names(hosts, _PLACES))}  ", ("pass", styles["pass"]), "\n")
     width = max(map(len, hosts), default=0)
     for host in hosts:
         health = report.tone(host)
         codes = dict.fromkeys(each.code for each in report.by_host[host] if each.severity != "info")
-        text.append(f"  {one_line(host):<{width}}  ").append(health, STYLES[health])
+        text.append(f"  {one_line(host):<{width}}  ").append(health, styles[health])
         if codes:
             text.append(" " * (9 - len(health)) + ", ".join(wording.capped(list(codes), 4)))
         text.append("\n")

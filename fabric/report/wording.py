@@ -114,8 +114,7 @@ def summary(report: Report) -> str:
     verdict = report.verdict
     parts = [tally(verdict.findings) or "no findings"]
     if verdict.hosts:
-        switches = report.site.switches if report.site else {}
-        judged = count(len(verdict.hosts), "switch" if all(h in switches for h in verdict.hosts) else "host")
+        judged = count(len(verdict.hosts), "switch" if report.is_of_switches else "host")
         troubled = sum(report.health(host) in ("error", "unknown") for host in verdict.hosts)
         parts.append(f"{troubled:,} of {judged} affected" if troubled else f"{judged} checked")
     if verdict.not_evaluated:

@@ -92,7 +92,7 @@ def test_defaults_are_not_settings_but_what_is_set_under_them_is():
     marked = CONFIGURATION.replace("dcb pfc\n", "~dcb pfc\n ~priority 3\n").replace(
         " trust", " ~shutdown\n trust"
     )
-    log = f"<Leaf1>dis cur include-default\n{marked.replace('return', '~low-latency fabric' + chr(10) + 'return')}"
+    log = "<Leaf1>dis cur include-default\n" + marked.replace("return", "~low-latency fabric\nreturn")
     assert read_backup(log).outputs == {show.CONFIGURATION: CONFIGURATION}
 
 

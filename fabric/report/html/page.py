@@ -10,13 +10,18 @@ from markupsafe import Markup, escape
 
 from fabric import __version__, resources
 from fabric.findings import SEVERITIES, Place
-from fabric.report import before_after, wording
+from fabric.report import before_after, headline, wording
 from fabric.report.document import Report
 from fabric.report.html.drawing import draw
 from fabric.report.html.heat_map import heat_map
 from fabric.report.html.priorities import priority_tables
 
-_HEADLINES = {"pass": "Passed", "fail": "Failed", "unknown": "Could not tell"}
+_HEADLINES = {
+    "pass": "Passed",
+    "warning": "Passed, with warnings",
+    "fail": "Failed",
+    "unknown": "Could not tell",
+}
 
 
 class Tile(NamedTuple):
@@ -28,14 +33,16 @@ class Tile(NamedTuple):
 def render(report: Report) -> str:
     severities = Counter(finding.severity for finding in report.verdict.findings)
     grave = [each for each in report.verdict.findings if each.severity in ("error", "unknown")]
-    caveat = ", with warnings" if severities["warning"] and not grave else ""
+    worst = headline.worst(report)
     return fill(
         "report",
         report.created,
         report=report,
-        headline=_HEADLINES[report.verdict.status] + caveat,
-        causes=[each for each in grave if not report.is_trace(each)],
-        proved={each.where[0] for each in grave if each.code == "pause-storm" and each.where},
+        headline=headline,
+        outcome=_HEADLINES[headline.tone(report.verdict)],
+        worst=worst,
+        causes=[each for each in grave if not report.is_trace(each) and each is not worst],
+        proved_origins={each.where[0] for each in grave if each.code == "pause-storm" and each.where},
         severities=[(severity, severities[severity]) for severity in SEVERITIES if severities[severity]],
         tiles=_tiles(report),
         drawing=draw(report),
@@ -76,15 +83,14 @@ def _tiles(report: Report) -> list[Tile]:
     judged = report.verdict.hosts
     hosts = Counter(map(report.tone, judged))
     stalled = {server for storm in report.storms for server in storm.servers}
-    is_switches = report.site and report.site.switches.keys() >= set(judged)
     tiles = [
         Tile(hosts["error"], "with errors", "error"),
         Tile(hosts["unknown"], "unknown", "unknown"),
         Tile(hosts["warning"], "with warnings", "warning"),
         Tile(hosts["stalled"], "stalled", "warning"),
-        Tile(hosts["pass"], "healthy", "pass"),
+        Tile(hosts["pass"], "healthy", "pass" if headline.tone(report.verdict) == "pass" else ""),
         Tile(len({row[:2] for row in report.ports}), "ports read"),
         Tile(len(stalled), "servers stalled", "warning"),
     ]
-    total = Tile(len(judged), "switches" if is_switches else "hosts")
+    total = Tile(len(judged), "switches" if report.is_of_switches else "hosts")
     return [tile for tile in (total, *tiles) if tile.number]

@@ -1,0 +1,84 @@
+"""A verdict in two lines: what was proved, and how it ended."""
+
+from fabric.findings import SEVERITIES, Finding, Proof, Verdict
+from fabric.report import wording
+from fabric.report.document import Report
+
+# What an operator asks first, by check and unit. These are always spelt out.
+_LEADING = {("drift", "ports"): "as planned", ("link-degraded", "cables"): "confirmed"}
+_SPELT_OUT = 2  # of the other checks
+_MESSAGE_WIDTH = 200
+
+
+def tone(verdict: Verdict) -> str:
+    """The status, but a pass with a warning is never green."""
+    warned = any(finding.severity == "warning" for finding in verdict.findings)
+    return "warning" if verdict.status == "pass" and warned else verdict.status
+
+
+def status(verdict: Verdict) -> str:
+    return "pass with warnings" if tone(verdict) == "warning" else verdict.status
+
+
+def worst(report: Report) -> Finding | None:
+    """Notes do not count. Among equals a traced storm comes first, since it names an origin."""
+    return min(
+        (finding for finding in report.verdict.findings if finding.severity != "info"),
+        key=lambda finding: (SEVERITIES.index(finding.severity), not report.is_trace(finding)),
+        default=None,
+    )
+
+
+def culprit(report: Report, finding: Finding) -> str:
+    """Where to go: a storm's origin, not all that it holds up; else the first places, or the file."""
+    if report.is_trace(finding):
+        storm = next(each for each in report.storms if each.origin == finding.where[0])
+        return f"{storm.server} at {storm.origin}" if storm.server else str(storm.origin)
+    if not finding.where:
+        return str(finding.source or "")
+    first = finding.where[0].host
+    own = [place for place in finding.where if place.host == first]
+    others = len({place.host for place in finding.where}) - 1
+    return wording.places(own, 1)[0] + f" and {wording.count(others, 'more host')}" * bool(others)
+
+
+def blame(report: Report) -> str:
+    """Such as `drift on Leaf1 100GE1/0/2: the weight is 50, not 65`. Empty if nothing is wrong."""
+    if not (finding := worst(report)):
+        return ""
+    place = culprit(report, finding)
+    message = finding.message[:_MESSAGE_WIDTH] + "..." * (len(finding.message) > _MESSAGE_WIDTH)
+    return wording.one_line(f"{finding.code}{f' on {place}' * bool(place)}: {message}")
+
+
+def after_status(report: Report) -> str:
+    blamed = blame(report)
+    return f" ({wording.summary(report)})" + f"; worst: {blamed}" * bool(blamed)
+
+
+def line(report: Report) -> str:
+    return f"{report.title}: {status(report.verdict)}{after_status(report)}"
+
+
+def counted(proof: Proof) -> str:
+    return f"{proof.count:,} of {proof.of:,} {proof.unit}"
+
+
+def proved(verdict: Verdict) -> str:
+    """Some fifty checks in one line: the leading ones, those that fell short, and a count of the rest."""
+    if not verdict.proved:
+        return ""
+    leading = [each for key in _LEADING for each in verdict.proved if (each.check, each.unit) == key]
+    others = [each for each in verdict.proved if each not in leading]
+    short = [each for each in others if each.count < each.of]
+    named = (short if leading or short else others)[:_SPELT_OUT]
+    parts = [f"{counted(each)} {_LEADING[each.check, each.unit]}" for each in leading]
+    parts += [f"{counted(each)} clear of {each.check}" for each in named]
+    if more := sum(each not in named for each in short):
+        parts.append(f"{wording.count(more, 'more check')} fell short")
+    if whole := sum(each not in named and each not in short for each in others):
+        parts.append(f"{wording.count(whole, 'other check')} passed")
+    if drops := next((each for each in verdict.not_evaluated if each.code == "lossless-drop"), None):
+        partly = any(each.check == drops.code and each.count for each in verdict.proved)
+        parts.append(f"drops not {'all ' * partly}checked: {drops.reason.partition(';')[0]}")
+    return wording.one_line("; ".join(parts))
