@@ -73,8 +73,8 @@ def _whole_job(running: "RunningLab", scenario: str | None) -> "Report":
         applied = api.apply(site, allow="reboot,outage", operator=console, state=site.folder / ".fabricc")
     if applied.exit_code:
         raise FabriccError.of(applied.verdict.findings)
-    with _step("fabricc nic apply"):
-        nics = api.apply_nics(site)
+    with _step("fabricc nic apply --allow shutdown"):
+        nics = api.apply_nics(site, allow="shutdown")
     if not scenario:
         with _step("fabricc verify"):
             report = api.verify(site)

@@ -33,6 +33,7 @@ if (form) {
     const severities = new Set(all("#filters :checked").map((box) => box.value));
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     let shown = 0;
+    for (const notes of all("#notes")) notes.open = true;
     for (const finding of findings) {
       const has = (word) => (hosts.has(word) ? finding.hosts.has(word) : finding.text.includes(word));
       finding.element.hidden = !(severities.has(finding.element.dataset.severity) && words.every(has));

@@ -56,7 +56,7 @@ def test_the_verdict_names_errors_beside_a_storm_and_calls_an_unproved_one_possi
     storm = storm_report(site)
     suspected = Verdict.of([replace(storm.verdict.findings[0], severity="warning")], site.switches)
     page = show(replace(storm, verdict=suspected))
-    assert page.inner_text("h1") == "Passed, with warnings"
+    assert page.inner_text("h1") == "Passed, with warnings: pause-storm on gpu09 eth2 at Leaf3 100GE1/0/3"
     assert page.locator("#verdict .badge").all_text_contents() == ["possible stuck NIC"]
     page = show(replace(storm, verdict=storm.verdict + mixed_report(site).verdict))
     assert page.locator("#verdict .badge").all_text_contents() == ["stuck NIC", "drift", "sample-incomplete"]

@@ -40,7 +40,8 @@ def test_the_terminal_shows_cause_line_places_and_verdict(site):
         "  Leaf1   error    drift\n"
         "  Leaf2   unknown  sample-incomplete\n"
         "  Leaf3   warning  link-degraded\n\n"
-        "verify: fail (1 error, 1 unknown, 1 warning; 2 of 4 switches affected; 1 check not evaluated)\n"
+        "verify: fail (1 error, 1 unknown, 1 warning; 2 of 4 switches affected; 1 check not evaluated)"
+        "; worst: drift on Leaf1 100GE1/0/1-3: the weight of `queue 4` is 50, not 65\n"
     )
     assert MARKUP in text
 
