@@ -9,6 +9,7 @@ from fabric.switch.displays import SHARED_REPLIES, numbers, port_name, ports, qu
 from fabric.switch.tables import columns_of
 
 _TITLE = re.compile(r"Queue statistics info\s*:\s*interface(?=[ \t])")
+_IDLE_QUEUE = re.compile(r"\n *[0-7] +0 +0 +0 +0 +0 +- *\n +[0-9]+ +0 +0 +0 +0 *\n *-+ *(?=\n|$)")
 
 
 class TriggerRow(NamedTuple):
@@ -42,7 +43,9 @@ class IngressDrops(NamedTuple):
     dropped: int
     drop_rate: int | None = None
     last_drop: str = ""
-    tail_drop: bool = False  # a chip leaves these out of its count, and only says whether there were any
+    tail_drop: bool | None = (
+        None  # a chip leaves these out of its count, and only says whether there were any
+    )
 
 
 class EcnThreshold(NamedTuple):
@@ -61,7 +64,6 @@ def triggers(text: str) -> tuple[TriggerRow, ...]:
     return rows_of(TriggerRow, ports(columns), queue_numbers(columns), *rest)
 
 
-@lru_cache(maxsize=SHARED_REPLIES)
 def queues(text: str, port: str | None = None) -> tuple[QueueRow, ...]:
     """`port` is the one that the command asked about: the reply then does not name it."""
     columns = columns_of("display_qos_queue_statistics.textfsm", _TITLE.sub("", text), paired=True)
@@ -71,6 +73,12 @@ def queues(text: str, port: str | None = None) -> tuple[QueueRow, ...]:
     counts = (numbers(columns[name]) for name in ("packets", "octets", "dropped", "bit_rate", "drop_rate"))
     times = map(" ".join, zip(columns["drop_time"], columns["drop_clock"], strict=True))
     return rows_of(QueueRow, map(port_name, names), queue_numbers(columns), *counts, times)
+
+
+@lru_cache(maxsize=SHARED_REPLIES)
+def used_queues(text: str, port: str | None = None) -> tuple[QueueRow, ...]:
+    """Quicker than `queues`: most queues have never carried a packet."""
+    return queues(_IDLE_QUEUE.sub("", text), port)
 
 
 @lru_cache(maxsize=SHARED_REPLIES)

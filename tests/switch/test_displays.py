@@ -264,3 +264,27 @@ def test_real_output(cli, samples, name):
     count, row = REAL[name]
     assert len(rows) == count
     assert not count or row in rows
+
+
+@pytest.mark.parametrize("rate", ["100G", "100GE"])
+@pytest.mark.parametrize("protocol", ["", "down", "up(s)"])
+def test_a_rate_without_its_e_and_a_blank_protocol(rate, protocol):
+    heading = "Interface PHY Protocol InUti OutUti inErrors outErrors\n"
+    text = f"{heading}400GE1/0/7({rate}) up {protocol} 2% 3% 4 5\n"
+    assert parse("display interface brief", text) == [
+        {
+            "port": "400GE1/0/7",
+            "state": "up",
+            "gbps": 100,
+            "in_percent": 2,
+            "out_percent": 3,
+            "in_errors": 4,
+            "out_errors": 5,
+        }
+    ]
+
+
+def test_the_dcbx_status_of_a_port():
+    heading = "M:Manual; A:Auto\nInterface PFC Name PFC Status ETS Name ETS Status App-Profile\n"
+    rows = parse("display dcb interface 25ge 1/0/3", f"{heading}25GE1/0/3 roce FAILED(A) - - -\n")
+    assert rows == [{"port": "25GE1/0/3", "profile": "roce", "status": "FAILED(A)"}]

@@ -15,11 +15,11 @@ _FEWEST_PACKETS = 1000  # a share of fewer says nothing
 
 def check_standing(site: Site, sample: Sample) -> None:
     _balance(site, sample, {})
-    if not (sample.holds(show.MARKS) and sample.holds(show.QUEUES)):
+    if not sample.holds(show.MARKS) or sample.used_queues is None:
         return
     marks = totals(sample, show.MARKS, statistics.marks) or {}
     packets: Counter[str | None] = Counter()
-    for row in (sample.queues or {}).values() if any(marks.values()) else ():
+    for row in sample.used_queues:
         packets[row.port] += row.packets
     for port in sample.switch.ports:
         if marks.get(port, 0) > packets[port]:

@@ -28,8 +28,8 @@ _OLD_HELP = "if the cause is fixed, clear the counter on the switch; else "
 def check_standing(sample: Sample, lossless: Collection[Key], limits: Thresholds) -> None:
     """From one sample. Only the switch's own drop rate tells that a count still rises."""
     _past_errors(sample, limits)
-    queues = sample.queues if sample.holds(show.QUEUES) else None
-    dropping = [row for row in (queues or {}).values() if row.dropped or row.drop_rate]
+    queues = sample.used_queues
+    dropping = [row for row in queues or () if row.dropped or row.drop_rate]
     for row in dropping:
         if row[:2] in lossless and row.drop_rate:
             evidence = f"{row.dropped:,} dropped, {row.drop_rate:,} a second"
@@ -39,7 +39,7 @@ def check_standing(sample: Sample, lossless: Collection[Key], limits: Thresholds
     rows = sample.ingress_drops if sample.holds(show.INGRESS_DROPS) else None
     ports = {port for port, _ in lossless}
     rates = {row.port: row.drop_rate for row in rows or () if row.drop_rate and row.port in ports}
-    if queues and sum(rates.values()) > sum(
+    if queues is not None and sum(rates.values()) > sum(
         row.drop_rate or 0 for row in dropping if row[:2] not in lossless
     ):
         for port, rate in rates.items():
@@ -86,7 +86,7 @@ def _ingress_drops(old: Sample, new: Sample, traffic: Traffic, lossless: Collect
 
 
 def _tail_drops(sample: Sample) -> int:
-    return sum(row.tail_drop for row in sample.ingress_drops or ())
+    return sum(bool(row.tail_drop) for row in sample.ingress_drops or ())
 
 
 def _past_drops(sample: Sample, lossless: Collection[Key]) -> None:
@@ -97,14 +97,15 @@ def _past_drops(sample: Sample, lossless: Collection[Key]) -> None:
             evidence = f"{count}{_age(sample, last)}"
             sample.report("lossless-drop", "warning", message, _OLD_HELP + help, port, evidence)
 
-    queues = sample.queues if sample.holds(show.QUEUES) else None
-    dropping = [row for row in (queues or {}).values() if row.dropped]
+    dropping = [row for row in sample.used_queues or () if row.dropped]
     for row in dropping:
         if row[:2] in lossless:
             message = f"lossless queue {row.queue} has dropped packets in the past"
             report(message, _EGRESS_HELP, row.port, f"{row.dropped:,} dropped", row.last_drop)
     if not sample.holds(show.INGRESS_DROPS):
         return
+    if any(row.port is None and row.tail_drop is None for row in sample.ingress_drops or ()):
+        sample.skip("lossless-drop", "the switch does not say whether tail drops occur")
     ports = {None, *(port for port, _ in lossless)}
     rows = [row for row in sample.ingress_drops or () if (row.dropped or row.tail_drop) and row.port in ports]
     lossy = sum(row.dropped for row in dropping if row[:2] not in lossless)

@@ -1,6 +1,6 @@
 """One switch's displays, read on demand. Each gap in them is noted as unknown or as not evaluated."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from operator import itemgetter
 from typing import TypeVar
@@ -67,14 +67,25 @@ class Sample:
 
     @cached_property
     def queues(self) -> Mapping[Key, statistics.QueueRow] | None:
+        return self._queues(statistics.queues)
+
+    @cached_property
+    def used_queues(self) -> Collection[statistics.QueueRow] | None:
+        """At least those that ever counted a packet. None if they were not asked for, or not read."""
+        if not self.holds(show.QUEUES):
+            return None
+        found = self.queues if "queues" in vars(self) else self._queues(statistics.used_queues)
+        return None if found is None else found.values()
+
+    def _queues(
+        self, reader: Callable[[str, str | None], Sequence[statistics.QueueRow]]
+    ) -> Mapping[Key, statistics.QueueRow] | None:
         def read() -> list[statistics.QueueRow]:
             forms = self.snapshot.asked(show.QUEUES)
             if not forms:
                 raise NoTableError("the snapshot does not hold it")
             outputs = self.snapshot.outputs
-            return [
-                row for form in forms for row in statistics.queues(outputs[form], show.split_scope(form)[1])
-            ]
+            return [row for form in forms for row in reader(outputs[form], show.split_scope(form)[1])]
 
         return self._attempt(show.QUEUES, lambda: _by_queue(read()))
 

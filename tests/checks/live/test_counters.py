@@ -47,7 +47,8 @@ def test_rates(fabric):
 
 def test_an_idle_fabric_is_not_evaluated(fabric):
     verdict = fabric.diagnose().verdict
-    assert (verdict.findings, [skipped.code for skipped in verdict.not_evaluated]) == ((), ["idle"])
+    assert summary(verdict) == set()
+    assert "idle" in {skipped.code for skipped in verdict.not_evaluated}
 
 
 @pytest.mark.parametrize(

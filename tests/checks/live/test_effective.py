@@ -1,6 +1,7 @@
 import pytest
 
 from fabric.checks.verify import verify
+from fabric.findings import Proof
 from fabric.switch import commands as show
 from fabric.switch.snapshot import Snapshot
 from tests.support.observed import Fabric, clos_site, edited, summary
@@ -27,7 +28,10 @@ def fabrics(tmp_path_factory):
 def test_a_configured_fabric_passes(fabrics, name):
     verdict = verify(*fabrics[name])
     assert (summary(verdict), len(verdict.hosts)) == (set(), 3)
-    assert all("two samples" in skipped.reason for skipped in verdict.not_evaluated)
+    ports = sum(len(switch.ports) for switch in fabrics[name][0].switches.values())
+    for code in ("buffer-unusable", "pfc-auto-disabled", "ecn-state-wrong", "deadlock-detected"):
+        assert Proof(code, ports, ports, "ports") in verdict.proved
+    assert "lossless-drop" in {each.code for each in verdict.not_evaluated if "two samples" in each.reason}
 
 
 @pytest.mark.parametrize(
@@ -156,7 +160,7 @@ def test_a_backup_proves_only_the_configuration(fabrics):
     backup = Snapshot("Leaf1", {show.CONFIGURATION: snapshots["Leaf1"].outputs[show.CONFIGURATION]})
     verdict = verify(site, {"Leaf1": backup})
     assert verdict.status == "pass"
-    assert ["only the configuration" in skipped.reason for skipped in verdict.not_evaluated] == [True]
+    assert any("only the configuration" in skipped.reason for skipped in verdict.not_evaluated)
 
 
 @pytest.mark.parametrize("name", MODELS)

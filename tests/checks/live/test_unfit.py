@@ -7,6 +7,8 @@ from contextlib import ExitStack
 import pytest
 
 from fabric.checks.verify import verify
+from fabric.lab.commands.buffers import DEFAULTS
+from fabric.lab.config import Size
 from fabric.lab.scenarios import play
 from fabric.lab.spec import End
 from fabric.lab.traffic import Load, Meter, line_rate
@@ -149,6 +151,15 @@ def test_one_full_uplink_and_a_port_that_marks_nearly_all(bench, samples):
         ("uplink-imbalance", "warning", f"{bench.host} {bench.uplink}"),
         ("ecn-marks-heavy", "warning", f"{bench.host} {bench.server}"),
     }
+
+
+@pytest.mark.parametrize("_bench", ["V200", "V300-B"], indirect=True)
+def test_no_headroom_under_a_plan_that_leaves_it_to_the_switch(bench, monkeypatch):
+    dialect = bench.switch.model.dialect.name
+    monkeypatch.setitem(DEFAULTS, dialect, DEFAULTS[dialect]._replace(hdrm=Size(0, "kbytes")))
+    verdict = bench.verdict()
+    bench.only(verdict, "buffer-unusable", "error", bench.site.switches[bench.host].ports[0])
+    assert proved(verdict, "buffer-unusable") == (0, 6)
 
 
 def test_a_shut_server_port_leaves_the_trigger_table_readable(bench):
