@@ -58,9 +58,9 @@ class Audit:
         ]
         findings = causes.fold_consequences(findings, self._far_end)
         return (
-            apply_waivers(site, Verdict.of(displayed, hosts))
-            + replace(own, findings=tuple(findings))
-            + replace(audited, findings=())
+            replace(own, findings=())
+            + apply_waivers(site, Verdict.of(displayed, hosts))
+            + replace(audited, findings=tuple(findings))
         )
 
     def _beside_drift(self, drifts: list[Finding], audited: Verdict, hosts: Sequence[str]) -> list[Finding]:

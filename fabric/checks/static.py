@@ -29,6 +29,7 @@ from fabric.compiler.cautions import refusals
 from fabric.compiler.resolve import nameless
 from fabric.errors import FabriccError, UnknownError
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Verdict
+from fabric.site.cablecheck import unreached
 from fabric.site.model import Site, Switch
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import Snapshot, reading_of
@@ -56,7 +57,7 @@ def check(
         skipped = NotEvaluated("other-checks", "they need a plan and cabling that are possible")
         results: list[Result | Proof] = [*_about(site, set(names), _inputs(site)), skipped]
     elif readings is None:
-        results = judge(site, names)
+        results = [*unreached(site), *judge(site, names)]
     else:
         refused = {name: list(refusals(site.switches[name], reading)) for name, reading in readings.items()}
         states = EqualStates()

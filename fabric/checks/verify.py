@@ -9,12 +9,11 @@ from fabric.checks.live import counters, effective, pauses
 from fabric.checks.live.cabling import Survey
 from fabric.checks.live.diagnosis import Diagnosis, PortRates
 from fabric.checks.live.sample import Key, Result, Sample
-from fabric.checks.live.traffic import Traffic, measure, standing_rates
+from fabric.checks.live.traffic import RATE_CHECKS, Traffic, measure, standing_rates
 from fabric.checks.proofs import require_proof
 from fabric.errors import UnknownError
 from fabric.findings import NotEvaluated, Place, Proof, Verdict
 from fabric.site.model import Site, Switch
-from fabric.switch.commands import PFC
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import Snapshot, reading_of
 
@@ -72,12 +71,13 @@ class _Examination:
         self._down: set[Place] = set()
 
     def add(self, switch: Switch, snapshot: Snapshot, earlier: Snapshot | None) -> None:
+        self.results += snapshot.passed_over
         try:
             self._add_read(switch, self._read(snapshot), snapshot, earlier)
         except UnknownError as error:
             where = (Place(switch.name),)
             self.results += (replace(finding, where=finding.where or where) for finding in error.findings)
-            if snapshot.asked(PFC) and not snapshot.failure:  # a storm needs no configuration to be traced
+            if not (snapshot.is_backup or snapshot.failure):  # a storm needs no configuration to be traced
                 self._add_displays(Sample(switch, snapshot), earlier, _planned_queues(self._site, switch))
 
     def _add_read(
@@ -86,6 +86,7 @@ class _Examination:
         wanted = self._audit.add(switch, reading)
         if wanted is None:
             return  # the wrong box: its counters say nothing about this place in the fabric
+        self._survey.add_configuration(switch.name, reading.state)
         if snapshot.is_backup and earlier is None:
             self.results.append(NotEvaluated("effective-state", _ONLY_A_BACKUP, (Place(switch.name),)))
             return
@@ -104,7 +105,7 @@ class _Examination:
     def _add_counters(self, sample: Sample, earlier: Snapshot | None, lossless: counters.Lossless) -> None:
         traffic = None
         if earlier is None:
-            for code in counters.RATE_CHECKS:
+            for code in RATE_CHECKS:
                 sample.skip(code, _ONE_SAMPLE)
         elif earlier.failure:
             cause = earlier.failure

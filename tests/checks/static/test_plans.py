@@ -236,7 +236,7 @@ def test_the_fix_removes_the_finding(tmp_path, code, changes):
 
 
 @pytest.mark.parametrize("on", [None, "A", "B", "AB", "VB"])
-@pytest.mark.parametrize("ports", ["[]", "[100GE1/0/1]", "[100GE1/0/1-32]", "['100GE1/0/1:1', 100GE2/0/1]"])
+@pytest.mark.parametrize("ports", ["[100GE1/0/1]", "[100GE1/0/1-32]", "['100GE1/0/1:1', 100GE2/0/1]"])
 def test_a_host_list_without_cabling_is_sound(tmp_path, on, ports):
     hosts = "\n".join(f"{host}: {{data: {{ports: {ports}}}}}" for host in ("Leaf1", "Spine1"))
     verdict = require_sound(changed_site(tmp_path, on=on, hosts=hosts, cabling=None))
