@@ -9,7 +9,7 @@ import typer
 from fabric.cli import options
 from fabric.cli.measurements import finish_with, optional_site
 from fabric.cli.output import confirm, emit, emit_json, note, progress
-from fabric.findings import Verdict
+from fabric.findings import FailOn, Verdict
 
 if TYPE_CHECKING:
     from fabric.cluster.link.plan import LinkPlan
@@ -81,6 +81,7 @@ def run(
     ] = None,
     format: options.Report = None,
     output: options.Output = None,
+    fail_on: options.FailOn = None,
     workers: options.Workers = options.WORKERS,
     timeout: options.Timeout = options.TIMEOUT_S,
     accept_new_host_keys: options.AcceptNewHostKeys = False,
@@ -112,7 +113,7 @@ def run(
         except KeyboardInterrupt:
             note(f"Stopped. Wait {GAP_S} s, and see that the NPU ports are up, before another test or a job.")
             raise
-    _finish("link run", running.results, verdict, format, output)
+    _finish("link run", running.results, verdict, format, output, fail_on)
 
 
 @app.command()
@@ -123,18 +124,20 @@ def report(
     inventory: options.Inventory = options.INVENTORY,
     format: options.Report = None,
     output: options.Output = None,
+    fail_on: options.FailOn = None,
 ) -> None:
     """Judge saved PRBS output, in table or JSON form. An inventory only adds the servers' names.
 
     Example: fabricc link report results/*.txt
     """
     from fabric.cluster.link.plan import mpi_address
-    from fabric.cluster.link.results import judge_results, read_results
+    from fabric.cluster.link.results import judge_results
+    from fabric.cluster.link.saved import read_results
 
     site = optional_site(inventory)
     servers = site.servers.values() if site else ()
-    results = read_results(files, {mpi_address(server): server.name for server in servers})
-    _finish("link report", results, judge_results(results), format, output)
+    results, unused = read_results(files, {mpi_address(server): server.name for server in servers})
+    _finish("link report", results, judge_results(results) + Verdict.of(unused), format, output, fail_on)
 
 
 def _summary(planned: "LinkPlan") -> str:
@@ -149,11 +152,21 @@ def _summary(planned: "LinkPlan") -> str:
 
 
 def _finish(
-    title: str, results: Sequence["Result"], verdict: Verdict, format: str | None, output: Path | None
+    title: str,
+    results: Sequence["Result"],
+    verdict: Verdict,
+    format: str | None,
+    output: Path | None,
+    fail_on: FailOn | None,
 ) -> NoReturn:
     from fabric.cluster.link.results import as_json, as_table
     from fabric.report.document import Report
 
     finish_with(
-        Report(title, verdict), format, output, as_table(results), {"results": list(map(as_json, results))}
+        Report(title, verdict),
+        format,
+        output,
+        as_table(results),
+        {"results": list(map(as_json, results))},
+        fail_on=fail_on,
     )

@@ -8,6 +8,7 @@ import typer
 
 from fabric.cli import options
 from fabric.cli.output import emit, emit_json, finish
+from fabric.findings import FailOn
 
 if TYPE_CHECKING:
     from fabric.report.document import Report
@@ -30,6 +31,7 @@ def finish_with(
     table: str,
     facts: Mapping[str, Any],
     html: str | None = None,
+    fail_on: FailOn | None = None,
 ) -> NoReturn:
     """As `finish`, with `table` above the text, `facts` in the JSON, and `html` for the usual page."""
     from fabric.report import formats, json_report, terminal
@@ -45,5 +47,5 @@ def finish_with(
     else:
         if format == "text":
             emit(clean(table) + "\n")
-        finish(report, format, output)
-    raise typer.Exit(report.verdict.exit_code)
+        finish(report, format, output, fail_on)
+    raise typer.Exit(report.verdict.exit_code_on(fail_on or ()))

@@ -9,6 +9,7 @@ import typer
 
 from fabric.cli import options
 from fabric.cli.output import confirm, emit, emit_json, finish, note, progress
+from fabric.errors import InputError
 from fabric.findings import ExitCode, Verdict
 
 if TYPE_CHECKING:
@@ -105,6 +106,7 @@ def verify(
     ] = None,
     format: options.Report = None,
     output: options.Output = None,
+    fail_on: options.FailOn = None,
     workers: options.Workers = options.WORKERS,
     timeout: options.Timeout = options.TIMEOUT_S,
     accept_new_host_keys: options.AcceptNewHostKeys = False,
@@ -121,7 +123,7 @@ def verify(
     site = load_site(inventory)
     servers = site.select_servers(limit)
     if source:
-        finish(Report("nic verify", verify_pasted(site, servers, source), site), format, output)
+        finish(Report("nic verify", verify_pasted(site, servers, source), site), format, output, fail_on)
 
     from fabric.rollout.fleet import Fleet
     from fabric.rollout.nics import verify_nics
@@ -129,7 +131,7 @@ def verify(
     ssh = ssh_options(workers, timeout, accept_new_host_keys)
     with Fleet(site, ssh) as fleet, progress("Reading NICs", len(servers)) as advance:
         verdict = verify_nics(fleet, site, servers, lambda name: advance(status=name))
-    finish(Report("nic verify", verdict, site), format, output)
+    finish(Report("nic verify", verdict, site), format, output, fail_on)
 
 
 @app.command()
@@ -146,6 +148,7 @@ def apply(
     ] = True,
     format: options.Report = None,
     output: options.Output = None,
+    fail_on: options.FailOn = None,
     workers: options.Workers = options.WORKERS,
     timeout: options.Timeout = options.TIMEOUT_S,
     accept_new_host_keys: options.AcceptNewHostKeys = False,
@@ -163,6 +166,8 @@ def apply(
     from fabric.rollout.operator import parse_allowances
     from fabric.site.load import load_site
 
+    if dry_run and (format or formats.for_path(output)) not in ("text", "json"):
+        raise InputError("a dry run is shown as text or JSON only", "use `--format json`, or a .txt file")
     shutdown = "shutdown" in parse_allowances(allow)
     site = load_site(inventory)
     servers = site.select_servers(limit)
@@ -186,7 +191,7 @@ def apply(
             verdict = nics.apply_nics(
                 fleet, site, changes, allow_shutdown=shutdown, on_done=lambda name: advance(status=name)
             )
-    finish(Report("nic apply", verdict, site), format, output)
+    finish(Report("nic apply", verdict, site), format, output, fail_on)
 
 
 def _preview(pending: Sequence["NicChange"]) -> str:

@@ -9,7 +9,8 @@ from shlex import quote
 
 from fabric.cluster.link.plan import DEFAULT_DURATION_S, GAP_S, LinkPlan, LinkTest, Npu
 from fabric.cluster.link.readiness import Chip, NotReadyError, read_chips, require_idle, require_open_mpi
-from fabric.cluster.link.results import FAILED, Result, judge_results, results_of, save_output, start_folder
+from fabric.cluster.link.results import FAILED, Result, judge_results, results_of
+from fabric.cluster.link.saved import save_output, start_folder
 from fabric.cluster.nic.scripts import LINK_WAIT_S
 from fabric.errors import FabriccError, UnknownError
 from fabric.findings import Finding, Verdict
@@ -83,7 +84,8 @@ class LinkRun:
                 self._on_each(tests, self._require_return)
             if on_round:
                 on_round()
-        return judge_results(self.results) + Verdict.of([*self._problems, *self.plan.skipped])
+        untested = len({*self.plan.tests} - {result.test for result in self.results})
+        return judge_results(self.results, untested) + Verdict.of([*self._problems, *self.plan.skipped])
 
     def _able(self, tests: Iterable[LinkTest], quietly: bool = False) -> list[LinkTest]:
         able = []

@@ -7,9 +7,9 @@ from shlex import quote
 
 from fabric.checks.waivers import apply_waivers
 from fabric.cluster.nic import scripts
-from fabric.cluster.nic.judge import Evidence, judge_nics, unread
+from fabric.cluster.nic.judge import Evidence, is_down, judge_nics, unread
 from fabric.cluster.nic.ports import NicPort
-from fabric.cluster.nic.readback import read_output
+from fabric.cluster.nic.readback import read_port
 from fabric.cluster.nic.recipes import recipe_of
 from fabric.cluster.nic.settings import Reading, Step
 from fabric.errors import FabriccError, UnknownError
@@ -69,7 +69,7 @@ def plan_nics(
 
 def require_allowance(changes: Sequence[NicChange], allow_shutdown: bool) -> None:
     if not allow_shutdown and (bounced := tuple(place for change in changes for place in change.bounced)):
-        message = "setting PFC or the priority map bounces the link of an Ascend port, so nothing was sent"
+        message = "setting PFC or the priority map takes the link down and up, so nothing was sent"
         help = "stop the jobs on these servers, then pass `--allow shutdown`"
         raise FabriccError.of([Finding("not-allowed", "error", message, help, bounced)])
 
@@ -139,7 +139,7 @@ def _read(root: Root, host: str, ports: tuple[NicPort, ...]) -> Evidence:
             if result.status:
                 evidence.errors[command] = complaint(result)
             output = "" if result.status else clean(result.stdout)
-            evidence.readings[port.name].update(read_output(command, output, finished=not result.status))
+            evidence.readings[port.name].update(read_port(command, output, finished=not result.status))
     if problem := _persistence(root, ports):
         evidence.remarks.append(replace(problem, where=(Place(host),)))
     return evidence
@@ -160,14 +160,12 @@ def _persistence(root: Root, ports: tuple[NicPort, ...]) -> Finding | None:
 
 def _push(root: Root, change: NicChange, sleep: Sleep) -> Evidence:
     host, failures = change.server.name, []
-    halted: set[NicPort] = set()
+    halted = False
     for port, step in change.steps:
-        if port in halted:
-            continue
         failures += _send(root, step.commands, Place(host, port.name))
-        if step.bounces and (link := recipe_of(port).link_read):
-            sleep(scripts.SETTLE_S)
-            if not root.await_link(link, sleep):
+        if step.bounces and not is_down(change.found.readings[port.name]):
+            sleep(recipe_of(port).settle_s)
+            if not root.await_link(recipe_of(port).link_read, sleep):
                 message = f"the link did not come back within {scripts.LINK_WAIT_S} s of its bounce"
                 failures.append(
                     Finding(
@@ -178,7 +176,8 @@ def _push(root: Root, change: NicChange, sleep: Sleep) -> Evidence:
                         (Place(host, port.name),),
                     )
                 )
-                halted.add(port)
+                halted = True  # the server keeps the links that it has left
+                break
     evidence = _read(root, host, change.ports)
     # What did not work now must not be tried again at every boot.
     if change.install and not halted and _lands_right(change.ports, evidence):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from shlex import quote
 
-from fabric.cluster.nic.readback import read_output
+from fabric.cluster.nic.readback import read_port
 from fabric.cluster.nic.recipes import ASCEND_TOOLS
 from fabric.cluster.nic.scripts import LINK_WAIT_S
 from fabric.cluster.nic.settings import Name, Setting, Value
@@ -39,7 +39,7 @@ class Root:
         return self._shell.run(f"{self._sudo}sh -c {quote(command)}", self._input)
 
     def link_state(self, command: str) -> Value | None:
-        return read_output(command, self.run(command).stdout).get(Setting(Name.LINK))
+        return read_port(command, self.run(command).stdout).get(Setting(Name.LINK))
 
     def await_link(self, command: str, sleep: Sleep) -> bool:
         for _ in range(LINK_WAIT_S):

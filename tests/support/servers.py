@@ -1,8 +1,10 @@
 """Sites with servers of each kind, and emulated servers to judge their commands."""
 
+from ipaddress import ip_address
 from shlex import quote
+from textwrap import wrap
 
-from fabric.cluster.nic.readback import read_output
+from fabric.cluster.nic.readback import read_port
 from fabric.cluster.nic.recipes import ASCEND_TOOLS, recipe_of
 from fabric.lab.servers.rack import Rack
 from tests.support.sites import example, write_site
@@ -65,8 +67,20 @@ class Machine:
         reading = {}
         for command in recipe_of(port).reads:
             output, _, status = self.as_root(command)
-            reading |= read_output(command, output, finished=not status)
+            reading |= read_port(command, output, finished=not status)
         return reading
 
     def transcript(self, port, prompt="root@host:~# "):
         return "".join(f"{prompt}{read}\n{self.as_root(read)[0]}" for read in recipe_of(port).reads) + prompt
+
+
+def gid_table(*addresses, device="mlx5_0", netdev="eth2"):
+    """As `show_gids` prints it: the link-local address first, and each address as v1 and as v2."""
+    rows = []
+    for address in map(ip_address, ("fe80::1", *addresses)):
+        four = address.version == 4
+        gid = ":".join(wrap(f"{int(address) | (0xFFFF << 32 if four else 0):032x}", 4))
+        for version in ("v1", "v2"):
+            rows.append(f"{device}\t1\t{len(rows)}\t{gid}\t{address if four else ''}\t{version}\t{netdev}")
+    head = ["$ show_gids", "DEV\tPORT\tINDEX\tGID\tIPv4\tVER\tDEV", "---\t----\t-----\t---\t----\t---\t---"]
+    return "\n".join([*head, *rows, f"n_gids_found={len(rows)}", ""])

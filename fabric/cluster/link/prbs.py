@@ -17,6 +17,20 @@ _ROW = re.compile(
     rf"{_COUNT} {_COUNT} ([0-9]{{1,3}}(?:\.[0-9]{{1,30}})?(?:[eE]-[0-9]{{1,2}})?) ?% ([01]) {_COUNT}"
 )
 _HEADER = "lane error count error rate alos time(ms)"
+_LIKE_A_RESULT = re.compile(
+    r"[0-9] ?% [0-9]|\bPRBS[0-9]* on\b|\b(alos|error_cnt|error_rate|prbs_result)\b", re.I
+)
+_EXPECTED = re.compile(
+    r"Authorized users only\. All activities may be monitored and reported\."
+    r"|Do you want to continue\?\(Y/N\) ?[yY]?"
+    r"|This operation will make network port on devices down, "
+    r"please make sure no business is running on devices\."
+    r"|(\[.*\]|\S*) ?[#$]"
+)
+_SLOWEST_LANE, _FASTEST_LANE = (
+    25_000_000,
+    250_000_000,
+)  # bits a millisecond; the examples work out at 112 Gb/s
 
 
 class Lane(NamedTuple):
@@ -43,38 +57,75 @@ class Measurement(NamedTuple):
     pattern: str
     lanes: tuple[Lane, ...]
 
+    def flaws(self) -> Iterator[str]:
+        """Signs that the output was edited or garbled, so that its good lanes prove nothing."""
+        numbers = sorted(lane.number for lane in self.lanes)
+        first = numbers[0] - numbers[0] % len(numbers)
+        if numbers != list(range(first, first + len(numbers))):
+            yield f"a lane is missing or repeated among {', '.join(map(str, numbers[:16]))}"
+        longest = max(lane.time_ms for lane in self.lanes)
+        for lane in (lane for lane in self.lanes if lane.condition == "pass"):
+            if 2 * lane.time_ms < longest:
+                yield f"lane {lane.number} ran for only {lane.time_ms:,} of {longest:,} ms"
+            elif lane.errors > max(lane.ber * _FASTEST_LANE, BER_LIMIT * _SLOWEST_LANE) * lane.time_ms:
+                yield f"lane {lane.number} has {lane.errors:,} errors, far more than its rate accounts for"
 
-def read_measurements(text: str) -> list[Measurement | None]:
-    """One for each device, among banners and prompts. None stands for one that is cut off or damaged."""
+
+class Output(NamedTuple):
+    measurements: list[Measurement | None]  # one for each device; None if it is cut off or damaged
+    strays: list[str]  # the lines that are part of none, less the documented banner and question
+
+
+def read_output(text: str) -> Output:
     starts = list(_START.finditer(text))
-    ends = [start.start() for start in starts[1:]] + [len(text)]
+    ends = [start.start() for start in starts] + [len(text)]
     found: list[Measurement | None] = []
-    for start, end in zip(starts, ends, strict=False):
+    around = [text[: ends[0]]]
+    for start, end in zip(starts, ends[1:], strict=True):
         try:
             if start[1]:
-                found.append(Measurement(int(start[2]), start[1].upper(), _table(text[start.end() : end])))
+                lanes, rest = _table(text[start.end() : end])
+                found.append(Measurement(int(start[2]), start[1].upper(), lanes))
             else:
-                found += list(_json(text[start.start() : end]))
+                document, length = _JSON.raw_decode(text[start.start() : end])
+                found += list(_devices(document))
+                rest = text[start.start() + length : end]
+            around.append(rest)
         except (ValueError, KeyError, TypeError, RecursionError):
             found.append(None)
-    return found
+    lines = (" ".join(line.split()) for part in around for line in part.splitlines())
+    return Output(found, [line for line in lines if line and not _EXPECTED.fullmatch(line)])
 
 
-def _table(text: str) -> tuple[Lane, ...]:
-    """Only its closing rule shows that no lane is missing."""
-    _, header, rows, _ = re.split(r"^[ \t]*-{4,}[ \t]*$", text, maxsplit=3, flags=re.M)
+def looks_like_result(line: str) -> bool:
+    return bool(_LIKE_A_RESULT.search(line))
+
+
+def _table(text: str) -> tuple[tuple[Lane, ...], str]:
+    """The lanes, and the text after them. Only the closing rule shows that no lane is cut off."""
+    above, header, rows, rest = re.split(r"^[ \t]*-{4,}[ \t]*$", text, maxsplit=3, flags=re.M)
     if "".join(header.lower().split()) != _HEADER.replace(" ", ""):
         raise ValueError(header)
-    return _lanes([" ".join(row.split()) for row in rows.splitlines() if row.strip()])
+    return _lanes([" ".join(row.split()) for row in rows.splitlines() if row.strip()]), above + rest
 
 
-def _json(text: str) -> Iterator[Measurement]:
-    document: Any = json.JSONDecoder().raw_decode(text)[0]
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError(pairs)
+    return dict(pairs)
+
+
+_JSON = json.JSONDecoder(object_pairs_hook=_each_key_once)
+
+
+def _devices(document: Any) -> Iterator[Measurement]:
     for device in document["prbs"] or [{}]:
         rows = [
             "{lane} {error_cnt} {error_rate} {alos} {time}".format_map(lane) for lane in device["prbs_result"]
         ]
-        pattern = re.sub("[^A-Z0-9]", "", str(device["pattern"]).upper())
+        pattern = str(device["pattern"]).upper()
+        if not re.fullmatch("PRBS[0-9]{1,2}", pattern):
+            raise ValueError(pattern)
         yield Measurement(int(str(device["device"])), pattern, _lanes(rows))
 
 

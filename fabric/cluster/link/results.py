@@ -1,30 +1,18 @@
-"""Results of link tests: whose they are, how they are saved, and what they say."""
+"""Results of link tests, and what they say."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Context
 from pathlib import Path
 from typing import Any
 
 from fabric.cluster.columns import columns
-from fabric.cluster.link.plan import LinkPlan, LinkTest, Npu
-from fabric.cluster.link.prbs import BER_LIMIT, Lane, Measurement, read_measurements
-from fabric.errors import InputError
-from fabric.files import MIB, read_text, write_text
-from fabric.findings import Finding, Place, Source, Verdict
-from fabric.switch.terminal_text import clean
+from fabric.cluster.link.plan import LinkTest
+from fabric.cluster.link.prbs import BER_LIMIT, Lane, Measurement, looks_like_result, read_output
+from fabric.cluster.stray import looks_like_error, quoted
+from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Source, Verdict
 
 FAILED = "mpirun failed: "  # ends the output of a run that failed, whatever lanes it printed
-_FORMAT = 1
-_HEADING = re.compile(
-    r"# fabricc link test \(format ([0-9]{1,4})\): (?:(\S+) npu([0-9]{1,3}) -> (\S+) npu([0-9]{1,3}))?"
-)
-_HOSTS = re.compile(r"--host +([^\s:,]+):1,([^\s:,]+):1")
-_DEVICES = [
-    re.compile(rf" (?:--?{short}|--device-{long})[ =]+([0-9]{{1,3}})\b")
-    for short, long in (("ds", "src"), ("dd", "dst"))
-]
 
 
 @dataclass(frozen=True)
@@ -35,6 +23,8 @@ class Result:
     measurement: Measurement | None
     source: Source | None = None
     said: str = ""  # in place of a measurement
+    doubts: tuple[str, ...] = ()  # why good lanes do not make it pass
+    strays: tuple[str, ...] = ()  # harmless lines that were passed over
 
     @property
     def label(self) -> str:
@@ -57,100 +47,65 @@ class Result:
     @property
     def status(self) -> str:
         conditions = {lane.condition for lane in self.lanes}
-        return (
-            "fail" if conditions - {"pass", "no-result"} else "pass" if conditions == {"pass"} else "unknown"
-        )
+        if conditions - {"pass", "no-result"}:
+            return "fail"
+        return "pass" if conditions == {"pass"} and not self.doubts else "unknown"
 
     @property
     def worst(self) -> Lane | None:
         return max(self.lanes, key=lambda lane: (lane.condition != "pass", lane.ber), default=None)
 
 
-def results_of(test: LinkTest | None, output: str, source: Source | None = None) -> list[Result]:
-    """Never none: output without a measurement is a result that says so."""
+def results_of(
+    test: LinkTest | None, output: str, source: Source | None = None, devices: Collection[int] = ()
+) -> list[Result]:
+    """Never none: output without a measurement is a result that says so. `devices` are the command's."""
     said = "".join(output.strip().splitlines()[-1:])[:200]
-    measurements = read_measurements(output)
-    if not measurements or (said.startswith(FAILED) and None not in measurements):
-        measurements.append(None)
-    return [Result(test, each, source, said) for each in measurements]
-
-
-def save_output(folder: Path, test: LinkTest, command: str, output: str) -> None:
-    name = "--".join(f"{npu.host}-npu{npu.number}" for npu in test)
-    write_text(
-        folder / f"{name}.txt", f"# fabricc link test (format {_FORMAT}): {test}\n$ {command}\n{output}"
-    )
-
-
-def start_folder(folder: Path, plan: LinkPlan) -> None:
-    """A file for each test, so that one that never runs reads as "no result", never as an earlier pass."""
-    for test in plan.tests:
-        save_output(folder, test, plan.command(test), "this test has not run\n")
-
-
-def read_results(paths: Iterable[Path], hosts: Mapping[str, str] | None = None) -> list[Result]:
-    """Files, or folders of them. `hosts` gives the server for an address in a pasted command line."""
+    measurements, strays = read_output(output)
+    grave = [line for line in strays if looks_like_result(line) or looks_like_error(line)]
+    unread = [f"the output also has {quoted(grave)}"] if grave else []
     results = []
-    for path in paths:
-        files = sorted(path.glob("[!.]*.txt")) if path.is_dir() else [path]
-        if not files:
-            raise InputError(f"`{path}` holds no .txt file", "give the output of `ascend-dmi -pc`")
-        for file in files:
-            for test, line, output in _runs(file, hosts or {}):
-                results += results_of(test, output, Source(str(file), line))
+    for each in measurements or [None]:
+        doubts = [*each.flaws(), *unread] if each else []
+        if each and devices and each.device not in devices:
+            doubts.append(f"the output is of device {each.device}, which the command does not name")
+        results.append(
+            Result(test, each, source, said, tuple(doubts), () if grave or not each else tuple(strays))
+        )
     return results
 
 
-def _runs(path: Path, hosts: Mapping[str, str]) -> list[tuple[LinkTest | None, int, str]]:
-    runs: list[tuple[LinkTest | None, int, list[str]]] = [(None, 1, [])]
-    headed = 0
-    for number, line in _lines(path):
-        if heading := _HEADING.match(line.strip()):
-            if int(heading[1]) != _FORMAT or not heading[2]:
-                raise InputError(
-                    "this result is in an unknown format", "upgrade fabricc", Source(str(path), number)
-                )
-            runs.append(
-                (LinkTest(Npu(heading[2], int(heading[3])), Npu(heading[4], int(heading[5]))), number, [])
-            )
-            headed = len(runs)
-        elif "ascend-dmi " in line and re.search(r" (--?pc|--prbs-check)\b", line):
-            if headed != len(runs):
-                runs.append((_test_in(line, hosts), number, []))
-            headed = 0
-        else:
-            runs[-1][2].append(line)
-    texts = [(test, number, "\n".join(lines)) for test, number, lines in runs]
-    return texts if len(texts) == 1 or read_measurements(texts[0][2]) else texts[1:]
-
-
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    """With their numbers. A command that goes on after a backslash is one line."""
-    pieces: list[str] = []
-    for number, line in enumerate(
-        [*clean(read_text(path, 16 * MIB)).replace("\xa0", " ").splitlines(), ""], 1
-    ):
-        pieces.append(line.rstrip().removesuffix("\\"))
-        if not line.rstrip().endswith("\\"):
-            yield number - len(pieces) + 1, " ".join(pieces)
-            pieces.clear()
-
-
-def _test_in(command: str, hosts: Mapping[str, str]) -> LinkTest | None:
-    addresses = _HOSTS.search(command)
-    source, destination = (pattern.search(command) for pattern in _DEVICES)
-    if not (addresses and source and destination):
-        return None
-    sender, receiver = (hosts.get(address, address) for address in addresses.groups())
-    return LinkTest(Npu(sender, int(source[1])), Npu(receiver, int(destination[1])))
-
-
-def judge_results(results: Sequence[Result]) -> Verdict:
+def judge_results(results: Sequence[Result], untested: int = 0) -> Verdict:
     hosts = (place.host for result in results for place in result.places)
-    return Verdict.of((finding for result in results for finding in _findings(result)), hosts)
+    passed = sum(result.status == "pass" for result in results)
+    proof = Proof("link-degraded", passed, len(results) + untested, "link tests")
+    return Verdict.of([*(finding for result in results for finding in _findings(result)), proof], hosts)
 
 
-def _findings(result: Result) -> Iterator[Finding]:
+def _findings(result: Result) -> Iterator[Finding | NotEvaluated]:
+    yield from _faults(result)
+    yield from _gaps(result)
+    if result.strays:
+        yield NotEvaluated("link-degraded", f"passed over {quoted(result.strays)}", result.places)
+
+
+def _gaps(result: Result) -> Iterator[Finding]:
+    def gap(message: str, severity: Severity = "unknown", evidence: tuple[str, ...] = ()) -> Finding:
+        help = "run the test again, and keep its output unedited"
+        message = f"{result.label}: {message}"
+        return Finding("sample-incomplete", severity, message, help, result.places, result.source, evidence)
+
+    if not result.lanes:
+        cause = "the output is empty, cut off or an error"
+        yield gap(f"no result, since {cause}", evidence=(result.said,) if result.said else ())
+    elif any(lane.condition == "no-result" for lane in result.lanes):
+        yield gap("no result, since the stream ran for 0 ms")
+    elif len(result.lanes).bit_count() > 1 and not result.doubts:
+        yield gap(f"{len(result.lanes)} lanes are an unusual number, so one may be missing", "warning")
+    yield from map(gap, result.doubts)
+
+
+def _faults(result: Result) -> Iterator[Finding]:
     def finding(message: str, help: str) -> Finding:
         return Finding(
             "link-degraded", "error", f"{result.label}: {message}", help, result.places, result.source
@@ -177,19 +132,6 @@ def _findings(result: Result) -> Iterator[Finding]:
                 yield finding(
                     message, "clean and reseat both ends, then replace the cable if the errors stay"
                 )
-    if not result.lanes or any(lane.condition == "no-result" for lane in result.lanes):
-        cause = "the stream ran for 0 ms" if result.lanes else "the output is empty, cut off or an error"
-        evidence = (result.said,) if result.said and not result.lanes else ()
-        message = f"{result.label}: no result, since {cause}"
-        yield Finding(
-            "sample-incomplete",
-            "unknown",
-            message,
-            "run the test again",
-            result.places,
-            result.source,
-            evidence,
-        )
 
 
 def ber_text(lane: Lane) -> str:

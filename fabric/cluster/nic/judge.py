@@ -1,6 +1,6 @@
 """NIC settings against the plan. A mismatch says where the traffic really lands."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from fabric.checks.rules.words import listed, named
@@ -9,10 +9,12 @@ from fabric.cluster.nic.profile import Profile
 from fabric.cluster.nic.recipes import recipe_of
 from fabric.cluster.nic.scripts import gaps, is_settable
 from fabric.cluster.nic.settings import UNSET, Name, Reading, Recipe, Setting, Value
-from fabric.findings import Finding, NotEvaluated, Place, Severity, Verdict
+from fabric.cluster.nic.surroundings import judge_surroundings
+from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Verdict
 
 CODE = "host-qos-mismatch"
 _APPLY = "run `fabricc nic apply`"
+_IF_PASTED = {Setting(Name.GID): "show_gids", Setting(Name.MTU): "hccn_tool -i N -mtu -g"}
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,34 @@ class Evidence:
 
 
 def judge_nics(ports: Mapping[str, Sequence[NicPort]], evidence: Mapping[str, Evidence]) -> Verdict:
-    results: list[Finding | NotEvaluated] = list(gaps(ports))
+    results: list[Finding | NotEvaluated | Proof] = list(gaps(ports))
+    any_read = False
     for host, known in evidence.items():
         results += known.remarks
-        for port in ports[host]:
-            if port.kind and port.name in known.readings:
-                judged = judge_port(port, known.readings[port.name], known.errors)
-                results += (_at(result, Place(host, port.name)) for result in judged)
-    return Verdict.of(results, (host for host in evidence if is_settable(ports[host])))
+        for port in (port for port in ports[host] if port.kind):
+            reading = known.readings.get(port.name, {})
+            judged = list(judge_port(port, reading, known.errors)) if port.name in known.readings else []
+            results += (_at(result, Place(host, port.name)) for result in judged)
+            read = all(reading.get(setting) is not None for setting in recipe_of(port).essential)
+            any_read |= read
+            results += _proofs(port, reading, read and not _in_doubt([*judged, *known.remarks]))
+    verdict = Verdict.of(results, (host for host in evidence if is_settable(ports[host])))
+    if verdict.status == "pass" and not any_read:
+        message = "no port could be read far enough to tell where RoCE lands"
+        nothing = Finding("sample-incomplete", "unknown", message, "bring the links up, and verify again")
+        return verdict + Verdict.of([nothing])
+    return verdict
+
+
+def _in_doubt(results: Iterable[Finding | NotEvaluated]) -> bool:
+    findings = (result for result in results if isinstance(result, Finding))
+    return any(finding.code == CODE or finding.severity == "unknown" for finding in findings)
+
+
+def _proofs(port: NicPort, reading: Reading, as_planned: bool) -> Iterator[Proof]:
+    yield Proof(CODE, int(as_planned), 1, "NIC ports")
+    if (mtu := reading.get(Setting(Name.MTU))) is not None:
+        yield Proof("mtu-too-small", int(mtu == port.mtu.roce), 1, "NIC ports")
 
 
 def _at(result: Finding | NotEvaluated, place: Place) -> Finding | NotEvaluated:
@@ -47,19 +69,11 @@ def judge_port(
         for setting in step.differing(reading):
             severity, message = _mismatch(setting, step.wanted[setting], reading, port.profile)
             yield Finding(CODE, severity, message, _APPLY)
-    if rival := reading.get(Setting(Name.RIVAL)):
-        help = "stop lldpad; take control from the firmware with `mlnx_qos -i PORT --dcbx os`"
-        yield Finding(
-            "nic-not-persistent", "warning", f"{rival} runs DCBX, and may overwrite these settings", help
-        )
-    health = reading.get(Setting(Name.HEALTH))
-    if is_down(reading):
+    yield from judge_surroundings(port, reading)
+    if recipe.needs_link and is_down(reading):
         yield NotEvaluated(
             CODE, "the link is down, and PFC and the priority map cannot be read until it is up"
         )
-    elif health not in (None, "Success", "Init"):  # Init: no address to probe has been set
-        help = "check the port's address, gateway and probe target (`hccn_tool -netdetect`), then its cable"
-        yield Finding("link-degraded", "warning", f"the port's own network probe reports `{health}`", help)
     yield from _missing(recipe, reading, errors)
 
 
@@ -70,13 +84,16 @@ def is_down(reading: Reading) -> bool:
 def unread(recipe: Recipe, reading: Reading) -> dict[Setting, str]:
     """The settings that should have a value and have none, each with the command that reads it."""
     no_map = reading.get(Setting(Name.TRUST)) == "pcp"
+    hidden = recipe.needs_link and is_down(reading)
+    reads = {
+        each: step.read for step in recipe.steps if not (step.bounces and hidden) for each in step.wanted
+    }
+    reads |= recipe.observed
+    reads |= {each: read for each, read in _IF_PASTED.items() if each in reading and each not in reads}
     return {
-        setting: step.read
-        for step in recipe.steps
-        for setting in step.wanted
-        if reading.get(setting) is None
-        and not (no_map and setting.name is Name.DSCP_PRIORITY)
-        and not (step.bounces and is_down(reading))
+        setting: read
+        for setting, read in reads.items()
+        if reading.get(setting) is None and not (no_map and setting.name is Name.DSCP_PRIORITY)
     }
 
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
 from fabric.cluster.nic.profile import Profile, profile_of
 from fabric.errors import InputError
 from fabric.site.model import Server, Site
+from fabric.site.plan import Mtu
 
 Kind = Literal["connectx", "ascend", "linux"]
 
@@ -19,6 +20,7 @@ class NicPort:
     kind: Kind | None  # None: the inventory does not say how to set it
     rdma: str | None
     profile: Profile
+    mtu: Mtu = field(default_factory=Mtu)
 
 
 def npu_number(port: str | None) -> int | None:
@@ -45,7 +47,9 @@ def nic_ports(site: Site, servers: Iterable[Server]) -> dict[str, tuple[NicPort,
         for name in _listed(server):
             if name not in profiles and (server.name, name) not in management:
                 profiles[name] = plan_wide()
-        return tuple(_port(server, name, profiles[name]) for name in sorted(profiles, key=_natural))
+        return tuple(
+            _port(server, name, profiles[name], site.plan.mtu) for name in sorted(profiles, key=_natural)
+        )
 
     management = {end for link in site.links if link.kind == "management" for end in (link.a, link.b)}
     return {server.name: ports_of(server) for server in servers}
@@ -59,7 +63,7 @@ def _listed(server: Server) -> list[str]:
     return [*netdevs, *(f"npu{number}" for number in range(count))]
 
 
-def _port(server: Server, name: str, profile: Profile) -> NicPort:
+def _port(server: Server, name: str, profile: Profile, mtu: Mtu) -> NicPort:
     bond = next((bond for bond, members in server.bonds.items() if name in members), name)
     rdma = server.rdma.get(name) or server.rdma.get(bond)
     for device in (name, rdma or name):
@@ -71,8 +75,8 @@ def _port(server: Server, name: str, profile: Profile) -> NicPort:
                 server.source,
             )
     if npu_number(name) is not None:
-        return NicPort(name, "ascend" if server.nic else None, None, profile)
-    return NicPort(name, None if server.nic == "ascend" else server.nic, rdma, profile)
+        return NicPort(name, "ascend" if server.nic else None, None, profile, mtu)
+    return NicPort(name, None if server.nic == "ascend" else server.nic, rdma, profile, mtu)
 
 
 def _natural(name: str) -> list[str]:

@@ -39,9 +39,8 @@ def _connectx(port: NicPort, profile: Profile) -> Recipe:
                 f"{qos} --dscp2prio set,{dscp},{priority}", qos, Setting(Name.DSCP_PRIORITY, dscp), priority
             )
         )
-    steps.append(
-        _step(f"{qos} --pfc {_listed(_pfc_bits(profile))}", qos, Setting(Name.PFC), profile.lossless)
-    )
+    bits = _pfc_bits(profile)
+    steps.append(_pfc(f"{qos} --pfc {_listed(bits)}", qos, _row("enabled", bits), profile))
     if any(profile.shares):
         algorithms = _listed("ets" if share else "strict" for share in profile.shares)
         ets = f"{qos} --prio_tc {_listed(PRIORITIES)} --tsa {algorithms} --tcbw {_listed(profile.shares)}"
@@ -58,7 +57,7 @@ def _connectx(port: NicPort, profile: Profile) -> Recipe:
         steps.append(_file(f"{ecn}/roce_np/cnp_dscp", Setting(Name.CNP_DSCP), profile.cnp_dscp))
     if profile.cnp_priority is not None:
         steps.append(_file(f"{ecn}/roce_np/cnp_802p_prio", Setting(Name.CNP_PRIORITY), profile.cnp_priority))
-    return Recipe(tuple(steps), _netdev_gaps(port), _netdev_essentials(profile))
+    return Recipe(tuple(steps), _netdev_gaps(port), _netdev_essentials(profile), _netdev_observed(port))
 
 
 def _linux(port: NicPort, profile: Profile) -> Recipe:
@@ -66,18 +65,20 @@ def _linux(port: NicPort, profile: Profile) -> Recipe:
     pairs = " ".join(f"{dscp}:{priority}" for dscp, priority in profile.mapping)
     mapped: dict[Setting, Value] = {Setting(Name.DSCP_PRIORITY, dscp): to for dscp, to in profile.mapping}
     pfc = " ".join(["all:off", *(f"{priority}:on" for priority in profile.lossless)])
+    states = (f"{priority}:{'on' if on else 'off'}" for priority, on in enumerate(_pfc_bits(profile)))
     steps = [
         # There is no trust switch: any DSCP entry selects DSCP mode.
         Step(
             (f"dcb app replace {device} dscp-prio {pairs}",),
             f"dcb -N app show {device}",
             {Setting(Name.TRUST): "dscp", **mapped},
+            read_back={f" {dscp}:[0-7]": f" {dscp}:{priority}" for dscp, priority in profile.mapping},
         ),
-        _step(
+        _pfc(
             f"dcb pfc set {device} prio-pfc {pfc}",
             f"dcb pfc show {device}",
-            Setting(Name.PFC),
-            profile.lossless,
+            _row("prio-pfc", states),
+            profile,
         ),
     ]
     if shares := {priority: share for priority, share in enumerate(profile.shares) if share}:
@@ -97,7 +98,9 @@ def _linux(port: NicPort, profile: Profile) -> Recipe:
         "`dcb` can neither set nor read DCQCN and the CNP DSCP: use the NIC vendor's tool",
         "`dcb` cannot force a TOS outside RDMA-CM: give jobs the variables of `fabricc nic env`",
     )
-    return Recipe(tuple(steps), (*gaps, *_netdev_gaps(port)), _netdev_essentials(profile))
+    return Recipe(
+        tuple(steps), (*gaps, *_netdev_gaps(port)), _netdev_essentials(profile), _netdev_observed(port)
+    )
 
 
 def _ascend(port: NicPort, profile: Profile) -> Recipe:
@@ -117,8 +120,7 @@ def _ascend(port: NicPort, profile: Profile) -> Recipe:
         ("-pfc", "bitmap", "enabled", _pfc_bits(profile), {Setting(Name.PFC): profile.lossless}),
     ):
         command = f"{tool} {option} -s {keyword} {_listed(values)}"
-        done_if = "[[:space:]]+".join([row, *map(str, values)])
-        steps.append(Step((command,), f"{tool} {option} -g", wanted, done_if, bounces=True))
+        steps.append(Step((command,), f"{tool} {option} -g", wanted, _row(row, values), bounces=True))
     dcqcn = f"{tool} -dcqcn"
     if profile.dcqcn:
         steps.append(
@@ -132,7 +134,8 @@ def _ascend(port: NicPort, profile: Profile) -> Recipe:
         *(() if profile.switch_trusts_dscp else (_SWITCH_TRUSTS_8021P,)),
     )
     essential = (Setting(Name.DSCP_TC, profile.roce_dscp), Setting(Name.PRIORITY_TC), Setting(Name.PFC))
-    return Recipe(tuple(steps), gaps, essential, f"{tool} -link -g", f"{tool} -net_health -g")
+    observed = {Setting(Name.LINK): f"{tool} -link -g", Setting(Name.HEALTH): f"{tool} -net_health -g"}
+    return Recipe(tuple(steps), gaps, essential, observed, settle_s=5, needs_link=True)
 
 
 def _ascend_classes(profile: Profile) -> tuple[int, ...]:
@@ -164,6 +167,19 @@ def _netdev_gaps(port: NicPort) -> tuple[str, ...]:
 
 def _netdev_essentials(profile: Profile) -> tuple[Setting, ...]:
     return (Setting(Name.TRUST), Setting(Name.DSCP_PRIORITY, profile.roce_dscp), Setting(Name.PFC))
+
+
+def _netdev_observed(port: NicPort) -> dict[Setting, str]:
+    return dict.fromkeys((Setting(Name.LINK), Setting(Name.MTU)), f"ip link show dev {quote(port.name)}")
+
+
+def _pfc(command: str, read: str, done_if: str, profile: Profile) -> Step:
+    """mlx5 takes the link down and up for a new bitmap. Other drivers are taken to do the same."""
+    return Step((command,), read, {Setting(Name.PFC): profile.lossless}, done_if, bounces=True)
+
+
+def _row(label: str, values: Iterable[object]) -> str:
+    return "[[:space:]]+".join([label, *map(str, values)])
 
 
 def _step(command: str, read: str, setting: Setting, wanted: Value) -> Step:

@@ -16,7 +16,6 @@ from fabric.site.model import Server, Site
 SCRIPT_PATH = "/usr/local/sbin/fabricc-nic"
 UNIT_NAME = "fabricc-nic.service"
 UNIT_PATH = f"/etc/systemd/system/{UNIT_NAME}"
-SETTLE_S = 5  # a bounced link may still read UP before this
 LINK_WAIT_S = 60
 
 
@@ -64,7 +63,6 @@ def script(ports: tuple[NicPort, ...]) -> str:
     return template.render(
         recipes=[(port, recipe_of(port)) for port in ports],
         ascend_tools=ASCEND_TOOLS if any(port.kind == "ascend" for port in ports) else None,
-        settle_s=SETTLE_S,
         link_wait_s=LINK_WAIT_S,
     )
 

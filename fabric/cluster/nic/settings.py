@@ -1,7 +1,7 @@
 """A NIC's settings, and the steps that set and read them. Compile, apply and verify share both."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -29,6 +29,10 @@ class Name(StrEnum):
     RIVAL = "what else manages DCB"
     LINK = "the link state"
     HEALTH = "the network health"
+    MTU = "the RoCE MTU"
+    GID = "the RoCEv2 GID"
+    LIMITED = "the priorities with a rate limit"
+    UNBUFFERED = "the priorities whose receive buffer has no size"
 
 
 class Setting(NamedTuple):
@@ -52,6 +56,8 @@ class Step:
     wanted: Mapping[Setting, Value]
     done_if: str | None = None  # a `grep -E` pattern for `read`, where repeating the step is not harmless
     bounces: bool = False
+    # Where the exit status proves nothing: `grep -Eo` patterns for `read`, and what each must find.
+    read_back: Mapping[str, str] = field(default_factory=dict)
 
     def differing(self, reading: Reading) -> list[Setting]:
         """Those that were read, and are not as wanted."""
@@ -72,13 +78,17 @@ class Recipe:
     steps: tuple[Step, ...] = ()
     gaps: tuple[str, ...] = ()  # what the plan asks for and these steps cannot do
     essential: tuple[Setting, ...] = ()  # without them, nobody can tell where RoCE lands
-    link_read: str | None = None
-    health_read: str | None = None
+    observed: Mapping[Setting, str] = field(default_factory=dict)  # judged but never set, with their commands
+    settle_s: int = 1  # a bounced link may still read UP before this
+    needs_link: bool = False  # what bounces the link cannot be read while it is down
+
+    @property
+    def link_read(self) -> str:
+        return self.observed[Setting(Name.LINK)]
 
     @property
     def reads(self) -> list[str]:
-        commands = (self.link_read, *(step.read for step in self.steps), self.health_read)
-        return [command for command in dict.fromkeys(commands) if command]
+        return list(dict.fromkeys((*self.observed.values(), *(step.read for step in self.steps))))
 
 
 def _same(setting: Setting, actual: Value, wanted: Value) -> bool:

@@ -1,8 +1,10 @@
-"""An Ethernet NIC port as it leaves the factory, with `mlnx_qos` and `dcb` on top."""
+"""An Ethernet NIC port as it leaves the factory, with `mlnx_qos`, `dcb` and `ip link` on top."""
 
 from dataclasses import dataclass, field
 
 from fabric.lab.servers.syntax import CommandError, eight, number, options
+
+BOUNCE_S = 1.5
 
 
 @dataclass
@@ -12,6 +14,17 @@ class Netdev:
     prio_tc: list[int] = field(default_factory=lambda: [1, 0, 2, 3, 4, 5, 6, 7])
     tsa: list[str] = field(default_factory=lambda: ["vendor"] * 8)
     bandwidth: list[int] = field(default_factory=lambda: [0] * 8)
+    mtu: int = 9000  # the site has set it, with the addresses
+    takes_app: bool = True  # whether the driver accepts DSCP entries
+    down_until: float = float("-inf")
+    bounces: int = 0
+
+    def set_pfc(self, bits: list[int], now: float) -> None:
+        """mlx5 takes the link down and up when the bitmap changes, and only then."""
+        if bits != self.pfc:
+            self.pfc = bits
+            self.down_until = max(self.down_until, now + BOUNCE_S)
+            self.bounces += 1
 
     def schedule(self, prio_tc: list[int], tsa: list[str], bandwidth: list[int]) -> None:
         if not set(tsa) <= {"ets", "strict", "vendor"}:
@@ -23,7 +36,19 @@ class Netdev:
         self.prio_tc, self.tsa, self.bandwidth = prio_tc, tsa, bandwidth
 
 
-def mlnx_qos(netdevs: dict[str, Netdev], words: list[str]) -> str:
+def ip_link(netdevs: dict[str, Netdev], name: str, now: float) -> str:
+    if name not in netdevs:
+        raise CommandError(f'Device "{name}" does not exist.')
+    port = netdevs[name]
+    up = now >= port.down_until
+    flags = "BROADCAST,MULTICAST,UP,LOWER_UP" if up else "NO-CARRIER,BROADCAST,MULTICAST,UP"
+    return (
+        f"4: {name}: <{flags}> mtu {port.mtu} qdisc mq state {'UP' if up else 'DOWN'} "
+        "mode DEFAULT group default qlen 1000\n    link/ether 00:00:5e:00:53:01 brd ff:ff:ff:ff:ff:ff\n"
+    )
+
+
+def mlnx_qos(netdevs: dict[str, Netdev], words: list[str], now: float) -> str:
     given = options(words, {"-i", "--trust", "--dscp2prio", "--pfc", "--prio_tc", "--tsa", "--tcbw"})
     if given.get("-i") not in netdevs:
         raise CommandError("Netlink error: No such device")
@@ -41,7 +66,7 @@ def mlnx_qos(netdevs: dict[str, Netdev], words: list[str]) -> str:
             case _:
                 raise CommandError("Invalid dscp2prio command.")
     if "--pfc" in given:
-        port.pfc = [number(bit, 1) for bit in eight(given["--pfc"], "pfc")]
+        port.set_pfc([number(bit, 1) for bit in eight(given["--pfc"], "pfc")], now)
     if given.keys() & {"--prio_tc", "--tsa", "--tcbw"}:
         port.schedule(
             _numbers(given, "--prio_tc", 7) or port.prio_tc,
@@ -79,7 +104,7 @@ def _report(port: Netdev) -> str:
     return "\n".join(lines) + "\n"
 
 
-def dcb(netdevs: dict[str, Netdev], words: list[str]) -> str:
+def dcb(netdevs: dict[str, Netdev], words: list[str], now: float) -> str:
     numeric = words[:1] == ["-N"]
     match words[numeric:]:
         case [table, verb, "dev", name, *rest] if name in netdevs:
@@ -92,6 +117,8 @@ def dcb(netdevs: dict[str, Netdev], words: list[str]) -> str:
                 f"{_dscp_word(d, numeric)}:{p}" for d in sorted(port.dscp) for p in sorted(port.dscp[d])
             ]
             return f"dscp-prio {' '.join(entries)}\n" if entries else ""
+        case "app", "replace", _ if not port.takes_app:
+            pass  # `dcb` exits 0 all the same
         case "app", "add" | "replace", ["dscp-prio", *pairs] if pairs:
             for code, _, priority in (pair.partition(":") for pair in pairs):
                 kept = port.dscp.get(number(code, 63), set()) if verb == "add" else set()
@@ -103,7 +130,7 @@ def dcb(netdevs: dict[str, Netdev], words: list[str]) -> str:
             states = _arrays(rest, {"prio-pfc": ["on" if bit else "off" for bit in port.pfc]})["prio-pfc"]
             if not set(states) <= {"on", "off"}:
                 raise CommandError('Error: argument of "prio-pfc" must be one of "on", "off"')
-            port.pfc = [int(state == "on") for state in states]
+            port.set_pfc([int(state == "on") for state in states], now)
         case "ets", "show", []:
             arrays = _ets_arrays(port)
             arrays["tc-bw"] = [

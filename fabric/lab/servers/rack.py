@@ -42,7 +42,7 @@ class Rack:
     def connect(self, one: End, other: End) -> None:
         self._cables.add(frozenset((one, other)))
 
-    def mpirun(self, origin: EmulatedServer, words: list[str]) -> str:
+    def mpirun(self, origin: str, words: list[str]) -> str:
         match words:
             case ["-n", "2", "--host", hosts, "ascend-dmi", *rest]:
                 given = options(rest, {"-lt", "-ds", "-dd", "-dur", "-fmt"}, frozenset({"-pc", "-q"}))
@@ -60,7 +60,7 @@ class Rack:
         sender, receiver = (
             self._end(slot[:-2], given[id]) for slot, id in zip(slots, ("-ds", "-dd"), strict=True)
         )
-        if sender[0] == receiver[0] or origin.name not in (sender[0], receiver[0]):
+        if sender[0] == receiver[0] or origin not in (sender[0], receiver[0]):
             raise CommandError("ascend-dmi: the test needs this server and one other")
         seconds = number(given.get("-dur", "3"), 14400)
         with self._lock:

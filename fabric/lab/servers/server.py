@@ -2,18 +2,23 @@
 
 import re
 import threading
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping
+from typing import Protocol
 
 from fabric.lab.servers.disk import Disk
-from fabric.lab.servers.ethernet import Netdev, dcb, mlnx_qos
+from fabric.lab.servers.ethernet import Netdev, dcb, ip_link, mlnx_qos
 from fabric.lab.servers.npu import Npu, hccn_tool, npu_smi
 from fabric.lab.servers.syntax import CommandError, options, parse_line
 
-if TYPE_CHECKING:
-    from fabric.lab.servers.rack import Rack
-
 HCCN_TOOL = "/usr/local/Ascend/driver/tools/hccn_tool"
+
+
+class Surroundings(Protocol):
+    """What a server needs of its rack."""
+
+    clock: Callable[[], float]
+
+    def mpirun(self, origin: str, words: list[str]) -> str: ...
 
 
 class EmulatedServer:
@@ -25,7 +30,7 @@ class EmulatedServer:
         nic: str | None,
         rdma: Mapping[str, str],
         ports: Iterable[str],
-        rack: "Rack",
+        rack: Surroundings,
     ) -> None:
         self.name, self.nic = name, nic
         names = {*ports, *rdma}
@@ -84,7 +89,7 @@ class EmulatedServer:
         # Open MPI's environment comes from the login profile.
         if words[0] == "mpirun" and login and self.npus:
             version = f"mpirun (Open MPI) {self.open_mpi}\n\nReport bugs to the Open MPI community\n"
-            return version if words[1:] == ["--version"] else self.rack.mpirun(self, words[1:])
+            return version if words[1:] == ["--version"] else self.rack.mpirun(self.name, words[1:])
         raise CommandError(f"sh: {words[0]}: not found", 127)
 
     def _system_tool(self, words: list[str], root: bool) -> str | None:
@@ -97,6 +102,8 @@ class EmulatedServer:
                 return " ".join(text) + "\n"
             case ["printf", "%s", content]:
                 return content
+            case ["ip", "link", "show", "dev", name]:
+                return ip_link(self.netdevs, name, self.rack.clock())
             case ["cat", path]:
                 return self.disk.read(path)
             case ["systemctl", "is-enabled", unit]:
@@ -134,7 +141,7 @@ class EmulatedServer:
         if not root and not ("show" in rest or (tool == "mlnx_qos" and len(rest) == 2)):
             raise CommandError(f"{tool}: Operation not permitted")
         if tool in ("dcb", "mlnx_qos"):
-            return (dcb if tool == "dcb" else mlnx_qos)(self.netdevs, rest)
+            return (dcb if tool == "dcb" else mlnx_qos)(self.netdevs, rest, self.rack.clock())
         given = options(rest, {"-d", "-p", "-m" if tool == "cma_roce_mode" else "-t"})
         if "-d" not in given or given.get("-p", "1") != "1":
             raise CommandError("No such device or port")

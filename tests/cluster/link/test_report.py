@@ -98,6 +98,49 @@ def test_a_command_on_two_lines_names_both_ends(report):
     assert (result["sender"], result["receiver"]["port"]) == ({"host": "192.0.2.102", "port": "npu3"}, "npu1")
 
 
+SECOND = (1, *GOOD[1:])
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (table(GOOD) + table(GOOD).replace("device 1", "device N/A"), "on device N/A"),
+        (table(GOOD) + "1  6720000  0.0020000000%  0  3000\n", "6720000"),
+        (table(GOOD) + "[ERROR] device 2: stream test failed\n", "device 2"),
+        ("Error: rank 1 aborted\n" + COMMAND + table(GOOD), "rank 1 aborted"),
+        (table(GOOD, (2, *GOOD[1:])), "missing or repeated"),
+        (table(GOOD, GOOD), "missing or repeated"),
+        (table((0, 9_000_000, *GOOD[2:])), "more than its rate"),
+        (table(GOOD, (*SECOND[:4], 30)), "only 30 of 3,000 ms"),
+        (COMMAND + table(GOOD).replace("device 1", "device 7"), "device 7"),
+        (as_json(GOOD).replace('"alos"', '"alos": 1, "alos"'), "no result"),
+    ],
+    ids=lambda text: text[-12:],
+)
+def test_what_could_hide_a_fault_is_named_and_unknown(report, text, named):
+    outcome = report(text)
+    assert (outcome.code, named in json.dumps(outcome.json["findings"])) == (3, True)
+
+
+def test_harmless_lines_are_named_and_the_proof_is_counted(report):
+    text = "Last failed login: Monday\n" + table(GOOD, SECOND)
+    outcome = report(text)
+    assert (outcome.code, "Monday" in outcome.json["not_evaluated"][0]["reason"]) == (0, True)
+    assert outcome.json["proved"] == [{"check": "link-degraded", "count": 1, "of": 1, "unit": "link tests"}]
+    assert report(text, "--fail-on", "not-evaluated").code == 3
+
+
+def test_three_lanes_are_a_warning(report):
+    text = table(GOOD, SECOND, (2, *GOOD[1:]))
+    assert (report(text).code, report(text, "--fail-on", "warning").code) == (0, 1)
+
+
+def test_a_result_in_a_folder_counts_whatever_its_ending(cli, tmp_path):
+    (tmp_path / "a.txt").write_text(table(GOOD))
+    (tmp_path / "b.json").write_text(as_json((0, 0, "0%", 1, 3000)))
+    assert cli("link", "report", tmp_path).code == 1
+
+
 def test_a_later_format_is_refused(report):
     assert report("# fabricc link test (format 2): a npu0 -> b npu0\n" + table(GOOD)).code == 2
 

@@ -2,6 +2,8 @@ import pytest
 
 from fabric.cluster.nic import scripts
 from fabric.errors import FabriccError
+from fabric.lab.servers import ethernet
+from fabric.rollout import root
 from fabric.rollout.fleet import Fleet
 from fabric.rollout.nics import apply_nics, plan_nics
 from fabric.rollout.ssh.options import Options
@@ -18,6 +20,9 @@ class Bench:
     def nic(self, command, *arguments):
         return self.cli("nic", command, "-i", self.running.inventory, *arguments)
 
+    def apply(self, *arguments):
+        return self.nic("apply", "--yes", "--allow", "shutdown", *arguments)
+
     @property
     def writes(self):
         marks = (" -s ", " --", " > ", " set ", " replace ", " -m ", " -t ", "systemctl enable")
@@ -30,9 +35,10 @@ class Bench:
 
 
 @pytest.fixture
-def bench(cli, tmp_path, request):
+def bench(cli, tmp_path, request, monkeypatch):
     plan = plan_with(roce=getattr(request, "param", {}))
     with lab_of(write_mixed_site(tmp_path / "site", plan=plan), tmp_path / "lab") as running:
+        monkeypatch.setitem(apply_nics.__kwdefaults__, "sleep", running.lab.advance)
         yield Bench(cli, running)
 
 
@@ -41,11 +47,14 @@ def test_from_the_factory_to_verified_and_then_nothing_more(bench):
     preview = bench.nic("apply", "--dry-run")
     assert (preview.code, "mlnx_qos -i eth2 --trust dscp" in preview.out) == (1, True)
     assert "-pfc -s" not in preview.out  # an Ascend port has PFC on priority 4 already
-    assert bench.nic("apply").code == 2  # nobody confirmed
+    assert bench.nic("apply", "--allow", "shutdown").code == 2  # nobody confirmed
+    assert bench.nic("apply", "--yes").code == 1  # PFC bounces the links of `gpu` and `plain`
     assert bench.writes == []
 
-    applied = bench.nic("apply", "--yes", "--format", "json")
+    applied = bench.apply("--format", "json")
     assert (applied.code, applied.json["findings"]) == (0, [])
+    assert {"check": "host-qos-mismatch", "count": 4, "of": 4, "unit": "NIC ports"} in applied.json["proved"]
+    assert bench.servers["gpu"].netdevs["eth2"].bounces == 1
     compiled = bench.nic("compile", "--format", "json").json["servers"]
     for each in compiled:
         server = bench.servers[each["name"]]
@@ -61,6 +70,22 @@ def test_from_the_factory_to_verified_and_then_nothing_more(bench):
     assert drift.code == 1
     assert "DSCP 24 goes to priority 3, which has no PFC" in drift.out
     assert "is not this plan's" in drift.out
+    assert bench.nic("apply", "--yes").code == 0  # the bitmap is right, so nothing bounces
+    assert bench.nic("verify", "--fail-on", "not-evaluated").code == 3
+
+
+def test_a_map_that_dcb_silently_failed_to_write_is_found(bench):
+    bench.servers["plain"].netdevs["eth2"].takes_app = False
+    assert bench.apply("--limit", "plain").code == 1
+    assert not bench.servers["plain"].enabled_units
+
+
+def test_a_link_that_does_not_return_stops_the_run(bench, monkeypatch):
+    monkeypatch.setattr(ethernet, "BOUNCE_S", float("inf"))
+    monkeypatch.setattr(root, "LINK_WAIT_S", 2)
+    outcome = bench.apply()
+    assert (outcome.code, "did not come back" in outcome.out) == (1, True)
+    assert {host for host, _ in bench.writes} == {"gpu"}
 
 
 @pytest.mark.parametrize("bench", [{"priority": 5}], indirect=True)
@@ -83,7 +108,7 @@ def test_a_bounce_needs_its_allowance_and_is_waited_out(bench):
 
 def test_nothing_is_sent_if_one_server_cannot_be_read(bench):
     del bench.servers["plain"].netdevs["eth2"]
-    outcome = bench.nic("apply", "--yes")
+    outcome = bench.apply()
     assert (outcome.code, "No such device" in outcome.err, bench.writes) == (3, True, [])
 
 
@@ -93,7 +118,7 @@ def test_sudo_takes_a_password_only_from_its_own_variable(bench, monkeypatch):
     monkeypatch.setenv("FABRICC_SUDO_PASSWORD", "wrong")
     assert bench.nic("verify", "--limit", "gpu").code == 3
     monkeypatch.setenv("FABRICC_SUDO_PASSWORD", "s3 'cret")
-    outcome = bench.nic("apply", "--yes", "--limit", "gpu")
+    outcome = bench.apply("--limit", "gpu")
     assert outcome.code == 0
     assert "cret" not in repr((outcome, bench.servers["gpu"].commands, bench.running.lab.events))
 
@@ -103,7 +128,7 @@ def test_the_rest_wait_if_the_first_server_does_not_take_the_change(bench):
         pfc = property(lambda self: [0] * 8, lambda self, bits: None)
 
     bench.servers["gpu"].netdevs["eth2"] = Stubborn()
-    outcome = bench.nic("apply", "--yes")
+    outcome = bench.apply()
     assert (outcome.code, "which went first" in outcome.out) == (1, True)
     assert {host for host, _ in bench.writes} == {"gpu"}
     assert not bench.servers["gpu"].enabled_units
@@ -111,7 +136,7 @@ def test_the_rest_wait_if_the_first_server_does_not_take_the_change(bench):
 
 def test_a_tool_without_dcqcn_fails_that_step_only(bench):
     bench.servers["npu"].npus[0].has_dcqcn = False
-    outcome = bench.nic("apply", "--yes", "--limit", "npu", "--no-persist", "--format", "json")
+    outcome = bench.apply("--limit", "npu", "--no-persist", "--format", "json")
     codes = {finding["code"] for finding in outcome.json["findings"]}
     assert (outcome.code, codes) == (1, {"command-refused", "sample-incomplete", "nic-not-persistent"})
     assert bench.servers["npu"].npus[0].dscp_tc[24] == 2

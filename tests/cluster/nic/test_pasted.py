@@ -123,10 +123,10 @@ def test_whatever_may_overwrite_the_settings_is_named(verify, ports):
     assert "lldpad runs DCBX" in verify("gpu", a=f"****** WARNING: lldpad service is running\n{good}")[1]
 
 
-def test_the_last_report_counts(verify, ports):
+def test_a_second_report_does_not_hide_the_first(verify, ports):
     good, factory = report(set_up(ports["gpu"])), report(Machine(ports["gpu"]))
     assert [verify("gpu", a=text)[0] for text in (factory + good, good + factory, good + good[:200])] == [
-        0,
+        3,
         1,
         3,
     ]
@@ -183,10 +183,12 @@ def test_a_paste_from_windows_reads_alike(verify, ports, encoding):
     assert verify("gpu", a=text.encode(encoding)) == (0, "")
 
 
-def test_a_down_ascend_port_is_not_evaluated(verify, ports):
+def test_a_down_ascend_port_is_a_warning_and_two_prove_nothing(verify, ports):
     machine = set_up(ports["npu"])
     machine.server.npus[1].down_until = float("inf")
-    assert verify("npu", a="\n".join(map(machine.transcript, ports["npu"]))) == (0, "")
+    assert verify("npu", a="\n".join(map(machine.transcript, ports["npu"]))) == (0, "the link is down")
+    machine.server.npus[0].down_until = float("inf")
+    assert verify("npu", a="\n".join(map(machine.transcript, ports["npu"])))[0] == 3
 
 
 @pytest.mark.parametrize(

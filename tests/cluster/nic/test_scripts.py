@@ -15,7 +15,7 @@ from fabric.cluster.nic.ports import nic_ports
 from fabric.site.load import load_site
 from tests.support.servers import Machine, plan_with, write_mixed_site
 
-TOOLS = ("mlnx_qos", "cma_roce_mode", "cma_roce_tos", "dcb", "hccn_tool", "sleep")
+TOOLS = ("mlnx_qos", "cma_roce_mode", "cma_roce_tos", "dcb", "ip", "hccn_tool", "sleep")
 STAND_IN = """#!/bin/bash
 printf '%s\\0' "${0##*/}" "$@" > "$PIPES/request"
 { read -r status; cat; } < "$PIPES/reply"
@@ -81,6 +81,29 @@ def test_a_script_sets_the_plan_and_can_be_repeated(ports, host, tmp_path):
     assert not any("--trust" in command for command in machine.server.commands)  # it would reload the map
     assert [npu.bounces for npu in machine.server.npus.values()][:3] == ([2, 2, 0] if host == "npu" else [])
     assert not (tmp_path / "pwned").exists()
+
+
+@pytest.mark.parametrize("host", ["gpu", "plain"])
+def test_a_new_bitmap_is_waited_out_and_an_unchanged_one_is_not_written(ports, host, tmp_path):
+    machine = Machine(ports[host])
+    netdev = machine.server.netdevs["eth2"]
+    run_script(ports[host], machine, tmp_path)
+    assert (netdev.bounces, machine.now >= netdev.down_until) == (1, True)
+    machine.server.commands.clear()
+    run_script(ports[host], machine, tmp_path)
+    assert not [command for command in machine.server.commands if "--pfc" in command or "pfc set" in command]
+
+
+def test_a_map_that_dcb_silently_failed_to_write_fails_the_script(ports, tmp_path):
+    machine = Machine(ports["plain"])
+    machine.server.netdevs["eth2"].takes_app = False
+    assert run_script(ports["plain"], machine, tmp_path).returncode == 1
+
+
+def test_the_unit_runs_before_the_network_is_online():
+    assert [line for line in scripts.unit().splitlines() if "network-online" in line] == [
+        "Before=network-online.target"
+    ]
 
 
 def test_a_failed_step_is_named_and_the_others_still_run(ports, tmp_path):
