@@ -4,8 +4,6 @@ import os
 import secrets
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from fabric.errors import InputError
 from fabric.findings import Source
 
@@ -41,6 +39,8 @@ def read_text(path: Path, limit: int = 64 * MIB) -> str:
 
 def decode(data: bytes, name: str) -> str:
     """A file's text with plain newlines, from UTF-8, UTF-16, GBK or Windows-1252."""
+    from charset_normalizer import from_bytes  # `--help` reads no file
+
     readings = from_bytes(
         data,
         cp_isolation=_ENCODINGS,

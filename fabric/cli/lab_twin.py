@@ -14,7 +14,7 @@ from fabric.lab.servers.rack import Rack
 from fabric.lab.spec import Cable, Options, ServerSpec, SwitchSpec
 from fabric.lab.ssh import ADDRESS, Service
 from fabric.site.inventory import yaml_path
-from fabric.site.model import Server, Site, Switch
+from fabric.site.model import Server, Site, Switch, select
 from fabric.site.ports import port_ranges
 from fabric.site.save import cabling_text, yaml_text
 from fabric.switch import backups as backup_files
@@ -29,17 +29,8 @@ _PRIVATE = re.compile(r"pass|secret|token|\b\d{1,3}(\.\d{1,3}){3}\b", re.IGNOREC
 def _selected(site: Site, limit: str | None) -> tuple[list[Switch], list[Server]]:
     if limit is None:
         return list(site.switches.values()), list(site.servers.values())
-    chosen: set[str] = set()
-    for pattern in limit.strip(", ").split(","):
-        matched = []
-        for select in (site.select_switches, site.select_servers):
-            try:
-                matched += [host.name for host in select(pattern)]
-            except InputError:
-                continue
-        if not matched:
-            raise InputError(f"`--limit {pattern}` matches no host", "give host names, globs or groups")
-        chosen.update(matched)
+    hosts: dict[str, Switch | Server] = {**site.switches, **site.servers}
+    chosen = {host.name for host in select(hosts, limit, "host")}
     return (
         [switch for switch in site.switches.values() if switch.name in chosen],
         [server for server in site.servers.values() if server.name in chosen],

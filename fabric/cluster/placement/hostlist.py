@@ -1,3 +1,0 @@
-from fabric.site.hostlist import expand, fold
-
-__all__ = ["expand", "fold"]
