@@ -109,8 +109,9 @@ class Ends:
                 by_sysname.setdefault(sysname.lower(), []).append(host)
         self._hosts = {name: named[0] for name, named in by_sysname.items() if len(named) == 1}
         self._hosts |= {unicodedata.normalize("NFKC", host.name).lower(): host for host in hosts}
+        self._host = lru_cache(maxsize=None)(self._find)
 
-    def _host(self, device: str) -> Host | None:
+    def _find(self, device: str) -> Host | None:
         """NetBox prints `device (asset tag)`, and a host's own name may hold brackets too."""
         name = device[:512].lower()
         while name not in self._hosts and device.endswith(")") and " (" in name:

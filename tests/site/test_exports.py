@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from fabric.site.load import load_site
 from fabric.site.save import yaml_text
-from tests.site.test_cabling import ROWS, cables, table
-from tests.support.sites import EXAMPLE, example, make_site, refusals
+from tests.site.test_cabling import HEADER, ROWS, cables, table
+from tests.support.sites import EXAMPLE, example, make_site, refusals, write_site
 
 PLAIN = cables(load_site(EXAMPLE))
 NETBOX = ["Device A", "Termination A", "Device B", "Termination B", "Length", "Status", "Type"]
@@ -149,3 +149,25 @@ def test_a_run_that_ends_or_forks_at_a_panel(tmp_path, others):
 def test_a_cabling_without_a_cable_warns(tmp_path):
     (note,) = make_site(tmp_path, cabling=table(rows=[])).notes
     assert (note.severity, note.message) == ("warning", "the cabling lists no cable")
+
+
+@pytest.mark.parametrize(
+    "cabling",
+    [
+        None,
+        table(rows=[]),
+        table([*HEADER, "kind"], [[*row, "management"] for row in ROWS]),
+        table([*HEADER, "status"], [[*row, "Planned"] for row in ROWS]),
+    ],
+    ids=["none", "header", "management", "planned"],
+)
+@pytest.mark.parametrize("command", ["check", "compile"])
+def test_a_plan_that_reaches_no_port_is_refused(tmp_path, cli, command, cabling):
+    write_site(
+        tmp_path,
+        hosts={name: {"groups": host["groups"]} for name, host in example("hosts").items()},
+        cabling=cabling,
+    )
+    outcome = cli(command, "-i", tmp_path)
+    assert outcome.code == 1
+    assert "the plan reaches no port" in outcome.out + outcome.err
