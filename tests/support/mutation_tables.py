@@ -1,0 +1,140 @@
+"""What the mutation sweep changes, and the changes that need no finding."""
+
+OPPOSITES = {
+    "up": ("down", "*down"),
+    "no": ("yes",),
+    "dscp": ("8021p outer",),
+    "manual": ("auto",),
+    "enable": ("disable",),
+    "enabled": ("disabled",),
+    "ds1": ("default", "none"),
+    "ROCE": ("default",),
+    "af4": ("af1",),
+    "cs6": ("af4", "be"),
+    "green": ("red",),
+    "drr": ("lpq",),
+    "LinkUp": ("TurnOff", "ErrorDown"),
+    "ENABLE(M)": ("FAILED(A)",),
+    "same": ("different",),
+    "Leaf1": ("Leaf2",),
+    "gpu01": ("gpu02",),
+    "Spine1": ("Spine2",),
+}
+
+
+def policy(action, match="if-match dscp cs3"):
+    """RoCE, whose DSCP is 24, meets an action."""
+    return (
+        f"traffic classifier C type or; {match};traffic behavior B; {action};"
+        "traffic policy P; classifier C behavior B precedence 5"
+    )
+
+
+_INBOUND = "traffic-policy P inbound"
+_ROCE_ACL = "acl number 3000; rule 5 {} udp destination-port eq 4791"
+_ACTIONS = (
+    *("remark local-precedence af1", "remark dscp default", "remark 8021p 0", "car cir 1000000 kbps", "deny"),
+    *("redirect interface 100GE1/0/2", "statistics enable", "permit"),
+)
+_MATCHES = ("any", "ipv6 dscp cs3", "8021p 4", "vlan 10", "ecn 3", "rocev2 opcode 1", "dscp af11")
+_ON_A_PORT = (
+    *("qos lr cir 10000000 kbps outbound", "qos queue 4 shaping cir 10000000 kbps pir 10000000 kbps"),
+    *("dcb compliance intel-oui", "qos burst-mode enhanced", "flow-control", "flow-control input"),
+    *("jumboframe enable 1600", "abs-pfc enable ABS", "mice-elephant-flow enable", "shutdown"),
+    "qos phb marking dscp enable",
+)
+_ON_THE_SWITCH = (
+    "dcb pfc SPARE; priority 3",
+    "dcb pfc uplink group UP; adjust original-dscp 24 to priority 0 dscp 0; group-member interface PORT",
+    "qos car LIMIT cir 1000000 kbps",
+    policy("deny"),
+    f"{policy('deny')};traffic-policy P global inbound",
+    f"{policy('deny')};traffic-policy P global slot 1 outbound",
+    f"{policy('deny')};qos group G; group-member interface PORT; {_INBOUND}",
+    f"{policy('deny')};vlan 1; {_INBOUND}",
+    f"{policy('deny')};interface Vlanif1; {_INBOUND}",
+    "interface PORT.1; dot1q termination vid 10",
+    "dcb ets-profile ETS; priority-group 0 drr weight 1",
+    *("qos burst-mode enhanced", "qos burst-mode shared", "qos burst-mode extreme slot 1"),
+    *("assign forward mode cut-through", "qos hpc enhanced", "dcb pfc global disable"),
+    "ai-service; buffer optimization mode long-distance",
+    *(
+        f"load-balance ecmp; {line}"
+        for line in (
+            *("ip src-ip dst-ip", "hashmode 2", "hashmode underlay 1", "ecmp seed 7", "ecmp underlay seed 7"),
+            *("ecmp underlay universal-id 3", "ecmp mode spray", "ecmp mode fixed", "ecmp mode eligible"),
+            "ecmp mode eligible flowlet-gap-time 16",
+        )
+    ),
+    "rail-group R; group-member interface PORT",
+    "load-balance ecmp rail-group enable",
+    "flow-matrix; ip source 192.0.2.1 destination 192.0.2.2 flow-rail PORT",
+    "bgp 65001; ipv4-family unicast;  maximum load-balancing 1",
+)
+
+# Lines for a port, and lines for the system view.
+ADDED = (
+    *((line, "") for line in _ON_A_PORT),
+    *(("", lines) for lines in _ON_THE_SWITCH),
+    *((_INBOUND, policy(action)) for action in _ACTIONS),
+    *((_INBOUND, policy("deny", f"if-match {match}")) for match in _MATCHES),
+    ("traffic-policy P outbound", policy("remark dscp default")),
+    (_INBOUND, f"{_ROCE_ACL.format('permit')};{policy('deny', 'if-match acl 3000')}"),
+    (_INBOUND, f"{_ROCE_ACL.format('deny')};{policy('permit', 'if-match acl 3000')}"),
+    ("traffic-filter acl 3000 inbound", _ROCE_ACL.format("deny")),
+    ("qos car inbound LIMIT", "qos car LIMIT cir 1000000 kbps"),
+    ("dcb ets enable ETS", "dcb ets-profile ETS; priority-group 0 drr weight 1"),
+)
+
+# A pattern on the mutant's name, and why such a change needs no finding.
+HARMLESS = (
+    (
+        r"^(remove|alter) \| (aaa|stelnet|ssh|user-interface|interface (MEth|NULL)|lldp)",
+        "management access and LLDP carry no RoCE; a cable that LLDP does not show is not evaluated",
+    ),
+    (
+        r"^remove \| (drop-profile default|diffserv domain default|dcb pfc)$",
+        "an empty default block, which exists whether it is printed or not",
+    ),
+    (
+        r"^(remove|alter) \| (dcb pfc ROCE > priority 4 turn-off|qos buffer headroom-pool size)",
+        "a setting that the plan keeps, at another value that the rules accept",
+    ),
+    (
+        r"^add \| \S+ \|  \| (dcb pfc SPARE|qos car|dcb ets-profile|traffic classifier.* precedence 5$)",
+        "a profile, policer or policy that is applied nowhere",
+    ),
+    (
+        r"^add .*(if-match dscp cs3;traffic behavior B; (statistics enable|permit);(?!.*acl)|if-match dscp af11)",
+        "a policy that only counts or permits RoCE, or matches other traffic",
+    ),
+    (
+        r"^add .*load-balance ecmp; (hashmode|ecmp (underlay|seed|mode fixed|mode eligible$))",
+        "another hash for the same paths; `uplink-imbalance` judges the result",
+    ),
+    (
+        r"^display (version|configuration commit list verbose) \||\| (Info|Exptime\(s\)|model|Actived|time) \|",
+        "banners, dates, labels and wording; the release, and the model where it is printed twice, still count",
+    ),
+    (
+        r"=> not evaluated$|^display dcb pfc buffer .*=> note$",
+        "evidence that a healthy switch may lack, or an unconfigured size off its default: the report says so",
+    ),
+    (
+        r"^display (qos queue statistics slot 1|ai-ecn calculated state) \| queue 0 \| (?!remove|Queue)",
+        "traffic, drops and thresholds of a lossy queue",
+    ),
+    (
+        r"^display qos ecn threshold \||^display dcb \|.* \| (ETS|App)",
+        "repeats what the configuration and `display ai-ecn` prove; static ECN is not in use",
+    ),
+    (
+        r"\| (InUti|OutUti|Pass Rate(, second line)?|Passed|Dropped, second line) \||ReceivedRate.* to 0$"
+        r"|ingress-statistics \| any queue \| remove 0 +0$",
+        "load, drops and pauses are taken from the counts, and this figure only repeats them",
+    ),
+    (
+        r"\| Low-Threshold \| \d+ to 0$|\| CIR/PIR \||\| CIR/PIR, second line \| \d+ to 9000000000$",
+        "earlier marking, a guaranteed rate, or a limit above the line rate",
+    ),
+)
