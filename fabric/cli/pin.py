@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Exit, Option
 
-from fabric.cli.options import Format, Output, TextOrJson
+from fabric.cli.options import FailOn, Format, Output, TextOrJson
 from fabric.cli.output import emit, emit_json
 from fabric.errors import InputError
 from fabric.findings import ExitCode, Verdict
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 class Launcher(StrEnum):
     openmpi = "openmpi"
+    openmpi5 = "openmpi5"
     intel = "intel"
     mvapich2 = "mvapich2"
     srun = "srun"
@@ -54,11 +55,14 @@ def pin(
     ] = None,
     launcher: Annotated[
         Launcher | None,
-        _option("-mt", "--mpi_type", "openmpi (default), intel, mvapich2, srun or bsub.", "NAME"),
+        _option(
+            "-mt", "--mpi_type", "openmpi (4.1; default), openmpi5, intel, mvapich2, srun or bsub.", "NAME"
+        ),
     ] = None,
     topology: Annotated[
         Path | None, Option("--topology", metavar="FILE", help="Read hwloc XML, not this machine.")
     ] = None,
+    fail_on: FailOn = None,
     format: TextOrJson = Format.text,
     output: Output = None,
 ) -> None:
@@ -70,6 +74,7 @@ def pin(
     Example: fabricc pin -pps -nv 4 -nppv 8 -ntpp 12 -mt srun
     """
     from fabric.cluster.pinning import views
+    from fabric.cluster.pinning.advice import left_out
     from fabric.cluster.pinning.hwloc import read_machine
     from fabric.cluster.pinning.plan import plan_pinning, remove_files
     from fabric.cluster.pinning.sysfs import live_machine
@@ -86,11 +91,15 @@ def pin(
         remove_files(Path())
     machine = read_machine(topology) if topology else live_machine()
     described = views.machine_document(machine)
-    answers = [_Answer({"machine": described}, (views.machine_text(described),))]
+    judging = print_syntax or pattern is not None
+    doubts = Verdict.of(left_out(machine, "unknown" if judging and not force else "warning"))
+    answers = [
+        _Answer({"machine": described}, (views.machine_text(described), views.verdict_text(doubts)), doubts)
+    ]
     if pattern is not None:
         answers.append(_check(machine, pattern))
     if print_syntax:
-        answers.append(_arguments(plan_pinning(machine, **request), force))
+        answers.append(_arguments(plan_pinning(machine, **request), force, doubts.status == "unknown"))
 
     verdict = sum((answer.verdict for answer in answers), Verdict())
     failed = any(answer.failed for answer in answers)
@@ -102,7 +111,7 @@ def pin(
     else:
         text = "\n\n".join(paragraph for answer in answers for paragraph in answer.paragraphs if paragraph)
         emit(harmless(text), output)
-    raise Exit(ExitCode.FAILED if failed else verdict.exit_code)
+    raise Exit(ExitCode.FAILED if failed else verdict.exit_code_on(fail_on or ()))
 
 
 def _check(machine: "Machine", pattern: str) -> _Answer:
@@ -117,14 +126,14 @@ def _check(machine: "Machine", pattern: str) -> _Answer:
     return _Answer({"processes": rows}, paragraphs, verdict, warned)
 
 
-def _arguments(pinning: "Pinning", force: bool) -> _Answer:
+def _arguments(pinning: "Pinning", force: bool, in_doubt: bool) -> _Answer:
     from fabric.cluster.pinning import views
     from fabric.cluster.pinning.plan import write_files
 
-    verdict = Verdict.of(pinning.warnings)
+    verdict = Verdict.of([*pinning.warnings, *pinning.proved])
     warnings = views.verdict_text(verdict)
-    if pinning.warnings and not force:
+    if (pinning.warnings or in_doubt) and not force:
         withheld = "No arguments were written. Change the numbers, or pass --force."
-        return _Answer({"arguments": None}, (warnings, withheld), verdict, failed=True)
+        return _Answer({"arguments": None}, (warnings, withheld), verdict, failed=bool(pinning.warnings))
     write_files(pinning, Path())
     return _Answer(views.pinning_document(pinning), (warnings, views.pinning_text(pinning)), verdict)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from fabric.cluster.pinning.layout import Rank, Shape, strays
-from fabric.cluster.pinning.machine import grouped
-from fabric.findings import Finding
+from fabric.cluster.pinning.machine import Machine, grouped
+from fabric.findings import Finding, Severity
 
 
 def objections(shape: Shape, ranks: Sequence[Rank]) -> Iterator[Finding]:
@@ -22,6 +22,19 @@ def objections(shape: Shape, ranks: Sequence[Rank]) -> Iterator[Finding]:
         yield from _cache_misfit(shape)
     elif not shape.oversubscribed and strays(ranks):
         yield _too_few_local_cores(shape, ranks)
+
+
+def left_out(machine: Machine, severity: Severity) -> Iterator[Finding]:
+    """`severity` is for one that may be the job's own. One of another make or kind is a note."""
+    for device in machine.left_out:
+        used = machine.accelerators[0]
+        why = "has no number from its driver" if device.kind == used.kind else f"is no {used.kind}"
+        yield Finding(
+            "accelerator-left-out",
+            severity if (device.kind, device.vendor) == (used.kind, used.vendor) else "info",
+            f"the {device.kind} at {device.address} {why}, and is left out",
+            "if jobs should use it, check that its driver lists it, and write the topology again",
+        )
 
 
 def _imbalance(shape: Shape) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fabric.cluster.pinning.cpusets import format_list
 from fabric.cluster.pinning.machine import NVIDIA, Cores, Machine, by_cache, by_domain
 from fabric.cluster.pinning.processes import Process
-from fabric.findings import Finding, NotEvaluated, Verdict
+from fabric.findings import Finding, NotEvaluated, Proof, Verdict
 
 GpuUsers = Mapping[int | None, set[int]]
 
@@ -15,7 +15,10 @@ _REPIN = "launch with the arguments of `fabricc pin -pps`"
 
 def audit(machine: Machine, processes: Sequence[Process], gpu_users: GpuUsers | None) -> Verdict:
     """`gpu_users` is None where it could not be read."""
-    results: list[Finding | NotEvaluated] = [*_crowding(machine, processes), *_numa(machine, processes)]
+    results: list[Finding | NotEvaluated | Proof] = [
+        *_crowding(machine, processes),
+        *_numa(machine, processes),
+    ]
     results += _idle_parts(machine, processes)
     if len(processes) != len(machine.accelerators):  # else any number of threads may serve each one
         results += [*_spanned_caches(machine, processes), *_idle_accelerators(machine, processes)]
@@ -28,13 +31,15 @@ def _warning(code: str, message: str, help: str = _REPIN) -> Finding:
     return Finding(code, "warning", message, help)
 
 
-def _crowding(machine: Machine, processes: Sequence[Process]) -> Iterator[Finding]:
+def _crowding(machine: Machine, processes: Sequence[Process]) -> Iterator[Finding | Proof]:
     running = sum(process.running for process in processes)
     if running > len(machine.cpus):
         message = f"{running} threads are running on {len(machine.cpus)} CPUs"
         yield _warning("oversubscribed", message, "start fewer processes, or lower OMP_NUM_THREADS")
     for process in processes:
-        if process.running > len(process.allowed):
+        crowded = process.running > len(process.allowed)
+        yield Proof("threads-share-cores", int(not crowded), 1, "processes")
+        if crowded:
             yield _warning(
                 "threads-share-cores",
                 f"{process.running} threads are mapped to {len(process.allowed)} core(s),"
@@ -42,9 +47,11 @@ def _crowding(machine: Machine, processes: Sequence[Process]) -> Iterator[Findin
             )
 
 
-def _numa(machine: Machine, processes: Sequence[Process]) -> Iterator[Finding]:
+def _numa(machine: Machine, processes: Sequence[Process]) -> Iterator[Finding | Proof]:
     for process in processes:
-        if process.running and len(domains := machine.numa_of(process.allowed)) > 1:
+        domains = machine.numa_of(process.allowed)
+        yield Proof("spans-numa", int(len(domains) == 1), 1, "processes")
+        if process.running and len(domains) > 1:
             yield _warning(
                 "spans-numa", f"pid ({process.pid}) may run in NUMA domains {format_list(domains)}"
             )

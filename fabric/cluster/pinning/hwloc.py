@@ -96,9 +96,10 @@ def _cpus(element: Element) -> CpuSet:
 
 
 def _device(element: Element, above: tuple[Element, ...], type_is_mask: bool) -> Device | None:
-    identity = _PCI_TYPE.match(element.get("pci_type", ""))
-    if _type(element) != "PCIDev" or not identity:
+    if _type(element) != "PCIDev":
         return None
+    if not (identity := _PCI_TYPE.match(element.get("pci_type", ""))):
+        raise ValueError(f"the PCI device {element.get('pci_busid', 'without an address')} has no `pci_type`")
     pci_class, vendor, product = (int(field, 16) for field in identity.groups())
     children = {child.get("name", ""): _number(child, "osdev_type") for child in element.iterfind("object")}
     number = _driver_number(list(children))

@@ -23,10 +23,21 @@ class Launch(NamedTuple):
         return self.arguments.endswith(WRAPPER)
 
 
+_Form = Callable[[Shape, Sequence[Rank]], Launch | None]
+
+
 def openmpi(shape: Shape, ranks: Sequence[Rank]) -> Launch:
-    """The first form that can express the layout."""
-    fills_machine = shape.threads == 1 and shape.processes == len(shape.machine.cores)
-    forms = (_core_list, _by_core) if fills_machine else (_by_cache, _core_list, _by_core)
+    forms = (_core_list, _by_core) if shape.fills_machine else (_by_cache, _core_list, _by_core)
+    return _first_form(forms, shape, ranks)
+
+
+def openmpi5(shape: Shape, ranks: Sequence[Rank]) -> Launch:
+    """It has no `cpulist` binding, and binds all ranks of `ppr:K:numa` to the domain's first cache."""
+    return _first_form((_pe_list, _per_cache, _by_core), shape, ranks)
+
+
+def _first_form(forms: Sequence[_Form], shape: Shape, ranks: Sequence[Rank]) -> Launch:
+    """The first that can express the layout; failing that, the wrapper binds."""
     for form in forms:
         if (launch := form(shape, ranks)) and (shape.nodes == 1 or _closes_node(launch, shape.machine)):
             reordered = [rank.accelerator for rank in launch.ranks] != [rank.accelerator for rank in ranks]
@@ -67,6 +78,28 @@ def _by_cache(shape: Shape, ranks: Sequence[Rank]) -> Launch | None:
     if shape.threads > 1 and not alone and (shape.per_accelerator or not shape.oversubscribed):
         return None
     return Launch(f"--bind-to l3cache --map-by ppr:{len(shares[0][1])}:numa", bound)
+
+
+def _pe_list(shape: Shape, ranks: Sequence[Rank]) -> Launch | None:
+    """For one node only: `ppr` is what says how many ranks a node takes."""
+    if shape.threads > 1 or shape.nodes > 1:
+        return None
+    ranks = ranks if shape.per_accelerator else _cache_by_cache(ranks)
+    numbers = ",".join(str(rank.cores[0].number) for rank in ranks)
+    return Launch(f"--bind-to core --map-by pe-list={numbers}:ordered", ranks)
+
+
+def _per_cache(shape: Shape, ranks: Sequence[Rank]) -> Launch | None:
+    caches, ordered = shape.machine.caches, sorted(ranks, key=lambda rank: rank.cores[0])
+    real_caches = {core.l3 for core in shape.machine.cores} - {None}
+    if not len(ranks) == len(caches) == len(real_caches):
+        return None
+    paired = list(zip(ordered, caches, strict=True))
+    if not all(set(rank.cores) <= set(cache) for rank, cache in paired):
+        return None
+    return Launch(
+        "--bind-to l3cache --map-by ppr:1:l3cache", [replace(rank, cores=cache) for rank, cache in paired]
+    )
 
 
 def _by_core(shape: Shape, ranks: Sequence[Rank]) -> Launch | None:
@@ -117,7 +150,7 @@ def intel(shape: Shape, ranks: Sequence[Rank]) -> Launch:
     elif _is_packed(shape, ranks):
         pinning = f"I_MPI_PIN_DOMAIN {len(cpus_of(ranks[0].cores))}:compact"
     else:
-        pinning = f"I_MPI_PIN_DOMAIN [{','.join(f'{mask(cpus_of(rank.cores)):x}' for rank in ranks)}]"
+        pinning = f"I_MPI_PIN_DOMAIN [{','.join(hex(mask(cpus_of(rank.cores))) for rank in ranks)}]"
     may_have_ucx = not machine.nics or any(nic.vendor == MELLANOX for nic in machine.nics)
     ucx = ["FI_PROVIDER mlx", "I_MPI_COLL_EXTERNAL 1"] if may_have_ucx else []
     return Launch(_genv(pinning, *ucx, "I_MPI_DEBUG 6"), ranks)
@@ -165,5 +198,5 @@ def bsub(shape: Shape, ranks: Sequence[Rank]) -> Launch:
 
 
 LAUNCHERS: dict[str, Callable[[Shape, Sequence[Rank]], Launch]] = {
-    launcher.__name__: launcher for launcher in (openmpi, intel, mvapich2, srun, bsub)
+    launcher.__name__: launcher for launcher in (openmpi, openmpi5, intel, mvapich2, srun, bsub)
 }

@@ -29,6 +29,10 @@ class Shape:
         return self.processes == len(self.machine.accelerators)
 
     @property
+    def fills_machine(self) -> bool:
+        return self.threads == 1 and self.processes == len(self.machine.cores)
+
+    @property
     def oversubscribed(self) -> bool:
         return self.processes * self.threads > len(self.machine.cores)
 

@@ -50,6 +50,7 @@ class Machine:
     accelerators: tuple[Device, ...]
     nics: tuple[Device, ...]
     numa_nodes: int  # those with memory alone too
+    left_out: tuple[Device, ...] = ()  # GPUs that no rank is given
 
     @cached_property
     def domains(self) -> tuple[Cores, ...]:
@@ -128,7 +129,10 @@ def assemble(
         for device in sorted(devices, key=lambda device: device.address)
     ]
     nics = tuple(device for device in located if device.kind == "NIC")
-    return Machine(model, host, placed, _accelerators(located), nics, len(numa))
+    accelerators = _accelerators(located)
+    known = {device.address for device in (*accelerators, *nics)}
+    left_out = tuple(device for device in located if device.address not in known)
+    return Machine(model, host, placed, accelerators, nics, len(numa), left_out)
 
 
 def _owners(parts: Mapping[int, CpuSet]) -> dict[int, int]:

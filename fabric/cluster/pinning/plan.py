@@ -8,11 +8,11 @@ from pathlib import Path
 from fabric.cluster.pinning.advice import objections
 from fabric.cluster.pinning.cpusets import format_list
 from fabric.cluster.pinning.launchers import LAUNCHERS, WRAPPER, Launch
-from fabric.cluster.pinning.layout import Rank, Shape, lay_out
+from fabric.cluster.pinning.layout import Rank, Shape, lay_out, strays
 from fabric.cluster.pinning.machine import AMD, NVIDIA, Machine, cpus_of
 from fabric.errors import InputError
 from fabric.files import write_text
-from fabric.findings import Finding
+from fabric.findings import Finding, Proof
 
 COUNT_FILE, ARGUMENTS_FILE = "AZ_MPI_NP", "AZ_MPI_ARGS"
 _LOCAL_RANK = ("OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID")
@@ -25,6 +25,13 @@ class Pinning:
     total_processes: int
     launch: Launch
     warnings: tuple[Finding, ...]  # any of them withholds the arguments, unless forced
+
+    @property
+    def proved(self) -> Iterator[Proof]:
+        count = self.shape.processes
+        yield Proof("oversubscribed", 0 if self.shape.oversubscribed else count, count, "processes")
+        if self.shape.per_accelerator and self.launch.ranks:
+            yield Proof("far-from-accelerator", count - len(strays(self.launch.ranks)), count, "processes")
 
     @property
     def has_wrapper(self) -> bool:

@@ -100,7 +100,7 @@ def _command(pinning: Pinning) -> str:
     # Open MPI's arguments say how many go on a node; those of Intel MPI and MVAPICH2 do not.
     share = (
         f" -ppn {pinning.shape.processes}"
-        if pinning.shape.nodes > 1 and pinning.launcher != "openmpi"
+        if pinning.shape.nodes > 1 and not pinning.launcher.startswith("openmpi")
         else ""
     )
     command = special.get(pinning.launcher, f"mpirun -np {count}{share} {arguments}")

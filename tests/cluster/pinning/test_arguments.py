@@ -54,7 +54,13 @@ def masks():
         ("B 1 16 1 mvapich2", f"{MV2} -genv MV2_CPU_BINDING_POLICY=scatter -genv MV2_CPU_BINDING_LEVEL=core"),
         ("C 1 8 12 openmpi", "--bind-to core --map-by ppr:2:numa:PE=12 -report-bindings sh AZ_MPI_RANK"),
         ("C 1 8 12 mvapich2", f"{MV2} -genv MV2_CPU_MAPPING=24-35:36-47:0-11:12-23:72-83:84-95:48-59:60-71"),
-        ("lopsided 1 3 4 intel", f"-genv I_MPI_PIN_DOMAIN [f,f00,f000] {TAIL}"),
+        ("lopsided 1 3 4 intel", f"-genv I_MPI_PIN_DOMAIN [0xf,0xf00,0xf000] {TAIL}"),
+        ("B 4 16 6 openmpi5", "--bind-to l3cache --map-by ppr:1:l3cache -report-bindings"),
+        ("B 2 32 3 openmpi5", "--bind-to core --map-by ppr:8:numa:PE=3 -report-bindings"),
+        (
+            "C 1 8 1 openmpi5",
+            "--bind-to core --map-by pe-list=24,28,0,4,72,76,48,52:ordered -report-bindings",
+        ),
     ],
 )
 def test_exact_arguments(pin, request_, expected):
