@@ -59,6 +59,7 @@ def speedup(
         int | None, Option(min=1, max=10**7, metavar="N", help="For hccl_test logs: NPUs in all.")
     ] = None,
     inventory: options.Inventory = options.INVENTORY,
+    fail_on: options.FailOn = None,
     format: options.Report = None,
     output: options.Output = None,
 ) -> None:
@@ -67,18 +68,20 @@ def speedup(
     Example: fabricc speedup --single 1000 --total 8370 --nodes 9 -o scaling.html
     """
     from fabric.cluster.speedup import bandwidth, page, scaling
+    from fabric.cluster.speedup.measure import Setup
+    from fabric.cluster.speedup.outcome import passed_over
     from fabric.cluster.speedup.sources import read_files
     from fabric.report.document import Report
 
     if not all(math.isfinite(value or 0) for value in (pass_mark, line_rate)):
         raise InputError("`--pass-mark` and `--line-rate` take a number", "give one, such as 90")
-    runs, benchmarks = read_files(files or ())
+    runs, benchmarks, unread = read_files(files or ())
     if benchmarks:
         if single is not None or total is not None:
             raise InputError(
                 "`--single` and `--total` do not apply to a benchmark log", "give one or the other"
             )
-        setup = bandwidth.Setup(optional_site(inventory), line_rate, collective, ranks, nodes, pass_mark)
+        setup = Setup(optional_site(inventory), line_rate, collective, ranks, nodes, pass_mark)
         outcome = bandwidth.judge_benchmarks(benchmarks, setup)
     else:
         if line_rate or collective or ranks:
@@ -87,10 +90,16 @@ def speedup(
                 "leave them out, or give the log",
             )
         given = _given_runs(single, total, nodes, has_table=bool(runs))
-        runs = given + [run for run in runs if run.nodes not in {each.nodes for each in given}]
-        outcome = scaling.judge_scaling(runs, None if pass_mark is None else Decimal(str(pass_mark)))
+        sizes = {run.nodes for run in given}
+        if replaced := [run.source for run in runs if run.nodes in sizes and run.source]:
+            why = "gives way to `--single` or `--total`"
+            unread.append(passed_over(replaced, "info", why, "leave the option out to use it"))
+        runs = given + [run for run in runs if run.nodes not in sizes]
+        outcome = scaling.judge_scaling(runs, None if pass_mark is None else Decimal(str(pass_mark)), unread)
     report = Report("speedup", outcome.verdict)
-    finish_with(report, format, output, outcome.as_text(), outcome.facts, page.render(outcome))
+    finish_with(
+        report, format, output, outcome.as_text(), outcome.facts, page.render(outcome), fail_on=fail_on
+    )
 
 
 def _given_runs(single: float | None, total: float | None, nodes: int | None, has_table: bool) -> list["Run"]:

@@ -1,82 +1,34 @@
 """Collective benchmarks, judged by their large sizes against the line rate of the servers' cables."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from statistics import median
+from itertools import pairwise
 from typing import Any
 
-from fabric.checks.rules.words import counted, listed
-from fabric.cluster.speedup.logs import COLLECTIVES, Benchmark, Sample
-from fabric.cluster.speedup.outcome import Chart, Line, Outcome
-from fabric.errors import InputError
-from fabric.files import MIB
-from fabric.findings import Finding, NotEvaluated, Place, Severity, Verdict
-from fabric.site.model import Site
-from fabric.site.ports import Port
+from fabric.checks.rules.words import listed
+from fabric.cluster.speedup.benchmark import COLLECTIVES, LARGE, Benchmark, size_text
+from fabric.cluster.speedup.measure import SIZES_JUDGED, Measured, Setup
+from fabric.cluster.speedup.outcome import Chart, Line, Outcome, passed_over
+from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Source, Verdict
 
 CODE = "bandwidth-low"
-PASS_MARK = 80.0
-LARGE = 32 * MIB  # below this, latency decides the result
-_SIZES_JUDGED = 3
 _COLLAPSED = 1.0  # GB/s
 _IMPLAUSIBLE = 200  # percent; a tree on two nodes reaches twice a ring's bus bandwidth
+_DIAGNOSE = "run `fabricc nic verify`, and `fabricc verify --interval 10` while the benchmark runs"
+_WHOLE_LOG = "give the whole log, as the benchmark printed it"
 
-
-@dataclass(frozen=True)
-class Setup:
-    """What the log may not say. What is given here wins."""
-
-    site: Site | None = None
-    line_gbps: float | None = None  # of all of one server's NICs together
-    collective: str | None = None
-    ranks: int | None = None
-    nodes: int | None = None
-    pass_mark: float | None = None
-
-    @property
-    def mark(self) -> float:
-        return PASS_MARK if self.pass_mark is None else self.pass_mark
-
-
-@dataclass(frozen=True)
-class _Measured:
-    run: Benchmark
-    collective: str | None
-    ranks: int | None
-    nodes: int | None
-    curve: Sequence[Sample]  # one for each size above 0, in order
-    line_gbps: float | None
-
-    @property
-    def name(self) -> str:
-        source = self.run.source
-        return Path(source.file).name + (f":{source.line}" if (source.line or 0) > 1 else "")
-
-    @property
-    def busbw(self) -> float | None:
-        large = [sample.busbw for sample in self.curve if sample.size >= LARGE and sample.busbw is not None]
-        # The median forgives one noisy size, but congestion shows first at the largest.
-        return min(median(large[-_SIZES_JUDGED:]), large[-1]) if large else None
-
-    @property
-    def ceiling(self) -> float | None:
-        """The bus bandwidth at line rate. In a ring, each server sends at just that rate."""
-        if not (self.line_gbps and self.ranks and self.nodes and self.nodes > 1):
-            return None
-        if self.collective == "alltoall":  # here, each rank sends its own share to every rank outside
-            local = self.ranks / self.nodes
-            return self.line_gbps / 8 * (self.ranks - 1) / (local * (self.ranks - local))
-        return self.line_gbps / 8 if self.collective in (None, *COLLECTIVES) else None
-
-    @property
-    def percent(self) -> float | None:
-        return 100 * self.busbw / self.ceiling if self.busbw is not None and self.ceiling else None
+_Results = Iterator[Finding | NotEvaluated | Proof]
 
 
 def judge_benchmarks(runs: Sequence[Benchmark], setup: Setup) -> Outcome:
-    measured = [_measure(run, setup) for run in runs]
-    verdict = Verdict.of(result for each in measured for result in _judged(each, setup))
+    measured = [Measured(run, setup) for run in runs]
+    verdict = Verdict.of(result for each in measured for result in _judged(each))
+    if verdict.status == "pass" and not any(proof.count for proof in verdict.proved):
+        message, help = (
+            "no run crossed the fabric, so nothing is proved",
+            "run one collective over several servers",
+        )
+        verdict += Verdict.of([Finding("sample-incomplete", "unknown", message, help)])
     header = ("Run", "Collective", "Ranks", "Nodes", "Largest size, GB/s", "Judged", "Line rate", "Share")
     percents = [each.percent for each in measured if each.percent is not None]
     lowest = f"{'at worst ' * (len(percents) > 1)}{min(percents, default=0):.1f}% of line rate"
@@ -89,82 +41,115 @@ def judge_benchmarks(runs: Sequence[Benchmark], setup: Setup) -> Outcome:
     )
 
 
-def line_rate_gbps(site: Site, hosts: Sequence[str]) -> float | None:
-    """Of the slowest of these servers, or of all if none is named. None if the cabling lacks one of them."""
-    names = {name.lower(): name for name in site.servers}
-    servers = [names.get(host.lower()) or names.get(host.lower().partition(".")[0]) for host in hosts]
-    rates = []
-    for server in servers or [name for name in site.servers if site.cables[name]]:
-        ends = [link.other(server) for link in site.cables[server].values()] if server else []
-        speeds = [
-            site.switches[host].speed(port) if host in site.switches and isinstance(port, Port) else None
-            for host, port in ends
-        ]
-        if not speeds or None in speeds:
-            return None
-        rates.append(sum(filter(None, speeds)))
-    return min(rates, default=None)
+def _places(run: Benchmark) -> tuple[Place, ...]:
+    return tuple(map(Place, run.hosts))
 
 
-def _measure(run: Benchmark, setup: Setup) -> _Measured:
-    hosts = list(dict.fromkeys(run.hosts.values()))
-    collective, ranks = setup.collective or run.collective, setup.ranks or len(run.hosts) or None
-    nodes = setup.nodes or len(hosts) or None
-    if ranks and nodes and nodes > ranks:
-        help = "`--ranks` counts the accelerators of all servers together"
-        raise InputError(f"{nodes} servers cannot share {counted(ranks, 'rank')}", help, run.source)
-    by_size: dict[int, list[Sample]] = {}
-    for sample in sorted(run.samples, key=lambda each: each.size):
-        by_size.setdefault(sample.size, []).append(sample)
-    factor = _bus_factor(collective, ranks)
-    curve = []
-    for size, samples in by_size.items():
-        algbw, printed = (
-            median(each.algbw for each in samples),
-            [each.busbw for each in samples if each.busbw is not None],
-        )
-        if size:
-            curve.append(Sample(size, algbw, median(printed) if printed else factor and algbw * factor))
-    line = setup.line_gbps or (line_rate_gbps(setup.site, hosts) if setup.site else None)
-    return _Measured(run, collective, ranks, nodes, curve, line)
+def _finding(
+    run: Benchmark, code: str, severity: Severity, message: str, help: str, line: Source | None = None
+) -> Finding:
+    return Finding(code, severity, message, help, _places(run), line or run.source)
 
 
-def _bus_factor(collective: str | None, ranks: int | None) -> float | None:
-    if collective is None or not ranks:
-        return None
-    others = (ranks - 1) / ranks
-    return {"all_reduce": 2 * others, "broadcast": 1.0, "reduce": 1.0}.get(collective, others)
+def _incomplete(run: Benchmark, message: str, help: str = _WHOLE_LOG) -> Finding:
+    return _finding(run, "sample-incomplete", "unknown", message, help)
 
 
-def _judged(measured: _Measured, setup: Setup) -> Iterator[Finding | NotEvaluated]:
-    run, busbw, percent, pass_mark = measured.run, measured.busbw, measured.percent, setup.mark
-    hosts = tuple(map(Place, dict.fromkeys(run.hosts.values())))
+def _judged(measured: Measured) -> _Results:
+    run = measured.run
+    if fault := _fault(run):
+        yield from (fault, Proof("benchmark-failed", 0, 1, "runs"), Proof(CODE, 0, 1, "runs"))
+        yield from _unread(run, "info")  # the verdict stands, whatever they say
+        return
+    yield from _unread(run)
+    if measured.without_mpi:
+        reason = f"{run.copies} copies of a build without MPI each ran alone: build it with `MPI=1`"
+        yield NotEvaluated(CODE, reason, _places(run))
+    elif measured.split_inside:
+        yield NotEvaluated(CODE, "no group of the split leaves its server", _places(run))
+    elif run.copies > 1:
+        yield _incomplete(run, f"{run.copies} runs printed into one another", "give each run its own file")
+    else:
+        doubts = list(_gaps(measured))
+        sure = not doubts and all(each.severity != "unknown" for each in run.unread)
+        yield Proof("benchmark-failed", int(sure), 1, "runs")
+        if not run.checked and run.samples:
+            yield NotEvaluated("benchmark-failed", "the run did not check its values: pass it `-c 1`")
+        yield from doubts[:1]
+        yield from _contradictions(measured)
+        if measured.curve:
+            results = list(_bandwidth(measured))
+            yield from results
+            if not any(isinstance(result, NotEvaluated) for result in results):
+                yield Proof(CODE, int(sure and not results), 1, "runs")
 
-    def finding(code: str, severity: Severity, message: str, help: str) -> Finding:
-        return Finding(code, severity, message, help, hosts, run.source)
 
-    diagnose = "run `fabricc nic verify`, and `fabricc verify --interval 10` while the benchmark runs"
-    if run.corrupt:
-        yield finding(
-            "benchmark-failed",
-            "error",
-            "the collective returned wrong values",
-            "test the NICs, links and accelerators",
-        )
+def _fault(run: Benchmark) -> Finding | None:
+    if run.failure:
+        how, line = run.failure
+        return _finding(run, "benchmark-failed", "error", how, "test the NICs, links and accelerators", line)
     if run.tool == "hccl_test" and run.last_size is None:
         message = "the log lacks its first line, so it does not show whether the run finished"
-        yield finding("sample-incomplete", "unknown", message, "give the log from `the minbytes is` on")
-    elif not run.finished:
+        return _incomplete(run, message, "give the log from `the minbytes is` on")
+    if not run.finished:
         reached = f"after {size_text(run.samples[-1].size)}" if run.samples else "before its first result"
-        yield finding("benchmark-failed", "error", f"the run died, or its log ends, {reached}", diagnose)
-    elif not measured.curve:
-        message = "the log has no results under a `size count ...` header"
-        yield finding("sample-incomplete", "unknown", message, "give the whole log")
-    elif measured.nodes == 1:
-        yield NotEvaluated(CODE, "a run on one host does not cross the fabric", hosts)
+        return _finding(
+            run, "benchmark-failed", "error", f"the run died, or its log ends, {reached}", _DIAGNOSE
+        )
+    return None
+
+
+def _unread(run: Benchmark, severity: Severity | None = None) -> Iterator[Finding]:
+    lines: dict[tuple[str, Severity], list[Source]] = {}
+    for each in run.unread:
+        what = "a result" if each.kind == "result" else "an error"
+        lines.setdefault((what, severity or each.severity), []).append(each.source)
+    for (what, weight), sources in lines.items():
+        help = "read it; if it is no part of a run, take it out of the log"
+        yield passed_over(sources, weight, f"looks like {what}, and was not understood", help)
+
+
+def _gaps(measured: Measured) -> Iterator[Finding]:
+    """What shows that lines were taken out of a finished run."""
+    run, sizes = measured.run, [sample.size for sample in measured.curve]
+    if not sizes:
+        yield _incomplete(run, "the log has no results under a `size count ...` header")
+        return
+    if run.tool == "nccl-tests" and not run.summed_up:
+        yield _incomplete(run, "the log lacks its line `Out of bounds values`")
+    if run.step and run.last_size and sizes[-1] < sizes[-1] * run.step[0] + run.step[1] <= run.last_size:
+        yield _incomplete(run, f"the log lacks the rows after {size_text(sizes[-1])}")
+    pairs = [(low, high) for low, high in pairwise(sizes[-SIZES_JUDGED - 1 :]) if high > LARGE]
+    steps, factors = [high - low for low, high in pairs], [high / low for low, high in pairs]
+    if pairs and not any(math.isclose(min(each), max(each), rel_tol=0.1) for each in (steps, factors)):
+        yield _incomplete(run, "the log lacks a row among its largest sizes")
+
+
+def _contradictions(measured: Measured) -> Iterator[Finding]:
+    run = measured.run
+    if run.mistimed:
+        message = "a row's bandwidth is not its size over its time"
+        yield _finding(run, "benchmark-implausible", "warning", message, _WHOLE_LOG, run.mistimed[0])
+    elif misfits := measured.misfits:
+        message = f"at {size_text(misfits[0].size)}, algbw and busbw do not fit this collective and its ranks"
+        help = f"{_WHOLE_LOG}, and check `--collective` and `--ranks`"
+        yield _finding(run, "benchmark-implausible", "warning", message, help)
+
+
+def _bandwidth(measured: Measured) -> Iterator[Finding | NotEvaluated]:
+    run, busbw = measured.run, measured.busbw
+    if measured.nodes == 1:
+        yield NotEvaluated(CODE, "a run on one host does not cross the fabric", _places(run))
     elif measured.curve[-1].size < LARGE:
         message = f"no size reaches {size_text(LARGE)}, so the run shows latency, not bandwidth"
-        yield finding("sample-incomplete", "unknown", message, "run it with `-e 1G` or more")
+        yield _incomplete(run, message, "run it with `-e 1G` or more")
+    elif busbw is not None and busbw * (measured.sharing or 1) < _COLLAPSED and (run.ranks or measured.nodes):
+        message = f"large sizes reach only {busbw:.2f} GB/s, the usual sign of RoCE without flow control"
+        yield _finding(run, CODE, "error", message, _DIAGNOSE)
+    elif measured.ranks_cut and not (measured.nodes and measured.ranks and measured.sharing):
+        yield _incomplete(
+            run, "the list of ranks is incomplete", f"{_WHOLE_LOG}, or pass `--ranks` and `--nodes`"
+        )
     elif busbw is None or not (measured.nodes and measured.ranks):
         known = {
             "collective": busbw is not None or measured.collective,
@@ -173,38 +158,44 @@ def _judged(measured: _Measured, setup: Setup) -> Iterator[Finding | NotEvaluate
         }
         lacking = [name for name, value in known.items() if not value]
         help = f"pass {listed(f'`--{name}`' for name in lacking)}"
-        yield finding("sample-incomplete", "unknown", f"the log does not name its {listed(lacking)}", help)
-    elif busbw < _COLLAPSED:
-        message = f"large sizes reach only {busbw:.2f} GB/s, the usual sign of RoCE without flow control"
-        yield finding(CODE, "error", message, diagnose)
-    elif percent is None:
+        yield _incomplete(run, f"the log does not name its {listed(lacking)}", help)
+    elif not measured.sharing:
+        message = "the groups of the split are unequal, and the table speaks for one of them"
+        yield _incomplete(run, message, "split the ranks evenly, or not at all")
+    elif ceiling := measured.ceiling:
+        yield from _against_line_rate(measured, busbw, ceiling)
+    else:
         reason, help = (
             ("this collective has no known ceiling", f"run one of {', '.join(COLLECTIVES)}")
             if measured.line_gbps
             else ("the cabling gives no line rate for these hosts", "pass `-i` or `--line-rate`")
         )
-        if setup.pass_mark is None:
-            yield NotEvaluated(CODE, f"{reason}: {help}", hosts)
+        if measured.setup.pass_mark is None:
+            yield NotEvaluated(CODE, f"{reason}: {help}", _places(run))
         else:
-            yield finding("sample-incomplete", "unknown", f"the pass mark cannot be applied: {reason}", help)
-    elif not pass_mark <= percent <= _IMPLAUSIBLE:
-        share = f"large sizes reach {busbw:.2f} GB/s, {percent:.1f}% of "
-        share += f"the {measured.ceiling:.4g} GB/s that the line rate allows"
-        if percent < pass_mark:
-            yield finding(CODE, "error", f"{share}; the pass mark is {pass_mark:g}%", diagnose)
-        else:
-            help = (
-                "check that the cabling lists every NIC of these servers, and that RoCE carried the traffic"
-            )
-            yield finding("benchmark-implausible", "warning", share, help)
+            yield _incomplete(run, f"the pass mark cannot be applied: {reason}", help)
 
 
-def size_text(size: float) -> str:
-    power = min(4, max(0, int(size).bit_length() - 1) // 10)
-    return f"{size / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+def _against_line_rate(measured: Measured, busbw: float, ceiling: float) -> Iterator[Finding]:
+    run, mark, in_place = measured.run, measured.setup.mark, measured.in_place_busbw
+
+    def share(rate: float) -> str:
+        whom = "" if measured.sharing == 1 else f" each of {measured.sharing} groups"
+        allowed = f"the {ceiling:.4g} GB/s that the line rate allows{whom}"
+        return f"large sizes reach {rate:.2f} GB/s, {100 * rate / ceiling:.1f}% of {allowed}"
+
+    if 100 * busbw / ceiling < mark:
+        yield _finding(run, CODE, "error", f"{share(busbw)}; the pass mark is {mark:g}%", _DIAGNOSE)
+    elif 100 * busbw / ceiling > _IMPLAUSIBLE:
+        help = "check that the cabling lists every NIC of these servers, and that RoCE carried the traffic"
+        yield _finding(run, "benchmark-implausible", "warning", share(busbw), help)
+    elif in_place is not None and 100 * in_place / ceiling < mark:
+        yield _finding(
+            run, CODE, "warning", f"in place, {share(in_place)}; the pass mark is {mark:g}%", _DIAGNOSE
+        )
 
 
-def _row(measured: _Measured) -> list[str]:
+def _row(measured: Measured) -> list[str]:
     def figure(value: float | None, form: str) -> str:
         return "-" if value is None else form.format(value)
 
@@ -223,7 +214,7 @@ def _row(measured: _Measured) -> list[str]:
     ]
 
 
-def _facts(measured: _Measured) -> dict[str, Any]:
+def _facts(measured: Measured) -> dict[str, Any]:
     run = measured.run
     return {
         "file": run.source.file,
@@ -232,6 +223,7 @@ def _facts(measured: _Measured) -> dict[str, Any]:
         "collective": measured.collective,
         "ranks": measured.ranks,
         "nodes": measured.nodes,
+        "groups": len(measured.groups) or None,
         "finished": run.finished,
         "average_busbw": run.average,
         "largest": measured.curve[-1]._asdict() if measured.curve else None,
@@ -241,7 +233,7 @@ def _facts(measured: _Measured) -> dict[str, Any]:
     }
 
 
-def _chart(measured: _Measured, pass_mark: float) -> Chart:
+def _chart(measured: Measured, pass_mark: float) -> Chart:
     curve, lines = measured.curve, []
     if ceiling := measured.ceiling:
         ends = (curve[0].size, curve[-1].size)

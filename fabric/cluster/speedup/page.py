@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fabric import resources
-from fabric.cluster.speedup.bandwidth import size_text
+from fabric.cluster.speedup.benchmark import size_text
 from fabric.cluster.speedup.outcome import Chart, Outcome
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 84, 870, 16, 350

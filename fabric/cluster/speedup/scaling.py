@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fabric.cluster.speedup.outcome import Chart, Line, Outcome
 from fabric.errors import InputError
-from fabric.findings import Finding, NotEvaluated, Source, Verdict
+from fabric.findings import Finding, NotEvaluated, Proof, Source, Verdict
 
 CODE = "speedup-low"
 _SMALLEST, _LARGEST = Decimal("1e-9"), Decimal("1e18")
@@ -25,7 +25,9 @@ def speedup_percent(single: Decimal, total: Decimal, nodes: int) -> Decimal:
     return 100 * total / (single * nodes)
 
 
-def judge_scaling(runs: Iterable[Run], pass_mark: Decimal | None = None) -> Outcome:
+def judge_scaling(
+    runs: Iterable[Run], pass_mark: Decimal | None = None, unread: Iterable[Finding] = ()
+) -> Outcome:
     """Runs on equal numbers of nodes count by their median. Every size is held to the mark."""
     by_nodes: dict[int, list[Decimal]] = {}
     for run in runs:
@@ -44,7 +46,7 @@ def judge_scaling(runs: Iterable[Run], pass_mark: Decimal | None = None) -> Outc
     most = max(totals)
     return Outcome(
         f"Speedup on {most} nodes: {percents[most]:.1f}%",
-        Verdict.of(_judged(percents, pass_mark)),
+        Verdict.of([*_judged(percents, pass_mark), *unread]),
         [
             ("Nodes", "Throughput", "Ideal", "Speedup"),
             *((str(n), _figure(totals[n]), _figure(n * totals[1]), f"{percents[n]:.1f}%") for n in totals),
@@ -69,11 +71,16 @@ def _require_possible(run: Run) -> None:
         raise InputError(f"{run.throughput} is not a throughput", "give a number above 0", run.source)
 
 
-def _judged(percents: dict[int, Decimal], pass_mark: Decimal | None) -> Iterable[Finding | NotEvaluated]:
+def _judged(
+    percents: dict[int, Decimal], pass_mark: Decimal | None
+) -> Iterable[Finding | NotEvaluated | Proof]:
     if pass_mark is None:
         yield NotEvaluated(CODE, "no pass mark was given: pass `--pass-mark PERCENT`")
-    for nodes, percent in percents.items():
-        if nodes > 1 and pass_mark is not None and percent < pass_mark:
+    for nodes, percent in list(percents.items())[1:]:
+        yield Proof("benchmark-implausible", int(percent <= _TOO_GOOD), 1, "sizes")
+        if pass_mark is not None:
+            yield Proof(CODE, int(percent >= pass_mark), 1, "sizes")
+        if pass_mark is not None and percent < pass_mark:
             shown = percent.quantize(Decimal("0.01"), ROUND_DOWN)  # never rounded up to the mark
             message = (
                 f"the speedup on {nodes} nodes is {shown}%, below the pass mark of {_figure(pass_mark)}%"

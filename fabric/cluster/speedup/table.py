@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
+from fabric.cluster.speedup.outcome import passed_over
 from fabric.cluster.speedup.scaling import Run
 from fabric.errors import InputError
-from fabric.findings import Source
+from fabric.findings import Finding, Source
 from fabric.site.cells import clean
 from fabric.site.problems import shown
 from fabric.site.sheets import Row, Sheet
@@ -36,6 +37,24 @@ def read_runs(name: str, sheet: Sheet) -> list[Run]:
     marks = {_decimal_mark(total.text) for _, total in cells} - {None} or ({"."} if sheet.name else set())
     mark = marks.pop() if len(marks) == 1 else None
     return [Run(_count(nodes), _number(total, mark), nodes.source) for nodes, total in cells]
+
+
+def unread_rows(name: str, sheet: Sheet, runs: Iterable[Run]) -> Iterator[Finding]:
+    """Rows of figures that gave none of these runs. Those that the user hid or commented out are a note."""
+    used = {run.source.line for run in runs if run.source}
+    hidden: list[Source] = []
+    stray: list[Source] = []
+    for row in sheet.rows:
+        cells = [cell for cell in (clean(cell).lstrip("# ") for cell in row.cells) if cell]
+        figures = sum(bool(re.fullmatch(r"[0-9][0-9.,' ]*", cell)) for cell in cells)
+        if row.number not in used and figures >= 2:
+            meant = sheet.hidden or "".join(row.cells).lstrip().startswith("#")
+            (hidden if meant else stray).append(Source(name, row.number, row.text, sheet.name))
+    if hidden:
+        yield passed_over(hidden, "info", "of figures is hidden or commented out", "restore it, if it counts")
+    if stray:
+        help = "if it is a run, put it under the headers `nodes` and `throughput`; if not, start it with `#`"
+        yield passed_over(stray, "unknown", "of figures is outside the table of runs", help)
 
 
 def _cells(name: str, sheet: Sheet) -> Iterator[tuple[_Cell, _Cell]]:

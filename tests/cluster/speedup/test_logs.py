@@ -1,32 +1,10 @@
 import pytest
 
+from tests.support.benchmark_logs import SIZES, hccl, nccl
 from tests.support.sites import EXAMPLE
 
-SIZES = [2**power for power in range(20, 31)]
 HCCL = ("--collective", "all_reduce", "--ranks", 16, "--nodes", 2)
 FAILURE = "gpu01: Test CUDA failure util.cu:5 'no device'\n .. gpu01 pid 7: Test failure common.cu:9\n"
-
-
-def nccl(busbw=11.5, hosts=("gpu01", "gpu02"), name="all_reduce", sizes=SIZES, last=None, wrong=0):
-    """Small sizes are slow, as in every real run."""
-    lines = [f"# Collective test starting: {name}_perf", "# nThread 1 nGpus 1", "# Using devices"]
-    lines += [
-        f"#  Rank {rank} Group 0 Pid 7 on {host} device 0 [0x07] GPU" for rank, host in enumerate(hosts)
-    ]
-    lines.append("#  size count type redop root time algbw busbw #wrong time algbw busbw #wrong")
-    for size in sizes:
-        rate = last if last and size == sizes[-1] else busbw * min(1, size / 2**27)
-        half = f"{size / rate / 1e3:.1f} {rate:.2f} {rate:.2f}"
-        lines += [f"{size} {size // 4} float sum -1 {half} 0 {half} {wrong}", "gpu01:7:7 [0] NCCL INFO noise"]
-    return "\n".join([*lines, "# Out of bounds values : 0 OK", "# Avg bus bandwidth    : 4.2", ""])
-
-
-def hccl(sizes=SIZES, check="success", limit=SIZES[-1]):
-    lines = [
-        f"the minbytes is {sizes[0]}, maxbytes is {limit}, iters is 20, warmup_iters is 5",
-        "data_size(Bytes): | aveg_time(us): | alg_bandwidth(GB/s): | check_result:",
-    ]
-    return "\n".join([*lines, *(f"{size} | {size / 6e3:.2f} | 5.58794 | {check}" for size in sizes), ""])
 
 
 @pytest.fixture
