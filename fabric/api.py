@@ -31,7 +31,7 @@ def load(folder: Folder = "inventory") -> Site:
 
 
 def check(site: Site, *, limit: str | None = None) -> Report:
-    return Report("check", static.check(site, site.select_switches(limit)), site)
+    return Report("check", static.check_plan(site, site.select_switches(limit)), site)
 
 
 def compile(site: Site, *, limit: str | None = None) -> Comparison:
