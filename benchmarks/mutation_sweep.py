@@ -32,7 +32,7 @@ def main():
     for reason, count in outcomes.most_common():
         print(f"{count:6,} harmless: {reason}")
     print(
-        f"{total:,} mutants: {found:,} gave a finding, {outcomes.total():,} are harmless, {survived:,} survived"
+        f"{total:,} mutants: {found:,} gave a finding, {outcomes.total():,} harmless, {survived:,} survived"
     )
     return int(bool(survived) or not total)
 

@@ -1,6 +1,6 @@
 """The configurations that `verify` read: how they differ from the plan, and what the rules say of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fabric.checks import causes, static
@@ -65,11 +65,13 @@ class Audit:
 
     def _beside_drift(self, drifts: list[Finding], audited: Verdict, hosts: Sequence[str]) -> list[Finding]:
         found = [with_source(self._site, _as_running(each), planned=False) for each in audited.findings]
-        if not self._repaired:
+        notes = [each for each in found if each.severity == "info"]
+        faults = [each for each in found if each.severity != "info"]
+        if not (faults and self._repaired):
             return [*drifts, *found]
         repaired = static.judge(self._site, hosts, self._running | self._repaired)
-        lasting: Iterator[Finding] = (_as_running(each) for each in repaired if isinstance(each, Finding))
-        return causes.fold_drift(drifts, found, lasting, self._far_end)
+        lasting = (each for each in repaired if isinstance(each, Finding))
+        return [*causes.fold_drift(drifts, faults, lasting, self._far_end), *notes]
 
     def _far_end(self, place: Place) -> Place:
         link = self._site.cables.get(place.host, {}).get(place.port)

@@ -9,6 +9,8 @@ from fabric.findings import Finding, Place
 _CAUSES = {
     "roce-not-lossless": ("pfc-disabled",),
     "ecn-mode-conflict": ("pfc-disabled",),
+    "too-many-lossless": ("roce-not-lossless",),
+    "ecn-absent": ("roce-not-lossless",),
     "link-qos-mismatch": ("pfc-disabled", "roce-not-lossless", "trust-incomplete"),
     "host-qos-mismatch": ("pfc-disabled", "roce-not-lossless", "trust-incomplete"),
 }
@@ -55,8 +57,7 @@ class _Causes:
         for place in places:
             if (cause := self._cause(place, finding.code, whole_host)) is not None:
                 explained.add(place)
-                if finding.severity != "info":
-                    self._effects[cause][f"as a result, {finding.message} ({finding.code})"] = None
+                self._effects[cause][f"as a result, {finding.message} ({finding.code})"] = None
         if not explained:
             return [finding]
         left = tuple(place for place in finding.where if place not in explained)

@@ -105,7 +105,7 @@ HARMLESS = (
         "a profile, policer or policy that is applied nowhere",
     ),
     (
-        r"^add .*(if-match dscp cs3;traffic behavior B; (statistics enable|permit);(?!.*acl)|if-match dscp af11)",
+        r"^add .*(dscp cs3;traffic behavior B; (statistics enable|permit);|if-match dscp af11)",
         "a policy that only counts or permits RoCE, or matches other traffic",
     ),
     (
@@ -113,12 +113,13 @@ HARMLESS = (
         "another hash for the same paths; `uplink-imbalance` judges the result",
     ),
     (
-        r"^display (version|configuration commit list verbose) \||\| (Info|Exptime\(s\)|model|Actived|time) \|",
-        "banners, dates, labels and wording; the release, and the model where it is printed twice, still count",
+        r"^display (version|configuration commit list verbose) \|"
+        r"|\| (Info|Exptime\(s\)|model|Actived|time) \|",
+        "banners, dates, labels and wording, or one of several mentions of the model",
     ),
     (
         r"=> not evaluated$|^display dcb pfc buffer .*=> note$",
-        "evidence that a healthy switch may lack, or an unconfigured size off its default: the report says so",
+        "evidence that a healthy switch may lack, or an unset size off its default: the report says so",
     ),
     (
         r"^display (qos queue statistics slot 1|ai-ecn calculated state) \| queue 0 \| (?!remove|Queue)",

@@ -139,9 +139,11 @@ def _rails(site: Site) -> Iterator[Finding]:
             f"rail `{nic.port}` goes to {_quoted(switches)}, but its neighbours use {_quoted(usual)}"
             for nic, switches, usual in strays
         ]
-        link = site.cables[server].get(strays[0].nic.port)
-        where = tuple(stray.nic for stray in strays)
-        yield Finding("miscabled-rail", "warning", _some(moves), RAIL_HELP, where, link and link.source)
+        nics, bonds = [stray.nic for stray in strays], site.servers[server].bonds
+        ports = (port for nic in nics for port in bonds.get(str(nic.port), (nic.port,)))
+        links = [site.cables[server][port] for port in ports if port in site.cables[server]]
+        where = (*nics, *(link.other(server) for link in links))
+        yield Finding("miscabled-rail", "warning", _some(moves), RAIL_HELP, where, links[0].source)
 
 
 def _quoted(names: frozenset[str]) -> str:
