@@ -1,5 +1,6 @@
 """Commands that judge measurements: the inventory is optional, and figures show beside the findings."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 
 from fabric.cli import options
-from fabric.cli.output import emit, emit_json, finish
+from fabric.cli.output import emit, finish, note
 from fabric.findings import FailOn
 
 if TYPE_CHECKING:
@@ -39,13 +40,16 @@ def finish_with(
 
     format = format or formats.for_path(output)
     if format == "json":
-        emit_json({**facts, **json_report.document(report.verdict)}, output)
+        document = {"version": 1, **facts, **json_report.document(report.verdict)}
+        text = json.dumps(document, indent=2, ensure_ascii=False)
     elif format == "html" and html:
-        emit(html, output)
+        text = html
     elif format == "text" and output:
-        emit(f"{clean(table)}\n{terminal.render(report)}", output)
+        text = f"{clean(table)}\n{terminal.render(report)}"
     else:
         if format == "text":
             emit(clean(table) + "\n")
         finish(report, format, output, fail_on)
+    if not emit(text, output):
+        note(f"{table}\n{terminal.render(report)}")
     raise typer.Exit(report.verdict.exit_code_on(fail_on or ()))

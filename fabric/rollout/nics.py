@@ -9,9 +9,10 @@ from fabric.checks.waivers import apply_waivers
 from fabric.cluster.nic import scripts
 from fabric.cluster.nic.judge import Evidence, is_down, judge_nics, unread
 from fabric.cluster.nic.ports import NicPort
-from fabric.cluster.nic.readback import read_port
+from fabric.cluster.nic.readback import read_port, unread_lines
 from fabric.cluster.nic.recipes import recipe_of
 from fabric.cluster.nic.settings import Reading, Step
+from fabric.cluster.stray import quoted
 from fabric.errors import FabriccError, UnknownError
 from fabric.findings import Finding, Place, Verdict
 from fabric.rollout.fleet import Fleet
@@ -140,6 +141,13 @@ def _read(root: Root, host: str, ports: tuple[NicPort, ...]) -> Evidence:
                 evidence.errors[command] = complaint(result)
             output = "" if result.status else clean(result.stdout)
             evidence.readings[port.name].update(read_port(command, output, finished=not result.status))
+            if lines := unread_lines(command, output):
+                message = (
+                    f"`{command}` printed what looks like a setting, and cannot be read: {quoted(lines)}"
+                )
+                help = "see on the server whether it overrides the plan"
+                where = (Place(host, port.name),)
+                evidence.remarks.append(Finding("sample-incomplete", "unknown", message, help, where))
     if problem := _persistence(root, ports):
         evidence.remarks.append(replace(problem, where=(Place(host),)))
     return evidence
@@ -182,7 +190,7 @@ def _push(root: Root, change: NicChange, sleep: Sleep) -> Evidence:
     # What did not work now must not be tried again at every boot.
     if change.install and not halted and _lands_right(change.ports, evidence):
         failures += _send(root, _installation(change.ports), Place(host))
-        evidence.remarks.clear()
+        evidence.remarks[:] = (each for each in evidence.remarks if each.code != "nic-not-persistent")
         if problem := _persistence(root, change.ports):
             evidence.remarks.append(replace(problem, where=(Place(host),)))
     evidence.remarks.extend(failures)

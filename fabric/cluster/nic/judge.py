@@ -1,8 +1,9 @@
 """NIC settings against the plan. A mismatch says where the traffic really lands."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from fabric.checks.proofs import NOTHING_PROVED
 from fabric.checks.rules.words import listed, named
 from fabric.cluster.nic.ports import NicPort
 from fabric.cluster.nic.profile import Profile
@@ -31,28 +32,25 @@ def judge_nics(ports: Mapping[str, Sequence[NicPort]], evidence: Mapping[str, Ev
     any_read = False
     for host, known in evidence.items():
         results += known.remarks
+        doubted = any(isinstance(each, Finding) and each.severity == "unknown" for each in known.remarks)
         for port in (port for port in ports[host] if port.kind):
             reading = known.readings.get(port.name, {})
             judged = list(judge_port(port, reading, known.errors)) if port.name in known.readings else []
             results += (_at(result, Place(host, port.name)) for result in judged)
-            read = all(reading.get(setting) is not None for setting in recipe_of(port).essential)
-            any_read |= read
-            results += _proofs(port, reading, read and not _in_doubt([*judged, *known.remarks]))
+            any_read |= all(reading.get(setting) is not None for setting in recipe_of(port).essential)
+            results += _proofs(port, {} if doubted else reading)
     verdict = Verdict.of(results, (host for host in evidence if is_settable(ports[host])))
     if verdict.status == "pass" and not any_read:
         message = "no port could be read far enough to tell where RoCE lands"
-        nothing = Finding("sample-incomplete", "unknown", message, "bring the links up, and verify again")
+        nothing = Finding(NOTHING_PROVED, "unknown", message, "bring the links up, and verify again")
         return verdict + Verdict.of([nothing])
     return verdict
 
 
-def _in_doubt(results: Iterable[Finding | NotEvaluated]) -> bool:
-    findings = (result for result in results if isinstance(result, Finding))
-    return any(finding.code == CODE or finding.severity == "unknown" for finding in findings)
-
-
-def _proofs(port: NicPort, reading: Reading, as_planned: bool) -> Iterator[Proof]:
-    yield Proof(CODE, int(as_planned), 1, "NIC ports")
+def _proofs(port: NicPort, reading: Reading) -> Iterator[Proof]:
+    for step in recipe_of(port).steps:
+        read = sum(reading.get(setting) is not None for setting in step.wanted)
+        yield Proof(CODE, read - len(step.differing(reading)), len(step.wanted), "NIC settings")
     if (mtu := reading.get(Setting(Name.MTU))) is not None:
         yield Proof("mtu-too-small", int(mtu == port.mtu.roce), 1, "NIC ports")
 

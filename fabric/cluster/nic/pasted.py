@@ -9,7 +9,14 @@ from fabric.checks.waivers import apply_waivers
 from fabric.cluster.nic.judge import CODE, Evidence, judge_nics, judge_port
 from fabric.cluster.nic.listings import read_listings
 from fabric.cluster.nic.ports import NicPort, npu_number
-from fabric.cluster.nic.readback import is_answer, is_change, is_known, read_output, topics
+from fabric.cluster.nic.readback import (
+    is_answer,
+    is_change,
+    is_known,
+    looks_like_setting,
+    read_output,
+    topics,
+)
 from fabric.cluster.nic.scripts import is_settable, settable_ports
 from fabric.cluster.nic.settings import Reading
 from fabric.cluster.nic.transcript import GAP, Line, Section, sections
@@ -21,11 +28,6 @@ from fabric.site.model import Server, Site
 from fabric.switch.terminal_text import clean
 
 _LISTING = re.compile(r"ip |ifconfig|ibv_devinfo")  # these print much that is no setting
-_LIKE_A_SETTING = re.compile(
-    r"^-?[0-9]{1,3}$|^RoCE\b|RoCE v|tclass|\b(prio|dscp|pfc|tc|tsa|dcqcn|cnp_dscp|dcbx|mtu|trust)\b.*[:=]"
-    r"|^(prio|dscp|pfc|tc|enabled|dcqcn|link status|net health)\b|^(priority|buffer)\W+[0-9]|\bn_gids",
-    re.I,
-)
 _LIKE_A_DEVICE = re.compile(r"(?<![a-z0-9])(?:eth|en[ops]|bond|mlx5_|rocep|npu)[0-9][a-z0-9]*")
 
 
@@ -206,10 +208,10 @@ class Paste:
             own = not section.known and any(
                 _mentions(section.command, name) for port in self.ports for name in _names(port)
             )
-            return own and bool(_LIKE_A_SETTING.search(line))
+            return own and looks_like_setting(line)
         own_names = {name for port in self.ports for name in _names(port)} if len(self.ports) == 1 else set()
         other_device = beside_settings and not set(_LIKE_A_DEVICE.findall(line)) <= own_names | {self.host}
-        return other_device or looks_like_error(line) or bool(_LIKE_A_SETTING.search(line))
+        return other_device or looks_like_error(line) or looks_like_setting(line)
 
 
 def _sorted_lines(section: Section) -> tuple[list[str], list[Line]]:

@@ -72,17 +72,36 @@ _KNOWN_LINE = re.compile(
             r"willing (on|off) ets-cap [0-9]+ cbs (on|off)",
             r"(prio-pfc|(reco-)?(prio-tc|tc-tsa|tc-bw)|pg-bw)( [0-7]:\w+){8}",
             r"dscp-prio( ([0-9]{1,2}|default|EF|CS[0-7]|AF[1-4][1-3]):[0-7])+",
-            r"(ethtype|stream-port|dgram-port|port|default)-prio .*",
+            r"(ethtype|stream-port|dgram-port|port|default|pcp)-prio .*",
             r"Priority mapping:|TC( [0-3]){8}|dscp tc|[0-9]{1,2} [0-3]|Cmd executed successfully!",
             r"dcqcn enable status ?: ?(en|dis)able|dcqcn enable alg[ _]mode ?: ?[0-9]|mtu ?: ?[0-9]{1,5}",
         ]
     )
+)
+_LIKE_A_SETTING = re.compile(
+    r"^-?[0-9]{1,3}$|^RoCE\b|RoCE v|tclass|\b(prio|dscp|pfc|tc|tsa|dcqcn|cnp_dscp|dcbx|mtu|trust)\b.*[:=]"
+    r"|^(prio|dscp|pfc|tc|enabled|dcqcn|link status|net health)\b|^(priority|buffer)\W+[0-9]|\bn_gids",
+    re.I,
 )
 _BARE = re.compile(r"[0-9]{1,5}|up|down")
 
 
 def is_known(line: str) -> bool:
     return bool(_KNOWN_LINE.fullmatch(line))
+
+
+def looks_like_setting(line: str) -> bool:
+    return bool(_LIKE_A_SETTING.search(line))
+
+
+def unread_lines(command: str, output: str) -> list[str]:
+    """Those that look like a setting and are none that is known, such as a rule under `Global tclass`."""
+    lines = (" ".join(line.split()) for line in output.splitlines())
+    return [
+        line
+        for line in lines
+        if looks_like_setting(line) and not (is_known(line) or is_answer(line, command))
+    ]
 
 
 def is_answer(line: str, command: str) -> bool:

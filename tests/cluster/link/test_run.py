@@ -85,3 +85,8 @@ def test_the_emulator_refuses_runs_without_the_gap(bench):
     bench.rack.clock = lambda: 0.0
     command = "bash -lc 'mpirun -n 2 --host a:1,b:1 ascend-dmi -pc -lt crossMesh -ds 0 -dd 3 -q'"
     assert [bench.rack.servers["a"](command)[2] for _ in range(2)] == [0, 1]
+
+
+def test_a_full_disk_keeps_the_outcome(bench):
+    outcome = bench.run("--yes", "-o", "/dev/full")
+    assert (outcome.code, "link run: pass" in outcome.err) == (0, True)

@@ -53,7 +53,9 @@ def test_from_the_factory_to_verified_and_then_nothing_more(bench):
 
     applied = bench.apply("--format", "json")
     assert (applied.code, applied.json["findings"]) == (0, [])
-    assert {"check": "host-qos-mismatch", "count": 4, "of": 4, "unit": "NIC ports"} in applied.json["proved"]
+    assert {"check": "host-qos-mismatch", "count": 31, "of": 31, "unit": "NIC settings"} in applied.json[
+        "proved"
+    ]
     assert bench.servers["gpu"].netdevs["eth2"].bounces == 1
     compiled = bench.nic("compile", "--format", "json").json["servers"]
     for each in compiled:
@@ -78,6 +80,20 @@ def test_a_map_that_dcb_silently_failed_to_write_is_found(bench):
     bench.servers["plain"].netdevs["eth2"].takes_app = False
     assert bench.apply("--limit", "plain").code == 1
     assert not bench.servers["plain"].enabled_units
+
+
+def test_a_rule_beside_the_forced_tos_is_not_passed_over(bench):
+    assert bench.apply("--limit", "gpu").code == 0
+    bench.servers["gpu"].disk.files["/sys/class/infiniband/mlx5_0/tc/1/traffic_class"] += (
+        "tclass=0,dst_ip=a\n"
+    )
+    outcome = bench.nic("verify", "--limit", "gpu")
+    assert (outcome.code, "tclass=0" in outcome.out) == (3, True)
+
+
+def test_a_full_disk_keeps_the_outcome(bench):
+    outcome = bench.apply("--limit", "gpu", "-o", "/dev/full")
+    assert (outcome.code, "nic apply: pass" in outcome.err) == (0, True)
 
 
 def test_a_link_that_does_not_return_stops_the_run(bench, monkeypatch):

@@ -156,7 +156,7 @@ def test_no_file_or_folder_is_silently_unused(site, good, factory, tmp_path):
         (tmp_path / name).write_text(text)
     verdict = verify_pasted(site, [site.servers["gpu"]], tmp_path)
     assert (verdict.status, "notes.md" in said(verdict), "gpu7" in said(verdict)) == ("pass", True, True)
-    assert [(proof.count, proof.of) for proof in verdict.proved] == [(1, 1)]
+    assert [(proof.count, proof.of) for proof in verdict.proved] == [(5, 12)]
     (tmp_path / "gpu/a.log").write_text(factory)
     verdict = verify_pasted(site, [site.servers["gpu"]], tmp_path)
     assert (verdict.status, verdict.proved[0].count) == ("unknown", 0)
