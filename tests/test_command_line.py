@@ -10,6 +10,7 @@ import typer
 
 import fabric
 from fabric.cli.main import COMMANDS, build_app
+from fabric.findings import Finding, Verdict
 from fabric.site.load import load_site
 from tests.support.sites import EXAMPLE
 
@@ -171,3 +172,25 @@ typer.run(change)
 def test_the_outcome_of_a_change_survives_a_failed_write(broken):
     done = in_shell(f'"$0" -c "$1" {broken}', sys.executable, A_CHANGE)
     assert (done.returncode, "apply: unknown" in done.stderr) == (3, "2>&1" not in broken)
+
+
+WITHOUT_FINDINGS = {
+    *("init", "explain", "schema", "history", "parse", "pin"),
+    *("lab up", "nic compile", "nic env", "link plan"),
+}
+
+
+def test_each_command_that_gives_findings_takes_fail_on():
+    lacking = {command for command in leaves() if "--fail-on" not in options_of(command)}
+    assert lacking <= WITHOUT_FINDINGS
+
+
+@pytest.mark.parametrize("command", ["topology", "ncd", "place --nodes 9", "compile", "diff"])
+def test_fail_on_changes_the_exit_code_only(cli, monkeypatch, tmp_path, command):
+    warning, merge = Finding("link-degraded", "warning", "the light is low"), Verdict.of
+    monkeypatch.setattr(Verdict, "of", lambda results, hosts=(): merge([*results, warning], hosts))
+    for host in load_site(EXAMPLE).switches:
+        (tmp_path / f"{host}.cfg").write_text(f"#\nsysname {host}\n#\nreturn\n")
+    line = [*command.split(), "-i", EXAMPLE, *["--remove", "--from", tmp_path] * (command == "diff")]
+    lenient = cli(*line)
+    assert (lenient.code, cli(*line, "--fail-on", "warning")) == (0, lenient._replace(code=1))

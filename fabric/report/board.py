@@ -33,7 +33,7 @@ def board(report: Report, height: int) -> Group:
         health = report.tone(host)
         table.add_row(Text(one_line(host)), Text(health, styles[health]), *_figures(ports[host]))
     more = [Text(f"and {wording.count(len(hosts) - room, 'more switch')}", "dim")] * (len(hosts) > room)
-    title = Text(f"{wording.moment(report.created)}  ", "dim").append_text(terminal.verdict_line(report))
+    title = Text.assemble((f"{wording.moment(report.created)}  ", "dim"), terminal.verdict_line(report))
     return Group(title, *proved, table, *more, *findings, Text())
 
 

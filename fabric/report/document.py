@@ -45,7 +45,8 @@ class Report:
     def folds_notes(self) -> bool:
         """On a sound fabric, unless they were asked for. Elsewhere a note may be the result itself."""
         severities = {finding.severity for finding in self.verdict.findings}
-        return severities == {"info"} and self.is_of_switches and not verbose.get()
+        of_fabric = self.site and not self.site.switches.keys().isdisjoint(self.verdict.hosts)
+        return severities == {"info"} and bool(of_fabric) and not verbose.get()
 
     @cached_property
     def by_host(self) -> dict[str, list[Finding]]:

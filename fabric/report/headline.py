@@ -1,5 +1,7 @@
 """A verdict in two lines: what was proved, and how it ended."""
 
+import re
+
 from fabric.findings import SEVERITIES, Finding, Proof, Verdict
 from fabric.report import wording
 from fabric.report.document import Report
@@ -80,5 +82,6 @@ def proved(verdict: Verdict) -> str:
         parts.append(f"{wording.count(whole, 'other check')} passed")
     if drops := next((each for each in verdict.not_evaluated if each.code == "lossless-drop"), None):
         partly = any(each.check == drops.code and each.count for each in verdict.proved)
-        parts.append(f"drops not {'all ' * partly}checked: {drops.reason.partition(';')[0]}")
+        cause = re.split("[:;] ", drops.reason)[0]  # the advice that follows it is under `not evaluated`
+        parts.append(f"drops not {'all ' * partly}checked: {cause}")
     return wording.one_line("; ".join(parts))

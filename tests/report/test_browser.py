@@ -3,7 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from fabric.findings import Verdict
+from fabric.findings import Finding, Place, Proof, Verdict
+from fabric.report.document import Report
 from fabric.report.formats import render
 from fabric.site.clos import Clos, clos_files
 from tests.support.reports import MARKUP, mixed_report, storm_report
@@ -60,6 +61,18 @@ def test_the_verdict_names_errors_beside_a_storm_and_calls_an_unproved_one_possi
     assert page.locator("#verdict .badge").all_text_contents() == ["possible stuck NIC"]
     page = show(replace(storm, verdict=storm.verdict + mixed_report(site).verdict))
     assert page.locator("#verdict .badge").all_text_contents() == ["stuck NIC", "drift", "sample-incomplete"]
+
+
+def test_a_warning_is_never_green_and_notes_fold(show, site):
+    def colour(severity):
+        finding = Finding("link-degraded", severity, "the light is low", where=(Place("Leaf1"),))
+        verdict = Verdict.of([finding, Proof("drift", 27, 27, "ports")], site.switches)
+        page = show(Report("verify", verdict, site))
+        assert "27 of 27 ports as planned" in page.inner_text("#verdict")
+        assert page.is_visible(".finding") == (severity != "info")
+        return page.eval_on_selector("h1", "heading => getComputedStyle(heading).color")
+
+    assert colour("warning") != colour("info")
 
 
 def test_findings_are_filtered_by_severity_text_and_host(show, site):
