@@ -10,6 +10,8 @@ from fabric.adopt.draft import KEPT_AS, Draft, inexpressible, keeping
 from fabric.adopt.policy import Tree
 from fabric.adopt.survey import Found, hosts_of, survey
 from fabric.checks import static
+from fabric.checks.rules import policies
+from fabric.checks.rules.survey import Survey
 from fabric.compiler.cautions import refusals
 from fabric.compiler.diff import differences
 from fabric.compiler.edit import Difference
@@ -61,6 +63,7 @@ def adopt(
     plan, waived = _with_waivers(plan, switches)
     help = _KEPT if keep_outliers else _NOT_KEPT
     findings = [*found.findings, *_outliers(outliers, "info" if keep_outliers else "warning", help), *waived]
+    findings += _detours(plan, switches)
     return Adoption(write_new_files(folder, _files(plan, switches)), Verdict.of(findings, snapshots))
 
 
@@ -147,6 +150,14 @@ def _with_waivers(plan: Tree, switches: Sequence[Found]) -> tuple[Tree, list[Fin
         for finding in errors
     ]
     return plan | {"waivers": waivers}, waived
+
+
+def _detours(plan: Tree, switches: Sequence[Found]) -> Iterator[Finding]:
+    """Where the drafted classes do not go as the plan says. No plan can mend that, so they only warn."""
+    readings = {found.name: found.reading for found in switches}
+    for result in Survey(_loaded(plan, switches), readings).on_ports(policies.port_rules):
+        if isinstance(result, Finding):
+            yield replace(result, severity="warning", source=None)
 
 
 def _outliers(outliers: Mapping[Found, list[Difference]], severity: Severity, help: str) -> Iterator[Finding]:

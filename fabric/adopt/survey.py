@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import Any
 
 from fabric.errors import InputError, UnknownError
 from fabric.findings import Finding, Place
 from fabric.site.catalogue import MODELS, refusal
 from fabric.site.dialects import DIALECTS, V200, Dialect
+from fabric.site.patterns import any_match, entries
 from fabric.site.ports import Port, port_ranges, sort_ports
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import Snapshot, reading_of
@@ -97,9 +97,7 @@ def models_of(switches: Sequence[Found]) -> dict[str, Any]:
 
 def _given(models: Sequence[str], host: str) -> str | None:
     choices = [entry.rpartition("=") for entry in models]
-    matching = (
-        model for pattern, _, model in choices if pattern and fnmatchcase(host.lower(), pattern.lower())
-    )
+    matching = (model for pattern, _, model in choices if pattern and any_match(entries(pattern), [host]))
     return next(matching, None) or next((model for pattern, _, model in choices if not pattern), None)
 
 

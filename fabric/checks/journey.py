@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fabric.checks import buffers
-from fabric.checks.rules import egress
+from fabric.checks.rules import egress, policies, unmanaged
 from fabric.checks.rules.chip import FRAMES, Chip, Feed, chips
 from fabric.checks.rules.legal_ecn import markings
 from fabric.checks.rules.legal_pfc import buffers_of
@@ -35,8 +35,8 @@ class Step(NamedTuple):
 
 class Journey(NamedTuple):
     queue: int | None  # None if the DSCP does not decide it
-    lossless: bool | None
-    share: float | None  # of what the strict queues leave
+    lossless: bool | None  # None if the plan or the configuration does not tell
+    share: float | None  # of what the strict queues leave; None for a strict or a shaped queue
     steps: tuple[Step, ...]
 
 
@@ -52,7 +52,10 @@ def journey(site: Site, switch: Switch, port: Port, dscp: int, reading: Reading 
     if view.lanes is None:
         value = "802.1p: the frame's tag picks the queue, and the DSCP is ignored"
         return Journey(None, None, None, (_step(view, "trust", value, ("trust",), "trust"),))
-    queue = view.lanes[dscp].queue
+    mapped, effects = view.lanes[dscp].queue, policies.effects(view, dscp)
+    queue = next((each.queue for each in effects if each.kind == "queue" and each.certain), None)
+    queue = mapped if queue is None else queue
+    detours = policies.misclassifying(view, dscp, queue)
     fed = (
         (chip, feed)
         for chip in chips(survey)
@@ -62,18 +65,22 @@ def journey(site: Site, switch: Switch, port: Port, dscp: int, reading: Reading 
     )
     chip, feed = next(fed, (None, None))
     steps = (
-        *_classification(view, dscp, queue),
+        *_classification(view, dscp, mapped),
+        *(Step("policy", str(effect), "backup") for effect in effects),
+        *(Step("sub-interface", f"`.{name}` {how}", "backup") for name, how in detours.items()),
         *_scheduling(view, queue),
         *_pfc(view, queue, feed),
         *_ecn(view, queue),
         *(_gap(chip, feed, queue) if chip and feed else ()),
     )
-    return Journey(
-        queue,
-        queue in view.lossless if view.knows("pfc") else None,
-        drr_shares(view.interface.queues).get(queue),
-        steps,
+    harms = [each for each in effects if each.queue not in view.lossless]
+    lossless: bool | None = queue in view.lossless and not any(
+        each.certain and each.kind != "unknown" for each in harms
     )
+    if not view.knows("pfc") or (lossless and (harms or detours)):
+        lossless = None
+    shaped = any(unmanaged.shapers(view, queue))
+    return Journey(queue, lossless, None if shaped else drr_shares(view.interface.queues).get(queue), steps)
 
 
 def _step(view: PortView, name: str, value: str, path: KeyPath, feature: Feature) -> Step:
@@ -106,7 +113,9 @@ def _scheduling(view: PortView, queue: int) -> Iterator[Step]:
     queues, names = view.interface.queues, view.classes_in(queue)
     ahead = served_before(queues, queue)
     after = f"after {named('queue', ahead)}" if ahead else "served first"
-    if share := drr_shares(queues).get(queue):
+    if caps := [f"{cap} by `{line}`" for line, cap in unmanaged.shapers(view, queue)]:
+        key, value = "weight", f"shaped to at most {listed(caps)}"
+    elif share := drr_shares(queues).get(queue):
         key, value = (
             "weight",
             f"DRR weight {queues[queue].weight}: at least {share:.1%} of what is left {after}",

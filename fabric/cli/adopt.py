@@ -27,6 +27,7 @@ def adopt(
         bool, Option("--keep-outliers", help="Write what differs from the majority as overrides.")
     ] = False,
     format: options.TextOrJson = options.Format.text,
+    fail_on: options.FailOn = None,
 ) -> None:
     """Write an inventory and plan from backups, and list the outliers.
 
@@ -39,4 +40,4 @@ def adopt(
         backups, folder, models=models or (), dialect=dialect, keep_outliers=keep_outliers
     )
     output.note(f"Wrote {' and '.join(map(str, files))}. Check each host's `hostname` and `role` there.")
-    output.finish(Report("import", verdict), format, None)
+    output.finish(Report("import", verdict), format, None, fail_on)

@@ -1,8 +1,9 @@
 """What the planner must say about a running switch, besides the commands."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from fabric.compiler import impact
+from fabric.compiler.hazards import hazard
 from fabric.compiler.port_settings import unsettable
 from fabric.compiler.resolve import stray_members
 from fabric.compiler.route import changes_deadlock
@@ -54,7 +55,7 @@ def notes(
     site: Site, switch: Switch, reading: Reading, wanted: State, reboot_pending: bool, prune: bool
 ) -> Iterator[Finding]:
     running, policy = reading.state, site.policies.of_switch(switch).policy
-    yield from _foreign_lines(switch, running, wanted)
+    yield from _foreign_lines(switch, running, wanted, policy.lossless)
     if not prune and (strays := stray_members(running, policy, switch.ports)):
         yield Finding(
             "stray-member",
@@ -93,7 +94,9 @@ def notes(
         )
 
 
-def _foreign_lines(switch: Switch, running: State, wanted: State) -> Iterator[Finding]:
+def _foreign_lines(
+    switch: Switch, running: State, wanted: State, lossless: Collection[int]
+) -> Iterator[Finding]:
     users: dict[Interface, list[str]] = {}
     for port in switch.ports:
         if interface := running.interfaces.get(port):
@@ -106,12 +109,15 @@ def _foreign_lines(switch: Switch, running: State, wanted: State) -> Iterator[Fi
     for names in users.values():
         for line in _unowned(switch, wanted, names[0]):
             lines.setdefault(line, []).extend(names)
+    verbatim = (*running.foreign, *(line for interface in users for line in interface.foreign))
+    risky = {f"`{line}`" for line in verbatim if hazard(line, lossless)}
     for line, names in lines.items():
+        code = "risky-line" if line in risky else "unknown-line"
         yield Finding(
-            "unknown-line",
+            code,
             "warning",
             f"fabricc does not manage {line}, and leaves it as it is",
-            "check that it agrees with the plan; then waive `unknown-line`, or remove the line by hand",
+            f"check that it agrees with the plan; then waive `{code}`, or remove the line by hand",
             _places(switch, names),
         )
 

@@ -10,6 +10,7 @@ from fabric.errors import UnknownError
 from fabric.site.dialects import DEFAULT_PRIORITY, DSCPS
 from fabric.site.ports import Port, parse_port, ports_between, sort_ports
 from fabric.site.units import Size, size_of
+from fabric.switch.forwarding import read_forwarding
 from fabric.switch.interface_config import read_interface
 from fabric.switch.reading import Reading
 from fabric.switch.state import (
@@ -25,6 +26,7 @@ from fabric.switch.state import (
     UplinkGroup,
     Watchdog,
 )
+from fabric.switch.traffic_policies import Lines, lines_of
 
 # A line in column 0, and the indented lines below it.
 _BLOCK = re.compile(r"\n([^\s#~].*)((?:\n+[ \t].*)*)")
@@ -74,21 +76,25 @@ def read_config(text: str) -> Reading:
     if not _START.search(text):
         raise UnknownError("the configuration lacks its beginning: it has no `sysname` line", again)
     model, release = _MODEL.search(text), _RELEASE.search(text)
-    return Reading(_read(text[: end.start()]), model[1] if model else None, release[1] if release else None)
+    blocks = _BLOCK.findall(text, 0, end.start())
+    forwarding = read_forwarding({head.strip(): body for head, body in blocks}, text)
+    return Reading(
+        _read(blocks), model[1] if model else None, release[1] if release else None, forwarding=forwarding
+    )
 
 
 def read_excerpt(text: str) -> State:
     """Read any part of a configuration; what it leaves out is at its default."""
-    return _read(_normalised(text))
+    return _read(_BLOCK.findall(_normalised(text)))
 
 
 def _normalised(text: str) -> str:
     return _BANNER.sub("", "\n" + text.replace("\r", "").replace("\N{NO-BREAK SPACE}", " ") + "\n")
 
 
-def _read(text: str) -> State:
+def _read(blocks: list[tuple[str, str]]) -> State:
     draft = _Draft()
-    for head, body in _BLOCK.findall(text):
+    for head, body in blocks:
         if head.startswith("interface "):
             draft.interface(head[10:].strip(), body)
         elif head.startswith(_ALWAYS_INDENTED):
@@ -100,10 +106,7 @@ def _read(text: str) -> State:
             head = head.strip() if head.startswith("sysname ") else " ".join(head.split())
             for pattern, handler in _HANDLERS:
                 if found := pattern.fullmatch(head):
-                    lines = (" ".join(line.split()) for line in body.split("\n"))
-                    handler(
-                        draft, tuple(line for line in lines if line and line[0] not in "#~"), *found.groups()
-                    )
+                    handler(draft, lines_of(body), *found.groups())
                     break
             else:
                 if head.startswith(_BEARS_ON_LOSSLESS):
@@ -112,7 +115,6 @@ def _read(text: str) -> State:
     return State(**draft.fields)
 
 
-Lines = tuple[str, ...]
 _FACTORY = State()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from fabric.site.units import Size
+from fabric.switch.forwarding import Forwarding
 from fabric.switch.state import State
 
 
@@ -16,3 +17,4 @@ class Reading:
     thresholds: Mapping[tuple[str, int], Size] = field(default_factory=dict)
     # Whether the switch has booted since `low-latency fabric` was committed; None if nothing proves either.
     low_latency_active: bool | None = None
+    forwarding: Forwarding = field(default_factory=Forwarding)

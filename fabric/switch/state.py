@@ -177,7 +177,7 @@ class State:
             return {}
         if interface.pfc.profile == DEFAULT:
             return self.priorities
-        return self.named_priorities.get(interface.pfc.profile, DEFAULT_PRIORITIES)
+        return self.named_priorities.get(interface.pfc.profile, {})
 
     def deadlock_ms(self, priority: int, dialect: Dialect) -> tuple[int, int]:
         """The detection and the recovery time of a priority of the default profile."""

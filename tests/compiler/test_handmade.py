@@ -143,5 +143,5 @@ TRUNK = {"Eth-Trunk1": TRUST, 2: " eth-trunk 1\n" + SHARES + PFC}
 )
 def test_a_line_that_may_undercut_the_plan_is_reported(system, ports, text, where):
     change = change_of(SYSTEM + system, ports)
-    assert (change.stages, found(change)) == ((), [("unknown-line", [where])])
+    assert (change.stages, found(change)) == ((), [("unknown-line" if where else "risky-line", [where])])
     assert text in change.findings[0].message

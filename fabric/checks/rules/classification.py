@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fabric.checks.rules import policies
 from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, Remark
 from fabric.checks.rules.words import listed, named
@@ -22,6 +23,7 @@ def port_rules(view: PortView) -> Iterator[Remark]:
     for feature in view.policy.keep if view.planned else ():
         reason = f"the plan keeps {feature} as it runs; `check --from` judges it"
         yield from (NotEvaluated(code, reason) for code in _KEPT_BY[feature])
+    yield from policies.port_rules(view)
     if view.knows("trust"):
         yield from _trust(view)
         yield from _unplanned_dscps(view)
@@ -91,6 +93,8 @@ def _lossless_classes(view: PortView) -> Iterator[Problem]:
         queues = view.queues_of(name)
         if traffic.lossless and (lossy := queues.difference(view.lossless)):
             protected = f"PFC is on {named('queue', view.lossless)} only" if view.lossless else "PFC is off"
+            if (pfc := view.interface.pfc) and pfc.profile != DEFAULT:
+                protected += f" (the port uses PFC profile `{pfc.profile}`)"
             yield Problem(
                 ("classes", name, "lossless"),
                 f"class `{name}` is declared lossless and lands in {named('queue', lossy)}, but {protected}",

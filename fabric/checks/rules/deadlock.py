@@ -126,9 +126,16 @@ def _uplink_group(survey: Survey, switch: Switch, name: str, group: UplinkGroup)
     def incomplete(message: str, help: str, *where: Place) -> Finding:
         return Finding(_PREVENTION, "error", f"uplink group `{name}` {message}", help, where)
 
-    state, here = survey.by_host[switch.name].state, Place(switch.name)
+    view, here = survey.by_host[switch.name], Place(switch.name)
+    state, policy = view.state, view.applied.policy
     if len(group.adjustments) > 2:
         yield incomplete(f"has {counted(len(group.adjustments), '`adjust` rule')}", "keep at most 2", here)
+    protected = {dscp for traffic in policy.classes.values() if traffic.lossless for dscp in traffic.dscp}
+    for original, priority, _ in group.adjustments:
+        if original in protected and priority not in view.lossless:
+            message = f"uplink group `{name}` moves bouncing DSCP {original} to lossy queue {priority}"
+            help = "such packets can be dropped: to keep them, enable PFC for that priority"
+            yield Finding(_PREVENTION, "info", message, help, (here,))
     if not (uplinks := _uplinks(survey, switch)):
         yield NotEvaluated(_PREVENTION, "the cabling gives no uplinks to compare the group with", (here,))
     members = {member for each in state.uplink_groups.values() for member in each.members}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fabric.checks.rules import unmanaged
 from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, SwitchView
 from fabric.checks.rules.words import counted, named, span
@@ -17,6 +18,7 @@ _EXCLUDED = {"flow-control": "PFC", "dcb ets enable": "`qos drr`"}
 def port_rules(view: PortView) -> Iterator[Problem]:
     yield from _frame_sizes(view)
     yield from _exclusions(view)
+    yield from unmanaged.port_rules(view)
     dialect = view.model.dialect
     if beyond := set(view.lossless).difference(dialect.priorities):
         message = (
@@ -46,6 +48,7 @@ def _sizes(view: PortView, dialect: Dialect, xoff: Size | None, headroom: Size |
 
 
 def switch_rules(view: SwitchView) -> Iterator[Problem]:
+    yield from unmanaged.switch_rules(view)
     if not view.model.dialect.headroom_kb:
         return
     queues = {kind.interface.queues[queue] for kind in view.kinds for queue in kind.lossless}
@@ -59,11 +62,11 @@ def switch_rules(view: SwitchView) -> Iterator[Problem]:
 
 
 def _frame_sizes(view: PortView) -> Iterator[Problem]:
-    if not view.lossless or view.planned:
+    if view.planned or not (view.lossless or view.policy.lossless):
         return
-    roce, interface = view.mtu.roce, view.interface
+    roce = view.mtu.roce
     for what, size, headers in (
-        ("frame size", interface.max_frame, ROCE_HEADERS),
+        ("frame size", view.max_frame, ROCE_HEADERS),
         ("IP MTU", view.ip_mtu, _IP_HEADERS),
     ):
         if size and size < roce + headers:

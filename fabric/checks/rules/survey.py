@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from fabric.checks.mesh import TIERS
 from fabric.checks.rules.problem import Problem
 from fabric.compiler.cautions import lists_ports
 from fabric.compiler.resolve import wanted_from_factory
@@ -15,8 +16,10 @@ from fabric.site.overrides import Applied
 from fabric.site.plan import Feature, Mtu, Policy
 from fabric.site.ports import Port, parse_port
 from fabric.site.yamlfile import KeyPath
+from fabric.switch.forwarding import Forwarding
 from fabric.switch.reading import Reading
 from fabric.switch.state import DEFAULT, DropProfile, Interface, Lane, State
+from fabric.switch.traffic_policies import Binding
 
 Result = Finding | NotEvaluated
 Remark = Problem | NotEvaluated
@@ -32,6 +35,7 @@ class PortView:
     mtu: Mtu
     bounce_priorities: frozenset[int]  # to which an uplink group, anywhere, moves traffic
     interface: Interface
+    max_frame: int | None
     ip_mtu: int | None
     domain: str
     lanes: tuple[Lane, ...] | None  # None: the port does not look at DSCP
@@ -41,6 +45,10 @@ class PortView:
     ai_queues: tuple[int, ...]
     dynamic_ecn: bool
     low_latency: bool
+    trunk_lines: tuple[str, ...]  # the QoS lines of its trunk that fabricc does not manage
+    gbps: int  # 0 unless the port has such lines, so that ports of all speeds share a view
+    policies: tuple[Binding, ...]
+    subinterfaces: tuple[tuple[str, tuple[Lane, ...] | None], ...]  # each one's number and lanes
 
     @property
     def policy(self) -> Policy:
@@ -96,6 +104,8 @@ class SwitchView:
     planned: bool
     state: State
     ports: Mapping[Port, PortView]
+    forwarding: Forwarding
+    ways_up: int  # the switches of the next tier that it is cabled to; counted only where paths are limited
     switches: list[Switch] = field(default_factory=list)
 
     @cached_property
@@ -120,6 +130,15 @@ class SwitchView:
                 if isinstance(remark, Problem)
                 else remark._replace(where=where)
             )
+
+
+class _Around(NamedTuple):
+    """What acts on a port from outside its own block: the last fields of a `PortView`."""
+
+    trunk_lines: tuple[str, ...]
+    gbps: int
+    policies: tuple[Binding, ...]
+    subinterfaces: tuple[tuple[str, tuple[Lane, ...] | None], ...]
 
 
 class _Cause(NamedTuple):
@@ -147,10 +166,13 @@ class Survey:
                 continue
             state = wanted_from_factory(site, switch) if readings is None else readings[name].state
             whole, groups = site.policies.of_switch(switch), site.policies.of_ports(switch)
-            key = (id(state), switch.model, whole, tuple(groups.items()))
+            forwarding = readings[name].forwarding if readings else Forwarding()
+            ways_up = _ways_up(site, switch) if forwarding.paths else 0
+            speeds = tuple(switch.speeds.items()) if readings else ()
+            key = (id(state), switch.model, whole, tuple(groups.items()), forwarding, ways_up, speeds)
             if key not in views:
-                ports = self._ports(switch.model, state, groups or {whole: _ports_with_qos(state)})
-                views[key] = SwitchView(switch.model, whole, self.planned, state, ports)
+                ports = self._ports(switch, state, forwarding, groups or {whole: _ports_with_qos(state)})
+                views[key] = SwitchView(switch.model, whole, self.planned, state, ports, forwarding, ways_up)
             views[key].switches.append(switch)
             self.by_host[name] = views[key]
         self.views = list(views.values())
@@ -170,29 +192,42 @@ class Survey:
             yield from placed(found, view.switches, len(view.ports))
 
     def _ports(
-        self, model: Model, state: State, groups: Mapping[Applied, tuple[Port, ...]]
+        self, switch: Switch, state: State, forwarding: Forwarding, groups: Mapping[Applied, tuple[Port, ...]]
     ) -> dict[Port, PortView]:
         views: dict[Port, PortView] = {}
         absent = None if lists_ports(state) else Interface()
+        policies = dict(forwarding.policies)
+        subinterfaces: dict[str, list[tuple[str, tuple[Lane, ...] | None]]] = {}
+        for name, parent, settings in forwarding.subinterfaces:
+            subinterfaces.setdefault(parent, []).append((name.rpartition(".")[2], state.lanes(settings)))
         for applied, ports in groups.items():
-            known: dict[tuple[Interface, int], PortView] = {}
+            known: dict[object, PortView] = {}
             for port in ports:
                 if (interface := state.interfaces.get(port, absent)) is None:
                     continue
-                if (view := known.get((interface, port.slot))) is None:
-                    view = known[interface, port.slot] = self._port(
-                        model, applied, state, interface, port.slot
-                    )
+                trunk = interface.trunk or ""
+                trunk_lines = state.classifier(interface).foreign if trunk else ()
+                around = _Around(
+                    trunk_lines,
+                    _gbps(switch, state, port) if interface.foreign or trunk_lines else 0,
+                    tuple(dict.fromkeys(policies.get(trunk, ()) + policies.get(port, ())))
+                    if policies
+                    else (),
+                    tuple(subinterfaces.get(trunk or port, ())),
+                )
+                if (view := known.get(key := (interface, port.slot, around))) is None:
+                    view = known[key] = self._port(switch.model, applied, state, interface, port.slot, around)
                 views[port] = view
         return views
 
     def _port(
-        self, model: Model, applied: Applied, state: State, interface: Interface, slot: int
+        self, model: Model, applied: Applied, state: State, interface: Interface, slot: int, around: _Around
     ) -> PortView:
         lossless = tuple(sorted(state.lossless(interface)))
         ai_queues = tuple(sorted(state.ai_queues)) if model.dialect.ai_ecn_queues else lossless
         values = (
             interface,
+            state.classifier(interface).max_frame or interface.max_frame,
             state.classifier(interface).ip_mtu,
             state.classifier(interface).domain,
             state.lanes(interface),
@@ -202,6 +237,7 @@ class Survey:
             ai_queues if state.ai_ecn else (),
             state.dynamic_ecn,
             state.low_latency,
+            *around,
         )
         view = PortView(model, applied, self.planned, self.site.plan.mtu, self._bounce_priorities, *values)
         return self._port_views.setdefault((model, applied, values), view)
@@ -221,6 +257,17 @@ def placed(
         names = [None] if brief else sorted(ports)
         where = tuple(Place(switch.name, port) for switch in switches for port in names)
         yield remark.at(source, where) if isinstance(remark, Problem) else remark._replace(where=where)
+
+
+def _gbps(switch: Switch, state: State, port: Port) -> int:
+    return switch.speed(port) or state.lane_speeds.get(port.parent, port.gbps)
+
+
+def _ways_up(site: Site, switch: Switch) -> int:
+    peers = {link.other(switch.name).host for link in site.cables[switch.name].values()}
+    return sum(
+        TIERS[site.switches[peer].role] > TIERS[switch.role] for peer in peers if peer in site.switches
+    )
 
 
 def _ports_with_qos(state: State) -> tuple[Port, ...]:

@@ -33,7 +33,9 @@ def test_a_code_is_explained_without_an_inventory(cli, tmp_path, monkeypatch):
     assert all(part in outcome.out for part in ("Why", "Example", "Fix", "pfc.headroom: auto"))
     listed = cli("explain", "--format", "json").json["codes"]
     assert len(listed) == len(explanations())
-    assert all(all(each.values()) for each in listed)
+    assert all(
+        each[part] for each in listed for part in ("code", "topic", "summary", "why", "example", "fix")
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,89 @@
+"""Lines that fabricc leaves as they are, but that slow or endanger a lossless queue."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from fabric.checks.rules.problem import Problem
+from fabric.checks.rules.survey import PortView, SwitchView
+from fabric.checks.rules.words import counted
+from fabric.compiler.hazards import hazard
+
+_SHAPER = re.compile(r"qos (?:lr|queue ([0-7]) shaping)( percent)? (cir \d.*)")
+_RATE = re.compile(r"[cp]ir (\d{1,12})(?: ([kmg]bps))?")
+_PER_GBPS = {"": 1e6, "kbps": 1e6, "mbps": 1e3, "gbps": 1}
+_JUDGED_ELSEWHERE = ("traffic-policy", "qos car inbound", "flow-control", "dcb ets enable")
+_HASHED = ("src-ip", "dst-ip", "l4-src-port")
+
+
+def shapers(view: PortView, queue: int) -> Iterator[tuple[str, str]]:
+    """Each line that holds a queue below the port's speed, with its cap: the PIR, or else the CIR."""
+    for line in (*view.interface.foreign, *view.trunk_lines):
+        if (found := _SHAPER.fullmatch(line)) and found[1] in (None, str(queue)):
+            rate, unit = _RATE.findall(found[3])[-1]
+            if found[2]:
+                if int(rate) < 100:
+                    yield line, f"{rate}% of the port's speed"
+            elif (gbps := int(rate) / _PER_GBPS[unit]) < view.gbps:
+                yield line, f"{gbps:g} of {view.gbps} Gb/s"
+
+
+def port_rules(view: PortView) -> Iterator[Problem]:
+    lossless = {*view.policy.lossless, *view.lossless}  # as planned too, so that `apply` finds nothing new
+    for queue in sorted(lossless):
+        for line, cap in shapers(view, queue):
+            yield Problem(
+                (),
+                f"`{line}` holds lossless queue {queue} to {cap}",
+                "above that rate the switch pauses its senders: remove the line, or waive this code",
+                "lossless-shaped",
+                "warning",
+            )
+    lines = (*view.interface.foreign, *view.trunk_lines)
+    yield from _risky(
+        (line for line in lines if not line.startswith(_JUDGED_ELSEWHERE) and not _SHAPER.fullmatch(line)),
+        lossless,
+    )
+
+
+def switch_rules(view: SwitchView) -> Iterator[Problem]:
+    if lossless := view.lossless.union(view.applied.policy.lossless):
+        yield from _risky((*view.state.foreign, *view.forwarding.modes), lossless)
+        for message, help in _imbalances(view):
+            yield Problem((), message, help, "ecmp-impaired", "warning")
+
+
+def _risky(lines: Iterable[str], lossless: set[int]) -> Iterator[Problem]:
+    for line in lines:
+        if harm := hazard(line, lossless):
+            help = "fabricc leaves it as it is: remove it by hand or, if it is meant, waive this code"
+            yield Problem((), f"`{line}` {harm}", help, "risky-line", "warning")
+
+
+def _imbalances(view: SwitchView) -> Iterator[tuple[str, str]]:
+    if (paths := view.forwarding.paths) and paths < view.ways_up:
+        yield (
+            f"routing uses at most {counted(paths, 'path')}, to {view.ways_up} switches of the next tier",
+            f"set `maximum load-balancing` to {view.ways_up} or more; BGP's default is 1",
+        )
+    if len(rails := view.forwarding.rails) == 1:
+        yield (
+            f"`{rails[0]}` does nothing alone",
+            "rail groups need both `rail-group NAME` and `load-balance ecmp rail-group enable`",
+        )
+    for line in view.forwarding.ecmp:
+        match line.split():
+            case ["ip", *fields] if missing := [field for field in _HASHED if field not in fields]:
+                yield (
+                    f"the ECMP hash leaves out `{'`, `'.join(missing)}`, so flows crowd onto fewer paths",
+                    "`undo ip` under `load-balance ecmp` restores the default fields",
+                )
+            case ["ecmp", "mode", "spray"]:
+                yield (
+                    "`ecmp mode spray` reorders packets, which RoCE takes for loss",
+                    "use `ecmp mode eligible`; if the NICs accept any order, waive this code",
+                )
+            case ["ecmp", "mode", "eligible", "flowlet-gap-time", gap] if re.fullmatch(r"\d{1,3}", gap):
+                yield (
+                    f"a flowlet gap of {int(gap) * 1.024:.0f} us reorders packets when a path takes longer",
+                    "keep the default of 2000; if the gap was measured, waive this code",
+                )
