@@ -12,7 +12,7 @@ from fabric.switch.state import Queue
 NOT_IN_FORCE = "set it again while the port is idle: a switch can fail to apply it under congestion"
 # A pause waits for the frame that is leaving, and the neighbour ends the one that it has begun.
 _LEAST_HEADROOM = 2 * 4 * KB
-_LARGEST_CELL = 320
+_LARGEST_CELL, _LARGEST_BUFFER = 320, KB**3  # where the catalogue does not say
 
 
 def check(sample: Sample, lossless: Mapping[Key, Queue]) -> None:
@@ -40,11 +40,18 @@ def _is_usable(sample: Sample, row: displays.BufferRow) -> bool:
         fault = "an xoff of 0 in force, so every packet pauses the neighbour"
     elif xoff is not None and xon is not None and xon > xoff:
         fault = "its xon above its xoff, so a pause ends as soon as it begins"
+    elif any((_bytes(amount, cell) or 0) > whole(sample.switch.model) for amount in row[2:]):
+        fault = "a size in force that is larger than the switch's whole buffer"
     else:
         return True
     help = "set the size in the plan under `pfc`, or find out why the switch gave the port none"
     sample.report("buffer-unusable", "error", f"lossless queue {row.queue} has {fault}", help, row.port)
     return False
+
+
+def whole(model: Model) -> int:
+    """The most bytes that the switch can hold."""
+    return model.buffer_bytes or _LARGEST_BUFFER
 
 
 def _bytes(amount: displays.Amount | None, cell: int) -> int | None:

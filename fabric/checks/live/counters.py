@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from fabric.checks.live import load, losses
 from fabric.checks.live.sample import Key, Sample
-from fabric.checks.live.traffic import RATE_CHECKS as RATE_CHECKS
 from fabric.checks.live.traffic import Traffic, port_speeds, stall_rate
 from fabric.site.model import Site
 from fabric.site.plan import Policy
@@ -82,6 +81,7 @@ def _standing_pauses(site: Site, sample: Sample, lossless: Lossless) -> None:
 def check(site: Site, old: Sample, new: Sample, traffic: Traffic, lossless: Lossless) -> None:
     new.tally.cover("deadlock-detected", (port for port, _ in lossless))
     _deadlocks(old, new, traffic)
+    _late_pauses(site, new, traffic)
     refreshed = traffic.seconds >= TRIGGER_REFRESH_S
     _stale_triggers(new, lossless, traffic.rates.keys() - traffic.deadlocks.keys() if refreshed else ())
     losses.check(old, new, traffic, lossless, site.plan.thresholds)
@@ -92,6 +92,19 @@ def check(site: Site, old: Sample, new: Sample, traffic: Traffic, lossless: Loss
     if traffic.rates and not paused and not any(rates.load for rates in traffic.rates.values()):
         seen = "carried nothing" if traffic.loads else "saw no pause"
         new.skip("idle", f"the lossless queues {seen} between the samples, so nothing is proved under load")
+
+
+def _late_pauses(site: Site, sample: Sample, traffic: Traffic) -> None:
+    """Pauses that began as the sample was taken show in the switch's own rate, and hardly in the count."""
+    limits = site.plan.thresholds
+    for key, rates in traffic.rates.items():
+        row = (sample.pfc or {})[key]
+        printed = max(row.received_rate or 0, row.transmitted_rate or 0)
+        measured = max(rates.received_rate or 0, rates.transmitted_rate or 0)
+        if printed > limits.pause_rate_high and measured <= limits.spreading_rate:
+            message = f"priority {row.queue} has only just begun to pause heavily"
+            evidence = f"the switch shows {printed:,} pauses/s"
+            sample.report("pause-rate-high", "warning", message, "take two new samples", row.port, evidence)
 
 
 def _stale_triggers(sample: Sample, lossless: Lossless, steady: Collection[Key]) -> None:

@@ -1,9 +1,11 @@
 """From one sample: whether what is configured is in force. `drift` says whether it is what was planned."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from fabric.checks.live import buffers
 from fabric.checks.live.sample import Key, Sample
+from fabric.errors import UnknownError
 from fabric.site.model import Switch
 from fabric.site.units import KB
 from fabric.switch import commands as show
@@ -88,14 +90,20 @@ def _negotiation(sample: Sample, state: State, lossless: Lossless) -> None:
     negotiating = {port for port, pfc in bindings.items() if pfc and pfc.mode == "auto"}
     sample.tally.cover("pfc-not-negotiated", negotiating)
     rows = sample.table(show.DCB, displays.dcb) if negotiating else None
+    if not negotiating:
+        with suppress(UnknownError):  # not needed then, but judged if it is there
+            rows = sample.snapshot.rows(show.DCB, displays.dcb)
     if rows is None:
         return
     shown = {row.port: row for row in rows}
-    for port in bindings:
+    for port, pfc in bindings.items():
         row = shown.get(port)
-        if row is None and port in negotiating:
+        if row is None:
             sample.lacks(show.DCB, port)
-        elif row and not row.pfc_on and port not in sample.down:
+        elif row.pfc_on and pfc and row.profile != pfc.profile:
+            message = f"PFC profile {row.profile} is in force, and {pfc.profile} is configured"
+            sample.report("drift", "error", message, buffers.NOT_IN_FORCE, port)
+        elif not row.pfc_on and port not in sample.down:
             sample.report(
                 "pfc-not-negotiated",
                 "error",
@@ -176,15 +184,19 @@ def _ai_ecn(sample: Sample, state: State, lossless: Lossless) -> None:
             sample.report(
                 "ecn-state-wrong", "error", message, "check the PFC priorities and `assign queue`", row.port
             )
-        elif key in expected and not _is_curve(row) and row.port not in sample.down:
+        elif (
+            key in expected
+            and not _is_curve(row, buffers.whole(sample.switch.model))
+            and row.port not in sample.down
+        ):
             message = f"AI ECN has calculated no usable thresholds for queue {row.queue}"
             sample.report("ecn-state-wrong", "error", message, _AI_ECN_HELP, row.port)
 
 
-def _is_curve(row: displays.AiEcnRow) -> bool:
+def _is_curve(row: displays.AiEcnRow, buffer_bytes: int) -> bool:
     if row.low is None or not row.high or row.probability is None:
         return False
-    return row.low <= row.high and row.probability <= 100
+    return row.low <= row.high <= buffer_bytes and 0 < row.probability <= 100
 
 
 def _lists_all_active_queues(sample: Sample, assigned: bool) -> bool:

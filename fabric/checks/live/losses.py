@@ -28,10 +28,16 @@ _OLD_HELP = "if the cause is fixed, clear the counter on the switch; else "
 def check_standing(sample: Sample, lossless: Collection[Key], limits: Thresholds) -> None:
     """From one sample. Only the switch's own drop rate tells that a count still rises."""
     _past_errors(sample, limits)
+    _drop_rates(sample, lossless)
+    _past_drops(sample, lossless)
+
+
+def _drop_rates(sample: Sample, lossless: Collection[Key]) -> None:
+    """The switch's own rates. Between two samples they show what a lagging count does not yet."""
     queues = sample.used_queues
     dropping = [row for row in queues or () if row.dropped or row.drop_rate]
     for row in dropping:
-        if row[:2] in lossless and row.drop_rate:
+        if row[:2] in lossless and row.drop_rate and not sample.has_finding("lossless-drop", row.port):
             evidence = f"{row.dropped:,} dropped, {row.drop_rate:,} a second"
             sample.report(
                 "lossless-drop", "error", _EGRESS.format(row.queue), _EGRESS_HELP, row.port, evidence
@@ -43,14 +49,15 @@ def check_standing(sample: Sample, lossless: Collection[Key], limits: Thresholds
         row.drop_rate or 0 for row in dropping if row[:2] not in lossless
     ):
         for port, rate in rates.items():
-            sample.report("lossless-drop", "error", _INGRESS, _INGRESS_HELP, port, f"{rate:,} a second")
-    _past_drops(sample, lossless)
+            if not sample.has_finding("lossless-drop", port):
+                sample.report("lossless-drop", "error", _INGRESS, _INGRESS_HELP, port, f"{rate:,} a second")
 
 
 def check(old: Sample, new: Sample, traffic: Traffic, lossless: Collection[Key], limits: Thresholds) -> None:
     new.tally.cover("lossless-drop", (port for port, _ in lossless))
     _egress_drops(new, traffic, lossless)
     _ingress_drops(old, new, traffic, lossless)
+    _drop_rates(new, lossless)
     _past_drops(new, lossless)
     _link_errors(old, new, limits)
     _past_errors(new, limits)

@@ -10,9 +10,10 @@ from fabric.site.model import Link, Site
 from fabric.switch.displays import Neighbor
 
 _NO_NAMES = ("", "-", "localhost")
+_MAC = re.compile(r"(?:[0-9a-f]{2}[-:.]?){6}", re.IGNORECASE)
 # No host name looks like this: a NIC's firmware gives its product, its version or its MAC address.
 _FIRMWARE = re.compile(
-    r"\s|fw_version|^(?:[0-9a-f]{2}[-:.]?){6}$|^(?:broadcom|bcm\d|mellanox|connectx|bluefield)", re.IGNORECASE
+    rf"\s|fw_version|^{_MAC.pattern}$|^(?:broadcom|bcm\d|mellanox|connectx|bluefield)", re.IGNORECASE
 )
 
 
@@ -54,8 +55,9 @@ class Neighbors:
         """Why a neighbour that fits the planned end still does not prove it."""
         if self.is_anonymous(row.neighbor, planned):
             return "the neighbour gives no host name, or only its NIC's firmware answers"
-        if row.neighbor_port != planned.port and len(self._site.cables.get(planned.host, ())) > 1:
-            return "LLDP names the server, but not which of its ports"
+        only_port = _MAC.fullmatch(row.neighbor_port) and len(self._site.cables.get(planned.host, ())) <= 1
+        if row.neighbor_port != planned.port and not only_port:
+            return "LLDP names the server, but not the port that the cabling has"
         return None
 
     def _known(self, name: str) -> str | None:

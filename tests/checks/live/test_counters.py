@@ -175,3 +175,18 @@ def test_a_storm_and_its_victims_are_not_proved(fabric):
     (proof,) = (proof for proof in verdict.proved if proof.check == "pause-storm")
     hit = [place for place in verdict.findings[0].where if place.host in fabric.site.switches]
     assert (proof.count, proof.of) == (12 - len(hit), 12)
+
+
+@pytest.mark.parametrize(
+    ("command", "pattern", "replacement", "expected"),
+    [
+        (show.PFC, rf"^({SERVER} +4 +0 +)0", r"\g<1>9000", ("pause-rate-high", "warning")),
+        (show.QUEUES, r"^( +4 +0 +\d+ +\d+ +0 +)0", r"\g<1>70", ("lossless-drop", "error")),
+        (show.INGRESS_DROPS, rf"^({SERVER} +0 +)0", r"\g<1>70", ("lossless-drop", "error")),
+    ],
+)
+def test_printed_rates_count_while_the_counts_are_steady(fabric, command, pattern, replacement, expected):
+    run(fabric, SERVER, packets=HALF)
+    later, earlier = fabric.samples()
+    later = edited(later, "Leaf1", command, pattern, replacement)
+    assert summary(verify(fabric.site, later, earlier)) == {(*expected, f"Leaf1 {SERVER}")}
