@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 Lines = tuple[str, ...]
@@ -117,8 +118,9 @@ def bindings_by_port(blocks: Blocks) -> Iterator[tuple[str, tuple[Binding, ...]]
 
 
 def _reaches_slot(line: str, slot: str | None) -> bool:
+    """A trunk has no slot: its members get the system's policies."""
     only = re.search(r" global slot (\d+)", line)
-    return not only or slot in (None, only[1])
+    return slot is not None and (not only or slot == only[1])
 
 
 def _covers(blocks: Blocks, scope: str, port: str, lines: Lines) -> bool | None:
@@ -126,7 +128,7 @@ def _covers(blocks: Blocks, scope: str, port: str, lines: Lines) -> bool | None:
     if scope.startswith(f"interface {port}."):
         return False
     if vlan := re.fullmatch(r"(?:vlan |interface Vlanif)(\d{1,4})", scope):
-        return _carries(lines, {int(vlan[1])})
+        return _carries(lines, frozenset({int(vlan[1])}))
     if scope.startswith("ip vpn-instance "):
         binding = f"ip binding {scope[3:]}"
         users = [head for head, own in blocks.lines.items() if binding in own]
@@ -134,7 +136,7 @@ def _covers(blocks: Blocks, scope: str, port: str, lines: Lines) -> bool | None:
         return True if binding in lines else max(map(bool, through), default=None)
     if scope.startswith("qos group "):
         return _in_group(blocks.lines[scope], port, lines)
-    return None
+    return False if scope.startswith(("bridge-domain ", "interface Vbdif")) else None
 
 
 def _in_group(group: Lines, port: str, lines: Lines) -> bool | None:
@@ -152,13 +154,18 @@ def _in_group(group: Lines, port: str, lines: Lines) -> bool | None:
     return partly
 
 
-def _carries(lines: Lines, vlans: set[int]) -> bool | None:
+@lru_cache(maxsize=1024)
+def _carries(lines: Lines, vlans: frozenset[int]) -> bool | None:
     if "undo portswitch" in lines or any(line.startswith("eth-trunk ") for line in lines):
         return None
     own = {vlan for found in filter(None, map(_VLANS.fullmatch, lines)) for vlan in _numbers(found[1])} or {1}
-    return own <= vlans if own & vlans else None
+    if own & vlans:
+        return own <= vlans
+    native = "port link-type trunk" in lines and "undo port trunk allow-pass vlan 1" not in lines
+    return False if native and 1 in vlans else None
 
 
-def _numbers(text: str) -> set[int]:
+@lru_cache(maxsize=256)
+def _numbers(text: str) -> frozenset[int]:
     spans = re.findall(r"\b(\d{1,4})(?: to (\d{1,4}))?", text.replace("all", "1 to 4094"))
-    return {number for first, last in spans for number in range(int(first), int(last or first) + 1)}
+    return frozenset(number for first, last in spans for number in range(int(first), int(last or first) + 1))

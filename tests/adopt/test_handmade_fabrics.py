@@ -112,3 +112,13 @@ def test_any_handmade_switches_can_be_kept(cli, tmp_path, seed):
     cli("import", "--from", backups, "-o", tmp_path / "kept", "--keep-outliers")
     diff = cli("diff", "-i", tmp_path / "kept", "--from", backups)
     assert diff.code == 0, diff.out + diff.err
+
+
+def test_a_policy_that_diverts_the_imported_class_is_named(imported):
+    policy = (
+        "traffic classifier c type or\n if-match dscp cs3\ntraffic behavior b\n remark dscp default\n"
+        "traffic policy p\n classifier c behavior b precedence 5\n"
+    )
+    ports = on_ports(LOSSLESS) | {2: LOSSLESS + " traffic-policy p inbound\n"}
+    findings, _, _ = imported((SYSTEM + policy, ports))
+    assert findings == [("policy-defeats-lossless", [("sw1", "100GE1/0/2")])]

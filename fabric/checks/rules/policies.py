@@ -80,18 +80,21 @@ def _action(policy: Policy, action: str, inbound: bool) -> tuple[str, str, int |
 
 
 def port_rules(view: PortView) -> Iterator[Problem]:
-    if view.planned:
+    if view.planned:  # only a configuration has any of these
         return
     policy = view.policy
     for name, traffic in policy.classes.items():
         if not traffic.lossless and policy.purpose_of(name) != "cnp":
             continue
         harmed: dict[Effect, list[int]] = {}
-        for dscp in traffic.dscp:
+        lanes = enumerate(view.lanes or DEFAULT_LANES)
+        used = traffic.dscp or [dscp for dscp, lane in lanes if lane.queue == traffic.priority]
+        for dscp in used:
             for effect in effects(view, dscp):
                 if effect.queue != traffic.priority:
                     harmed.setdefault(effect, []).append(dscp)
         for effect, dscps in harmed.items():
+            surely_used = bool(traffic.dscp) or dscps == used
             loses = traffic.lossless and effect.kind != "unknown" and effect.queue not in policy.lossless
             yield Problem(
                 (),
@@ -100,7 +103,7 @@ def port_rules(view: PortView) -> Iterator[Problem]:
                 if effect.certain
                 else "the configuration does not tell whether it matches: if it cannot, waive this code",
                 "policy-defeats-lossless",
-                "error" if loses and effect.certain else "warning",
+                "error" if loses and effect.certain and surely_used else "warning",
             )
     yield from _subinterfaces(view)
 

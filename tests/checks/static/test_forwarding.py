@@ -137,6 +137,22 @@ def test_a_trunk_passes_its_policy_and_frame_limit_to_its_members(tmp_path):
         assert [each.where for each in found(verdict, code)] == [(("Leaf1", "100GE1/0/2"),)]
 
 
+def test_a_class_without_a_dscp_is_judged_by_all_that_reach_its_queue(tmp_path):
+    site = changed_site(tmp_path, "classes: {roce: {dscp: null}}")
+    for match, severities in (("any", ["error"]), ("dscp af41", ["warning"]), ("dscp af11", [])):
+        reading = edited(backup("Leaf1"), "100GE1/0/2", policy(match, "deny", first="dscp 25"), IN)
+        assert [each.severity for each in found(check(site, None, {"Leaf1": reading}), POLICY)] == severities
+
+
+def test_a_damaged_line_is_judged_without_a_crash(tmp_path):
+    site, chance = changed_site(tmp_path), random.Random(1)
+    for blocks, line, *_ in CASES:
+        words = f"{blocks}@{line}".split(" ")
+        words[chance.randrange(len(words))] += chance.choice(["9" * 30, "\n", " to", "\N{SUPERSCRIPT TWO}"])
+        reading = edited(backup("Leaf1"), "100GE1/0/2", *" ".join(words).split("@"))
+        assert check(site, None, {"Leaf1": reading}).findings
+
+
 BGP = "bgp 65001\n #\n ipv4-family unicast\n  peer 192.0.2.1 enable\n"
 
 
