@@ -20,6 +20,7 @@ _PAGER_SPACES = re.compile(r"\n(?: {44}| {42}| {18}| {16})(?= ?\S)")
 _DEFAULT_VIEW = re.compile(r"^~(?=[a-z].*\n(?: +~.*\n)*+ +[a-z])", re.MULTILINE)
 _DEFAULT = re.compile(r"^ *~[a-z].*\n", re.MULTILINE)
 _TABLE_ROW = re.compile(r"^[ \t]*[0-9]+GE[0-9/:]+[ \t]+\S", re.MULTILINE)
+_STRAY_COMMAND = re.compile(r"^[^\s#!].{0,300}?[#$%>\]] ?dis[play]* ", re.MULTILINE | re.IGNORECASE)
 _DENIED = re.compile("Unrecognized command|permission")
 # The displays from which `verify` takes its evidence.
 _EVIDENCE = ("dcb", "qos", "ai-ecn", "interface", "lldp", "error-down")
@@ -51,7 +52,7 @@ def read_backup(text: str) -> Backup:
     _require_current(log, configuration)
     displays, passed_over = _displays(log, configuration)
     outputs = _configuration_and_version(configuration.reply) | displays
-    return Backup(outputs, (*passed_over, *_unnamed_tables(log, configuration)))
+    return Backup(outputs, (*passed_over, *_unaccounted(log, configuration)))
 
 
 def _last_configuration(log: Sequence[Exchange]) -> Exchange:
@@ -104,6 +105,8 @@ def _displays(log: Sequence[Exchange], configuration: Exchange) -> tuple[dict[st
     outputs: dict[str, str] = {}
     passed_over = []
     for each, command in reversed(asked):
+        if each.typed.endswith("?"):
+            continue  # the switch's own help
         if each.refused and (command in (None, CONFIGURATION, VERSION) or command in answered):
             continue  # a slip of the hand, with nothing in it
         if each.host != host:
@@ -125,15 +128,16 @@ def _displays(log: Sequence[Exchange], configuration: Exchange) -> tuple[dict[st
     return outputs, passed_over[::-1]
 
 
-def _unnamed_tables(log: Sequence[Exchange], configuration: Exchange) -> Iterator[PassedOver]:
-    """Rows of ports that no command accounts for, as under a prompt of an unknown form."""
+def _unaccounted(log: Sequence[Exchange], configuration: Exchange) -> Iterator[PassedOver]:
+    """Output that no command accounts for, as under a prompt of an unknown form."""
     for each in log:
         if each is configuration:
             text = each.reply.partition("\nsysname ")[0] + "\n" + each.reply.partition("\nreturn\n")[2]
         else:
-            text = "" if each.starts("display") else each.reply
-        if _TABLE_ROW.search(text):
-            yield PassedOver("a table of ports", "no prompt and command stand before it", each.line, True)
+            text = each.reply
+        may_hold_tables = each.starts("display") and each is not configuration
+        if _STRAY_COMMAND.search(text) or (not may_hold_tables and _TABLE_ROW.search(text)):
+            yield PassedOver("some output", "no prompt and `display` stand before it", each.line, True)
 
 
 def _configuration_and_version(text: str) -> dict[str, str]:

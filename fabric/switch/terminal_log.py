@@ -16,6 +16,7 @@ _PROMPT = re.compile(
     re.MULTILINE,
 )
 _KNOWN = [command for name, command in vars(commands).items() if name.isupper() and isinstance(command, str)]
+_STAMP = re.compile(r"^\[[0-9][0-9:./ -]{7,26}\] ?", re.MULTILINE)  # a logger's, before each line
 _UNPAGED = re.compile(r"\| ?no-m(?:o|or|ore)?$")
 _SCOPE = re.compile(r"(?P<keyword>[a-z]+) (?:(?P<slot>[0-9]+)|(?P<kind>[0-9]+ge?) ?(?P<number>[0-9/:]+))")
 
@@ -62,6 +63,7 @@ class Exchange(NamedTuple):
 
 def exchanges(log: str) -> list[Exchange]:
     """In order. The text must be `clean`."""
+    log = _STAMP.sub("", log) if log.startswith("[") or "\n[" in log else log
     prompts = list(_PROMPT.finditer(log)) if "<" in log or "[" in log else []
     starts = [*(prompt.start() for prompt in prompts), len(log)]
     found = [Exchange("", "", log[: starts[0]], 1)]

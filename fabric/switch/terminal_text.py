@@ -16,6 +16,8 @@ _BARE_ERASE = re.compile(
 )
 _WRAP = " \x1b[1D"  # what an echo gains at the right margin
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[@-Z\\-_])")
+_MOVE = re.compile(r"(\x1b\[[0-9]{0,3}[CD]|\x08)")
+_EDITED = re.compile(r"^.*?(?:\x1b\[[0-9]{0,3}D|\x08\x08).*", re.MULTILINE)
 _ERASED = re.compile(r"[^\x08\n]\x08")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]")
 _PRINTABLE = bytes(range(32, 127)) + b"\t\n"
@@ -26,14 +28,29 @@ def clean(text: str) -> str:
     """Without pager debris, escapes and control characters, and with plain newlines."""
     if _MORE in text:
         text = _PAGER.sub("", text)
-    if "[" in text or "\x08" in text or " \r" in text:
-        text = _BARE_ERASE.sub("", text)
     if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
+    if "[" in text or "\x08" in text or "\r" in text:
+        text = _BARE_ERASE.sub("", text).replace("\r", "\n")
     if text.isascii() and not text.encode().translate(None, _PRINTABLE):
         return text
-    text = _ESCAPE.sub("", text.replace(_WRAP, ""))
+    text = _ESCAPE.sub("", _EDITED.sub(_as_shown, text.replace(_WRAP, "")))
     return _CONTROL.sub("", _ERASED.sub("", text))
+
+
+def _as_shown(line: re.Match[str]) -> str:
+    """A command that was recalled or corrected: the cursor moves, and new text covers the old."""
+    screen: list[str] = []
+    cursor = 0
+    for index, piece in enumerate(_MOVE.split(line[0])):
+        if index % 2:
+            steps = int(piece[2:-1] or 1) * (1 if piece[-1] == "C" else -1)
+            cursor = min(max(cursor + steps, 0), len(screen))
+        else:
+            typed = _ESCAPE.sub("", piece)
+            screen[cursor : cursor + len(typed)] = typed
+            cursor += len(typed)
+    return "".join(screen).rstrip()
 
 
 def error_in(text: str) -> str | None:

@@ -107,12 +107,36 @@ def test_defaults_are_not_settings_but_what_is_set_under_them_is():
         (f"<Leaf1>dis dcb pfc\n{PFC}<Leaf1>dis dcb pfc\n{PFC.replace('17', '0')}", "a later reply", True),
         (f"<Leaf1>dis dcb pfc\n{PFC}<Leaf1>dis dcb pfc int 100GE1/0/1\n{PFC}", "read instead", True),
         (f"Leaf1# display dcb pfc\n{PFC}", "no prompt", True),
+        (f"<Leaf1>dis ver\nVRP\nLeaf1# dis dcb pfc\n{PFC}", "no prompt", True),
         (f"<Leaf1>\n{PFC}", "no prompt", True),
     ],
 )
 def test_what_is_passed_over_is_named(rest, why, matters):
     (part,) = read_backup(LOG + rest).passed_over
     assert (why in part.why, part.matters) == (True, matters)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "dis clock\x1b[9D         \x1b[9Ddis dcb pfc",
+        "dis dcb pcf\b\b  \b\bfc",
+        "dis dcb pfv\x1b[1D \x1b[1Dc",
+        "dis dbb pfc\x1b[6Dc\x1b[5C",
+        "dis dcb ?\n  pfc  Priority flow control\n<Leaf1>dis dcb pfc",
+    ],
+)
+def test_a_command_counts_as_it_stood_on_the_screen(keys):
+    assert read_backup(f"{LOG}<Leaf1>{keys}\n{PFC}") == (
+        {show.CONFIGURATION: CONFIGURATION, show.PFC: PFC},
+        (),
+    )
+
+
+@pytest.mark.parametrize("stamp", ["[12:00:01] ", "[2024-05-06 12:00:01.250] "])
+def test_a_time_before_each_line_is_dropped(stamp):
+    log = f"{LOG}<Leaf1>dis dcb pfc\n{PFC}"
+    assert read_backup("".join(stamp + line for line in log.splitlines(keepends=True))) == read_backup(log)
 
 
 def test_a_slip_of_the_hand_or_the_same_reply_twice_changes_nothing():
