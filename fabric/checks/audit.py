@@ -1,6 +1,6 @@
 """The configurations that `verify` read: how they differ from the plan, and what the rules say of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from fabric.checks import causes, static
@@ -8,7 +8,9 @@ from fabric.checks.proofs import Scope, proof
 from fabric.checks.rules.survey import Result
 from fabric.checks.sources import with_source
 from fabric.checks.waivers import apply_waivers
+from fabric.compiler.cautions import refusals
 from fabric.compiler.drift import drift
+from fabric.compiler.intent import intent_of
 from fabric.compiler.planner import plan_change
 from fabric.findings import Finding, Place, Proof, Verdict
 from fabric.site.model import Site, Switch
@@ -22,24 +24,39 @@ class Audit:
         self._states = static.EqualStates()
         self._running: dict[str, Reading] = {}
         self._repaired: dict[str, Reading] = {}  # the switches that drift, as `apply` would leave them
+        self._comparisons: dict[object, tuple[Reading, list[Finding]]] = {}  # equal switches share one
         self._compared: list[Switch] = []
         self._results: list[Result] = []
 
     def add(self, switch: Switch, reading: Reading) -> State | None:
         """Returns the wanted state; None if this is not the box that the inventory describes."""
-        change = plan_change(self._site, switch, reading)
-        differences = drift(self._site, change)
-        self._results += (*map(_as_proof, change.findings), *differences)
-        refusals = [each for each in change.findings if each.severity == "error"]
-        refused = change.wanted is change.running and refusals
-        if not refused or static.can_judge(refusals):
-            self._running[switch.name] = self._states.shared(reading.state)
-        if refused:
+        running = self._states.shared(reading.state, reading.forwarding)
+        if refused := list(refusals(switch, reading)):
+            self._results += refused
+            if static.can_judge(refused):
+                self._running[switch.name] = running
             return None
+        self._running[switch.name] = running
         self._compared.append(switch)
-        if differences and _has_drift(apply_waivers(self._site, Verdict.of(differences))):
-            self._repaired[switch.name] = self._states.shared(change.wanted)
-        return change.wanted
+        named = reading.state.sysname == switch.sysname or switch.name
+        known = (tuple(reading.thresholds.items()), reading.low_latency_active)
+        key = (intent_of(self._site, switch), id(running), named, known)
+        if not (compared := self._comparisons.get(key)):
+            compared = self._comparisons[key] = self._compare(switch, reading)
+        wanted, found = compared
+        findings = [
+            replace(each, where=tuple(Place(switch.name, port) for _, port in each.where)) for each in found
+        ]
+        self._results += findings
+        if _has_drift(findings) and _has_drift(apply_waivers(self._site, Verdict.of(findings)).findings):
+            self._repaired[switch.name] = wanted
+        return wanted.state
+
+    def _compare(self, switch: Switch, reading: Reading) -> tuple[Reading, list[Finding]]:
+        change = plan_change(self._site, switch, reading)
+        own = (each for each in change.findings if each.code != "risky-line")  # the rules judge those lines
+        wanted = self._states.shared(change.wanted, reading.forwarding)
+        return wanted, [*map(_as_proof, own), *drift(self._site, change)]
 
     def conclude(self, hosts: Sequence[str], displayed: Sequence[Result | Proof]) -> Verdict:
         """The whole verdict, with what was found in the displays."""
@@ -78,8 +95,8 @@ class Audit:
         return link.other(place.host) if link else place
 
 
-def _has_drift(verdict: Verdict) -> bool:
-    return any(finding.code == "drift" for finding in verdict.findings)
+def _has_drift(findings: Iterable[Finding]) -> bool:
+    return any(finding.code == "drift" for finding in findings)
 
 
 def _as_proof(finding: Finding) -> Finding:

@@ -10,6 +10,7 @@ _CAUSES = {
     "roce-not-lossless": ("pfc-disabled",),
     "ecn-mode-conflict": ("pfc-disabled",),
     "too-many-lossless": ("roce-not-lossless",),
+    "strict-over-lossless": ("roce-not-lossless",),
     "ecn-absent": ("roce-not-lossless",),
     "link-qos-mismatch": ("pfc-disabled", "roce-not-lossless", "trust-incomplete"),
     "host-qos-mismatch": ("pfc-disabled", "roce-not-lossless", "trust-incomplete"),

@@ -31,6 +31,7 @@ from fabric.errors import FabriccError, UnknownError
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Verdict
 from fabric.site.cablecheck import unreached
 from fabric.site.model import Site, Switch
+from fabric.switch.forwarding import Forwarding
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import Snapshot, reading_of
 from fabric.switch.state import State
@@ -61,7 +62,11 @@ def check(
     else:
         refused = {name: list(refusals(site.switches[name], reading)) for name, reading in readings.items()}
         states = EqualStates()
-        judged = {name: states.shared(readings[name].state) for name in readings if can_judge(refused[name])}
+        judged = {
+            name: states.shared(readings[name].state, readings[name].forwarding)
+            for name in readings
+            if can_judge(refused[name])
+        }
         results = [*(each for name in names for each in refused.get(name, ())), *judge(site, names, judged)]
     verdict = apply_waivers(site, Verdict.of(results, names))
     located = (with_source(site, finding, planned=readings is None) for finding in verdict.findings)
@@ -113,11 +118,11 @@ class EqualStates:
     """Switches that differ only in name get one reading, and so are judged once."""
 
     def __init__(self) -> None:
-        self._readings: dict[State, Reading] = {}
+        self._readings: dict[tuple[State, Forwarding], Reading] = {}
 
-    def shared(self, state: State) -> Reading:
+    def shared(self, state: State, forwarding: Forwarding) -> Reading:
         state = nameless(state)
-        return self._readings.setdefault(state, Reading(state))
+        return self._readings.setdefault((state, forwarding), Reading(state, forwarding=forwarding))
 
 
 def _inputs(site: Site) -> tuple[Finding, ...]:

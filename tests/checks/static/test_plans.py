@@ -167,11 +167,11 @@ def test_the_example_fits_on_one_screen(cli, monkeypatch):
     assert (
         "info[drr-share]: DRR shares: queue 4 (`roce`) 65/70 = 92.9% and queue 0 (`oam`) 5/70 = 7.1% "
         "(inventory/plan.yaml:5; on Spine1, Leaf1, Leaf2, Leaf3)"
-    ) in lines
+    ) in cli("check", "-v").out.splitlines()
 
 
 def test_a_note_keeps_its_arithmetic_and_its_ports(cli, tmp_path):
-    out = cli("check", "-i", write_site(tmp_path, **clos_files(4, 3))).out
+    out = cli("check", "-v", "-i", write_site(tmp_path, **clos_files(4, 3))).out
     note = out[out.index("info[buffer-cycle]") :].splitlines()
     assert note[1].startswith("  on: ")
     assert "100GE1/0/" in note[1]
