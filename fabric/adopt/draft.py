@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from fabric.adopt.ballots import DIALECT_SETTINGS, PORT_SETTINGS, Ballot, Values, ballots_of, majority
 from fabric.adopt.policy import DEFAULTS, Tree, class_names, patch, policy_of
@@ -40,6 +41,7 @@ class Draft:
             self._by_dialect[dialect] = common | {
                 key: value for key, value in own.items() if key[0] in DIALECT_SETTINGS
             }
+            self._by_dialect[dialect] |= _beyond_ai_ecn(dialect, overall, own)
 
     def plan(self, overrides: Iterable[Tree] = ()) -> Tree:
         base, *_ = policies = [policy_of(values, self._names) for values in self._by_dialect.values()]
@@ -104,6 +106,15 @@ class Draft:
             for key, default in defaults.items()
             if all(default in b.get(key, (default,)) for b in ballots)
         }
+
+
+def _beyond_ai_ecn(dialect: Dialect, overall: Mapping[Any, Any], own: Mapping[Any, Any]) -> Values:
+    """Other dialects may elect more lossless queues than this one's AI ECN can mark: those go without."""
+    if own["mode", None] != "ai" or not dialect.ai_ecn_queues:
+        return {}
+    marked = [queue for queue in overall["lossless", None] if own["marking", queue] != "none"]
+    marked.sort(key=lambda queue: queue not in own["lossless", None])
+    return {("marking", queue): "none" for queue in marked[dialect.ai_ecn_queues :]}
 
 
 def inexpressible(switches: Sequence[Found], differing: Mapping[Found, list[Difference]]) -> list[Difference]:

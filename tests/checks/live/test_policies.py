@@ -41,5 +41,5 @@ def test_each_line_is_one_finding_live_and_from_a_snapshot(cli, tmp_path, dialec
             assert expected == {
                 (each["code"], each["severity"], json.dumps(each["where"]))
                 for each in findings
-                if each["severity"] != "info" and each["code"] != "feature-prerequisite"
+                if each["severity"] != "info"
             }
