@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from fabric.compiler import impact
-from fabric.compiler.hazards import hazard
+from fabric.compiler.hazards import hazard, unmanaged_lines
 from fabric.compiler.port_settings import unsettable
 from fabric.compiler.resolve import stray_members
 from fabric.compiler.route import changes_deadlock
@@ -109,7 +109,7 @@ def _foreign_lines(
     for names in users.values():
         for line in _unowned(switch, wanted, names[0]):
             lines.setdefault(line, []).extend(names)
-    verbatim = (*running.foreign, *(line for interface in users for line in interface.foreign))
+    verbatim = (*running.foreign, *(line for interface in users for line in unmanaged_lines(interface)))
     risky = {f"`{line}`" for line in verbatim if hazard(line, lossless)}
     for line, names in lines.items():
         code = "risky-line" if line in risky else "unknown-line"

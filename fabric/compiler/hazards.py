@@ -1,7 +1,9 @@
 """Which lines that fabricc does not manage can hurt a lossless queue. One is harmless only for a reason."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+
+from fabric.switch.state import Interface
 
 _HARMLESS = (
     "qos phb marking 8021p",  # only rewrites the tag
@@ -28,6 +30,13 @@ _HAZARDS = {
 }
 
 
+def unmanaged_lines(interface: Interface) -> Iterator[str]:
+    yield from interface.foreign
+    for number, queue in enumerate(interface.queues):
+        if queue.drop_profile and not queue.ecn:
+            yield f"qos queue {number} wred {queue.drop_profile}"
+
+
 def hazard(line: str, lossless: Collection[int]) -> str | None:
     """What a line can do to the lossless queues; None if nothing."""
     queue = _OF_ONE_QUEUE.match(line)
@@ -35,5 +44,7 @@ def hazard(line: str, lossless: Collection[int]) -> str | None:
         return None
     if line == "assign forward mode store-and-forward":
         return None
+    if queue and " wred " in line:
+        return "has no ECN beside it, so it drops packets instead of marking them"
     known = (harm for start, harm in _HAZARDS.items() if line.startswith(start))
     return next(known, "can change how a lossless queue is filled, paused or served")

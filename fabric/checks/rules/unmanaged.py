@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, SwitchView
 from fabric.checks.rules.words import counted
-from fabric.compiler.hazards import hazard
+from fabric.compiler.hazards import hazard, unmanaged_lines
 
 _SHAPER = re.compile(r"qos (?:lr|queue ([0-7]) shaping)( percent)? (cir \d.*)")
 _RATE = re.compile(r"[cp]ir (\d{1,12})(?: ([kmg]bps))?")
@@ -38,7 +38,7 @@ def port_rules(view: PortView) -> Iterator[Problem]:
                 "lossless-shaped",
                 "warning",
             )
-    lines = (*view.interface.foreign, *view.trunk_lines)
+    lines = (*unmanaged_lines(view.interface), *view.trunk_lines)
     yield from _risky(
         (line for line in lines if not line.startswith(_JUDGED_ELSEWHERE) and not _SHAPER.fullmatch(line)),
         lossless,

@@ -95,6 +95,7 @@ CASES = [
     ("qos burst-mode enhanced\n", "", RISKY, "warning"),
     ("assign forward mode cut-through\n", "", RISKY, "warning"),
     ("", "qos phb marking dscp enable", RISKY, "warning"),
+    ("", "qos queue 4 wred default", RISKY, "warning"),
     ("", "qos never-heard-of 3", RISKY, "warning"),
     ("", "qos phb marking 8021p disable", None, None),
 ]
