@@ -27,6 +27,7 @@ ORIGINS = ("written", "imported")
 LEAF, SPINE = "Leaf1", "Spine1"
 HUGE = "9000000000"
 _PORT = re.compile(r"\d+GE\d+/\d+/\d+")
+_STATIC_ECN = {"mode": "static", "low_kb": 7, "high_kb": 500, "probability": 30}  # the others run AI ECN
 _QUEUES = ("0", "4")  # a lossy one and the lossless one stand for all
 
 
@@ -78,7 +79,7 @@ class Subject:
     """Two leaves on two spines. `cabled` builds the lab, and `site` is what `verify` is given."""
 
     def __init__(self, dialect, origin, folder):
-        plan = example("plan")
+        plan = example("plan") | ({"ecn": _STATIC_ECN} if dialect == "V300-B" else {})
         self.cabled = self.site = clos_site(folder / "written", dialect, 2, 2, 2, plan=plan)
         self.configurations = running_configurations(self.cabled)
         if origin == "imported":
@@ -130,8 +131,10 @@ class Subject:
         ):
             yield Mutant(name, partial(self.booted, text), idle)
         for command, reply in self.later[LEAF].outputs.items():
+            repeats = command == show.ECN_THRESHOLDS and "ai-ecn enable" in configuration
+            label = f"{command} under AI ECN" if repeats else command
             for name, text in _changed_values(reply, self.ports) if command != show.CONFIGURATION else ():
-                yield Mutant(f"{command} | {name}", partial(self.displayed, command, text), busy)
+                yield Mutant(f"{label} | {name}", partial(self.displayed, command, text), busy)
 
 
 @cache

@@ -114,7 +114,8 @@ HARMLESS = (
     ),
     (
         r"^display (version|configuration commit list verbose) \|"
-        r"|\| (Info|Exptime\(s\)|model|Actived|time) \|",
+        r"|remove (AI-ECN Model Version|Mode :|Chip|Last dropping)|\| (Slot|Chip|Last dropping time) \|"
+        r"|\| (Info|Mode|AI-ECN Model Version|Exptime\(s\)|model|Actived|time) \|",
         "banners, dates, labels and wording, or one of several mentions of the model",
     ),
     (
@@ -122,20 +123,28 @@ HARMLESS = (
         "evidence that a healthy switch may lack, or an unset size off its default: the report says so",
     ),
     (
-        r"^display (qos queue statistics slot 1|ai-ecn calculated state) \| queue 0 \| (?!remove|Queue)",
+        r"^display (qos queue statistics slot 1|qos ecn threshold|ai-ecn calculated state) \| queue 0 \| (?!remove|Queue)",
         "traffic, drops and thresholds of a lossy queue",
     ),
     (
-        r"^display qos ecn threshold \||^display dcb \|.* \| (ETS|App)",
-        "repeats what the configuration and `display ai-ecn` prove; static ECN is not in use",
+        r"^display qos ecn threshold under AI ECN \||^display dcb \|.* \| (ETS|App)|\| CIR/PIR",
+        "ETS, shaping and AI ECN are judged from the configuration and from `display ai-ecn`",
     ),
     (
-        r"\| (InUti|OutUti|Pass Rate(, second line)?|Passed|Dropped, second line) \||ReceivedRate.* to 0$"
-        r"|ingress-statistics \| any queue \| remove 0 +0$",
-        "load, drops and pauses are taken from the counts, and this figure only repeats them",
+        r"\| (InUti|OutUti|Pass Rate(, second line)?|Passed|(Dropped|Drop Rate), second line) \||ReceivedRate.* to 0$"
+        r"|ingress-statistics \| any queue \| (remove 0 +0$|(remove )?WRED drop)",
+        "load, drops and pauses are judged by other figures of the same row or table",
     ),
     (
-        r"\| Low-Threshold \| \d+ to 0$|\| CIR/PIR \||\| CIR/PIR, second line \| \d+ to 9000000000$",
-        "earlier marking, a guaranteed rate, or a limit above the line rate",
+        r"\| (Low-Threshold|Xon\S*|Guaranteed) \| \S+ to 0\b|\| Queue Size \| 0 to 9",
+        "earlier marking, later resuming, a shared buffer alone or a passing queue depth: none drops",
+    ),
+    (
+        r"\| (PHY|Protocol) \| up to nothing$",
+        "the vendor prints a blank protocol for a healthy port",
+    ),
+    (
+        r"^add .*dcb pfc uplink group.*=> note$",
+        "deadlock prevention drops only what bounces, on purpose; a note says so",
     ),
 )
