@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fabric.checks.rules.matching import dscp_of, outcomes
 from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView
-from fabric.checks.rules.words import named
+from fabric.checks.rules.words import listed, named
 from fabric.site.plan import Policy
 from fabric.switch.state import DEFAULT_LANES, PHBS
 from fabric.switch.traffic_policies import Binding
@@ -22,8 +22,18 @@ class Effect(NamedTuple):
     certain: bool
     queue: int | None = None
 
+    @property
+    def outcome(self) -> str:
+        return self.what + ("" if self.certain else ", if it matches")
+
     def __str__(self) -> str:
-        return f"{self.cause} {self.what}" + ("" if self.certain else ", if it matches")
+        return f"{self.cause} {self.outcome}"
+
+
+class _Harm(NamedTuple):
+    effect: Effect
+    victim: str
+    is_error: bool
 
 
 def effects(view: PortView, dscp: int) -> list[Effect]:
@@ -82,30 +92,40 @@ def _action(policy: Policy, action: str, inbound: bool) -> tuple[str, str, int |
 def port_rules(view: PortView) -> Iterator[Problem]:
     if view.planned:  # only a configuration has any of these
         return
-    policy = view.policy
-    for name, traffic in policy.classes.items():
-        if not traffic.lossless and policy.purpose_of(name) != "cnp":
-            continue
-        harmed: dict[Effect, list[int]] = {}
-        lanes = enumerate(view.lanes or DEFAULT_LANES)
-        used = traffic.dscp or [dscp for dscp, lane in lanes if lane.queue == traffic.priority]
-        for dscp in used:
-            for effect in effects(view, dscp):
-                if effect.queue != traffic.priority:
-                    harmed.setdefault(effect, []).append(dscp)
-        for effect, dscps in harmed.items():
-            surely_used = bool(traffic.dscp) or dscps == used
-            loses = traffic.lossless and effect.kind != "unknown" and effect.queue not in policy.lossless
-            yield Problem(
-                (),
-                f"{named('DSCP', dscps)} of class `{name}`: {effect}",
-                "unbind it, or let this DSCP pass untouched"
-                if effect.certain
-                else "the configuration does not tell whether it matches: if it cannot, waive this code",
-                "policy-defeats-lossless",
-                "error" if loses and effect.certain and surely_used else "warning",
-            )
+    by_cause: dict[str, list[_Harm]] = {}
+    for name, traffic in view.policy.classes.items():
+        if traffic.lossless or view.policy.purpose_of(name) == "cnp":
+            for harm in _harms(view, name):
+                by_cause.setdefault(harm.effect.cause, []).append(harm)
+    for cause, harms in by_cause.items():
+        victims: dict[str, list[str]] = {}
+        for harm in harms:
+            victims.setdefault(harm.effect.outcome, []).append(harm.victim)
+        yield Problem(
+            (),
+            "; ".join(f"traffic with {listed(who)}: {cause} {what}" for what, who in victims.items()),
+            "unbind it, or let these classes pass untouched"
+            if any(harm.effect.certain for harm in harms)
+            else "the configuration does not tell whether it matches: if it cannot, waive this code",
+            "policy-defeats-lossless",
+            "error" if any(harm.is_error for harm in harms) else "warning",
+        )
     yield from _subinterfaces(view)
+
+
+def _harms(view: PortView, name: str) -> Iterator[_Harm]:
+    """A class without a DSCP may use any that reaches its queue."""
+    traffic, lanes = view.policy.classes[name], enumerate(view.lanes or DEFAULT_LANES)
+    used = traffic.dscp or [dscp for dscp, lane in lanes if lane.queue == traffic.priority]
+    harmed: dict[Effect, list[int]] = {}
+    for dscp in used:
+        for effect in effects(view, dscp):
+            if effect.queue != traffic.priority:
+                harmed.setdefault(effect, []).append(dscp)
+    for effect, dscps in harmed.items():
+        sure = effect.certain and (bool(traffic.dscp) or dscps == used)
+        loses = traffic.lossless and effect.kind != "unknown" and effect.queue not in view.policy.lossless
+        yield _Harm(effect, f"{named('DSCP', dscps)} (`{name}`)", sure and loses)
 
 
 def misclassifying(view: PortView, dscp: int, queue: int) -> dict[str, str]:

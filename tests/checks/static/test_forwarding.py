@@ -47,6 +47,7 @@ CASES = [
     (DROP + f"vlan 10\n {IN}\n", "port trunk allow-pass vlan 5 to 20", POLICY, "warning"),
     (policy("acl 3000", "deny", "rule 5 permit ip source 192.0.2.0 0.0.0.255"), IN, POLICY, "warning"),
     (policy("acl 3999", "statistics enable"), IN, POLICY, "warning"),
+    (policy("any", "deny"), IN, POLICY, "error"),
     (policy("8021p 4", "deny"), IN, POLICY, "warning"),
     (policy("dscp cs3", "deny", first="vlan 7"), IN, POLICY, "warning"),
     (policy("dscp 25", "deny"), IN, POLICY, "warning"),
@@ -124,6 +125,7 @@ def test_each_line_gives_its_finding_or_none(tmp_path, on):
             assert alarms(verdict) == usual, (blocks, line)
             continue
         assert found(verdict, code), (blocks, line)
+        assert code != POLICY or len(found(verdict, code)) == 1
         worst = min(found(verdict, code), key=lambda each: each.severity)
         assert worst.severity == severity, (blocks, line)
         assert {(host, port), (host, None)} & set(worst.where)
