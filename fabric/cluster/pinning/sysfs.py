@@ -58,9 +58,13 @@ def _logical_order(parts: list[CpuSet], containers: list[CpuSet]) -> list[CpuSet
 
 def _devices(sys: Path) -> Iterator[Device]:
     for link in sys.glob("bus/pci/devices/*"):
-        pci_class, vendor, product = (
-            int(_text(link / name) or "0", 16) for name in ("class", "vendor", "device")
-        )
+        try:
+            pci_class, vendor, product = (
+                int(_text(link / name), 16) for name in ("class", "vendor", "device")
+            )
+        except ValueError:
+            cause = f"cannot read what the PCI device `{link}` is, and it may be an accelerator or a NIC"
+            raise UnknownError(cause, "check its permissions, or pass `--topology FILE`") from None
         if kind := device_kind(pci_class >> 8, vendor, product):
             yield Device(
                 kind,

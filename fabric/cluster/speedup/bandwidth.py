@@ -23,11 +23,9 @@ _Results = Iterator[Finding | NotEvaluated | Proof]
 def judge_benchmarks(runs: Sequence[Benchmark], setup: Setup) -> Outcome:
     measured = [Measured(run, setup) for run in runs]
     verdict = Verdict.of(result for each in measured for result in _judged(each))
-    if verdict.status == "pass" and not any(proof.count for proof in verdict.proved):
-        message, help = (
-            "no run crossed the fabric, so nothing is proved",
-            "run one collective over several servers",
-        )
+    if verdict.status == "pass" and not any(proof.check == CODE for proof in verdict.proved):
+        message = "no run was held to a line rate, so nothing is proved of the fabric"
+        help = "run one collective over several servers, and pass `-i` or `--line-rate`"
         verdict += Verdict.of([Finding("sample-incomplete", "unknown", message, help)])
     header = ("Run", "Collective", "Ranks", "Nodes", "Largest size, GB/s", "Judged", "Line rate", "Share")
     percents = [each.percent for each in measured if each.percent is not None]

@@ -40,10 +40,11 @@ _LIKE_RESULT = re.compile(
 )
 _LIKE_ERROR = re.compile(
     r"(?i)segmentation fault|core dumped|\b(?:killed|aborted|fatal|cancelled|traceback|mismatch)\b"
-    r"|exited (?:with|on)|non-zero (?:exit|status)|bad termination|(?:srun|slurmstepd): error"
+    r"|exited (?:on|with(?! (?:exit )?(?:code|status) 0\b))|non-zero (?:exit|status)"
+    r"|bad termination|(?:srun|slurmstepd): error"
 )
 _LIKE_COMPLAINT = re.compile(
-    r"(?i)(?<![\w./=-])(?:errors?|fail(?:ed|ure)?|timed out|NCCL WARN)\b(?![./=-]\w)"
+    r"(?i)(?<![\w./=-])(?:(?<!\b0 )errors(?!: 0\b)|error|fail(?:ed|ure)?|timed out|NCCL WARN)\b(?![./=-]\w)"
 )
 
 

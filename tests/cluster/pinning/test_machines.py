@@ -89,6 +89,10 @@ def test_sysfs_with_interleaved_sockets_and_an_npu(tmp_path):
     ]
     assert devices == [("NPU 0", {1}), ("mlx5_0", {1})]
 
+    (tmp_path / "bus/pci/devices/0000:01:00.0/class").unlink()
+    with pytest.raises(UnknownError, match="0000:01:00"):
+        live_machine(tmp_path)
+
 
 def test_without_sysfs_the_machine_is_unknown(tmp_path):
     with pytest.raises(UnknownError):

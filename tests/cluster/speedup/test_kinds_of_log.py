@@ -165,7 +165,7 @@ def test_a_slow_in_place_half_is_a_warning():
 def test_the_page_is_not_green_beside_a_warning_and_fail_on_counts_it(cli):
     too_good = ("speedup", "--single", 1, "--total", 9, "--nodes", 2, "--pass-mark", 90)
     page = cli(*too_good, "--format", "html")
-    assert (page.code, 'class="verdict warning"' in page.out, "above linear</h1>" in page.out) == (
+    assert (page.code, 'class="verdict warning"' in page.out, "benchmark-implausible</h1>" in page.out) == (
         0,
         True,
         True,

@@ -26,11 +26,15 @@ def judge(cli, tmp_path):
         (nccl(last=5), (), 1, 40.0),
         (nccl(), ("--line-rate", 400), 1, 23.0),
         (nccl(9, ("gpu01", "gpu01", "gpu02", "gpu02"), "alltoall"), (), 0, 96.0),
-        (nccl(hosts=("x", "y")), (), 0, None),
+        (nccl(hosts=("x", "y")), (), 3, None),
         (nccl(hosts=("x", "y")), ("--pass-mark", 70), 3, None),
         (FAILURE, (), 1, None),
         (nccl(0.4, hosts=("x", "y")), (), 1, None),
-        (nccl(hosts=("gpu01", "gpu01")), (), 0, None),
+        (nccl(hosts=("gpu01", "gpu01")), (), 3, None),
+        (nccl(name="sendrecv"), (), 3, None),
+        (nccl() + "worker-1 exited with code 0\nErrors: 0\n0 errors\n", (), 0, 92.0),
+        (nccl() + "worker-1 exited with code 137\n", (), 3, 92.0),
+        (nccl() + "10 errors\n", (), 3, 92.0),
         (nccl(sizes=SIZES[:3]), (), 3, None),
         (nccl().replace("size count", ""), (), 3, None),
         (nccl(wrong=3), (), 1, 92.0),
@@ -105,10 +109,11 @@ def test_real_nccl_logs(judge, samples, file, ranks, nodes, average, largest):
         average,
         largest,
     )
-    assert (outcome.code, outcome.json["findings"]) == (0, [])
+    codes = [finding["code"] for finding in outcome.json["findings"]]
+    assert (outcome.code, codes) == ((3, ["sample-incomplete"]) if nodes == 1 else (0, []))
 
 
 def test_the_real_hccl_log_is_recomputed_in_decimal_units(judge, samples):
     text = (samples / "servers" / "hccl-allreduce-8npu.txt").read_text()
     outcome = judge(text, "--collective", "all_reduce", "--ranks", 8, "--nodes", 1)
-    assert (outcome.code, round(outcome.json["benchmarks"][0]["largest"]["algbw"], 2)) == (0, 25.51)
+    assert (outcome.code, round(outcome.json["benchmarks"][0]["largest"]["algbw"], 2)) == (3, 25.51)
