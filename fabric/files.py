@@ -10,7 +10,7 @@ from fabric.findings import Source
 MIB = 1024 * 1024
 
 _DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
 
 
 def read_bytes(path: Path, limit: int = 64 * MIB) -> bytes:
@@ -45,6 +45,7 @@ def decode(data: bytes, name: str) -> str:
         data,
         cp_isolation=_ENCODINGS,
         preemptive_behaviour=False,  # `encoding=` in a log says nothing of the log
+        steps=2,  # more samples would drown the few accents of a header
         threshold=3.5,  # terminal logs are messy; UTF-16 taken for UTF-8 scores 4
         language_threshold=1.1,  # out of reach: English keywords would vote against Chinese comments
     )

@@ -26,9 +26,9 @@ def expand(text: str) -> list[str]:
 
 
 def expand_entry(entry: str, room: int = LIMIT, globs: bool = False) -> list[str]:
-    """With `globs`, brackets that start with no digit, as in `leaf1[ab]`, stay as they are."""
+    """With `globs`, brackets that hold more than numbers, as in `leaf1[ab]`, stay as they are."""
     _refuse_lone_bracket(entry)
-    pieces = re.split(r"\[(\s*[0-9].*?)\]" if globs else r"\[(.*?)\]", entry, flags=re.DOTALL)
+    pieces = re.split(r"\[(\s*[0-9][0-9\s,-]*)\]" if globs else r"\[(.*?)\]", entry, flags=re.DOTALL)
     spans = [[_span(part) for part in piece.split(",")] for piece in pieces[1::2]]
     if prod(sum(len(numbers) for numbers, _ in each) for each in spans) > room:
         raise InputError(f"the host list has more than {LIMIT:,} names", _HELP)

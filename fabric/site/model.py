@@ -1,5 +1,6 @@
 """An inventory folder, loaded: the plan, the devices and the cables between them."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ from fabric.site.dialects import Dialect
 from fabric.site.equipment import Access, Server, Switch
 from fabric.site.hostlist import fold
 from fabric.site.overrides import Policies
-from fabric.site.patterns import entries, pattern
+from fabric.site.patterns import as_meant, entries, pattern
 from fabric.site.plan import Plan
 from fabric.site.problems import shown
 from fabric.site.yamlfile import KeyPath
@@ -51,7 +52,7 @@ class Site:
 
     @cached_property
     def policies(self) -> Policies:
-        return Policies(self.plan, self.plan_lines)
+        return Policies(self.plan, self.plan_lines, self.switches.values())
 
     @cached_property
     def fabric_links(self) -> tuple[Link, ...]:
@@ -96,11 +97,12 @@ def select(hosts: Mapping[str, Host], limit: Limit, kind: str) -> list[Host]:
             members.setdefault(known.lower(), []).append(name)
     chosen: set[str] = set()
     for entry in given:
-        wanted = pattern(entry)
+        wanted = pattern(as_meant(entry, members))
         matched = list(filter(wanted.matches, members)) if wanted.globs else wanted.names & members.keys()
         if not matched:
             raise InputError(f"`--limit {entry}` matches no {kind}", fix)
         if missing := wanted.names - members.keys():
-            raise InputError(f"`--limit {entry}` names {shown(fold(missing))}, which is no {kind}", fix)
+            note = f"note: `--limit` names {shown(fold(missing))}, which is no {kind}"
+            logging.getLogger(__name__).warning(note)
         chosen.update(name for known in matched for name in members[known])
     return [host for name, host in hosts.items() if name in chosen]

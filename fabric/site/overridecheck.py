@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fabric.findings import Finding
+from fabric.findings import Finding, Severity
 from fabric.site.hostlist import fold
 from fabric.site.model import Site
 from fabric.site.overrides import by_port
@@ -36,11 +36,13 @@ def check_overrides(site: Site, problems: Problems) -> None:
 def _note_absent_hosts(site: Site, used: list[int], problems: Problems) -> None:
     known = set(map(str.lower, site.switches))
     for index in used:
-        named = {name for entry in site.plan.overrides[index].match.host for name in pattern(entry).names}
-        if absent := named - known:
-            message = f"the override names {shown(fold(absent))}, which is no switch"
-            source = site.plan_lines.get(("overrides", index, "match", "host"))
-            problems.note(Finding("override-unused", "warning", message, "correct its `host`", source=source))
+        source = site.plan_lines.get(("overrides", index, "match", "host"))
+        for entry in site.policies.matches[index].host:
+            if absent := (named := pattern(entry).names) - known:
+                message = f"the override names {shown(fold(absent))}, which is no switch"
+                severity: Severity = "warning" if absent == named else "info"  # a range may leave room
+                fix = "correct its `host`"
+                problems.note(Finding("override-unused", severity, message, fix, source=source))
 
 
 def _note_unused(site: Site, unused: list[int], problems: Problems) -> None:

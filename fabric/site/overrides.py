@@ -1,6 +1,6 @@
 """The plan's overrides, merged into the policy of each switch and port."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from fabric.errors import InputError
 from fabric.findings import Finding, Source
 from fabric.site.equipment import Switch
-from fabric.site.patterns import any_match, pattern
+from fabric.site.patterns import any_match, as_meant, pattern
 from fabric.site.plan import MARKING_UNITS, Match, Plan, Policy
 from fabric.site.ports import Port
 from fabric.site.problems import suggestion
@@ -36,14 +36,16 @@ class Applied:
 class Policies:
     """Overrides that say the same give the same `Applied.policy` object, whatever they match."""
 
-    def __init__(self, plan: Plan, lines: Mapping[KeyPath, Source]) -> None:
+    def __init__(
+        self, plan: Plan, lines: Mapping[KeyPath, Source], switches: Collection[Switch] = ()
+    ) -> None:
         self._plan = plan
         self._lines = lines
-        self._matches = [override.match for override in plan.overrides]
+        self.matches = [_as_meant(override.match, switches) for override in plan.overrides]
         self._patches = [each.model_dump(exclude={"match"}, exclude_unset=True) for each in plan.overrides]
         self._by_host: dict[str, list[int]] = {}  # the overrides that name their hosts without globs
         self._general: list[int] = []
-        for index, match in enumerate(self._matches):
+        for index, match in enumerate(self.matches):
             if match.host and not any(pattern(entry).globs for entry in match.host):
                 for host in {name for entry in match.host for name in pattern(entry).names}:
                     self._by_host.setdefault(host, []).append(index)
@@ -55,16 +57,16 @@ class Policies:
 
     def of_switch(self, switch: Switch) -> Applied:
         """Without the overrides that match ports or speeds."""
-        return self._merged(tuple(i for i in self._matching(switch) if not by_port(self._matches[i])))
+        return self._merged(tuple(i for i in self._matching(switch) if not by_port(self.matches[i])))
 
     def of_ports(self, switch: Switch) -> dict[Applied, tuple[Port, ...]]:
         """The managed ports, grouped by their policy."""
         matching = self._matching(switch)
-        if not any(by_port(self._matches[index]) for index in matching):
+        if not any(by_port(self.matches[index]) for index in matching):
             return {self._merged(tuple(matching)): switch.ports} if switch.ports else {}
         indexes: dict[str, list[int]] = {port: [] for port in switch.ports}
         for index in matching:
-            match = self._matches[index]
+            match = self.matches[index]
             for port in match.port or switch.ports:
                 if port in indexes and (not match.speed or switch.speed(cast(Port, port)) in match.speed):
                     indexes[port].append(index)
@@ -77,10 +79,8 @@ class Policies:
         key = (switch.name, switch.role, switch.model.name, switch.groups)
         if key not in self._matched:
             named = self._by_host.get(switch.name.lower(), [])
-            general = [
-                index for index in self._general if any_match(self._matches[index].host, [switch.name])
-            ]
-            self._matched[key] = sorted(i for i in named + general if _of_kind(self._matches[i], switch))
+            general = [index for index in self._general if any_match(self.matches[index].host, [switch.name])]
+            self._matched[key] = sorted(i for i in named + general if _of_kind(self.matches[i], switch))
         return self._matched[key]
 
     def _merged(self, indexes: tuple[int, ...]) -> Applied:
@@ -159,3 +159,17 @@ def _merge(base: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any]:
         nested = isinstance(value, dict) and isinstance(merged.get(key), dict) and key not in _REPLACED_WHOLE
         merged[key] = _merge(merged[key], value) if nested else value
     return merged
+
+
+def _as_meant(match: Match, switches: Collection[Switch]) -> Match:
+    def meant(entries: tuple[str, ...], names: Iterable[str]) -> tuple[str, ...]:
+        known = set(names) if "[" in "".join(entries) else ()
+        return tuple(as_meant(entry, known) for entry in entries)
+
+    return match.model_copy(
+        update={
+            "host": meant(match.host, (switch.name for switch in switches)),
+            "group": meant(match.group, (group for switch in switches for group in switch.groups)),
+            "model": meant(match.model, (switch.model.name for switch in switches)),
+        }
+    )

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from fabric.findings import Source
 
-_PANEL = re.compile(r"panel|patch|odf|配线架|(?<![a-z])pp(?![a-z])", re.IGNORECASE)
-_FACE = re.compile(r"front|rear|back|[前后正背]面?(?:端?口)?")
+_PANEL = re.compile(r"panel|配线架|(?<![a-z])(?:patch|odf|pp(?![a-z]))", re.IGNORECASE)
+_FACE = re.compile(r"(?:front|rear|back)(?!end|up|bone)|[前后正背]面?(?:端?口)?")
 _FILLER = re.compile(r"port|端?口|^[fr]p?(?![a-z])|(?<=[0-9])[fr]$")
-_NUMBER = re.compile(r"[a-z]{0,3}[0-9]{1,4}(?:\.[a-z]{0,3}[0-9]{1,4})*")
+_NUMBER = re.compile(r"(?!eth|en[ops]|npu|ib)[a-z]{0,3}[0-9]{1,4}(?:\.[a-z]{0,3}[0-9]{1,4})*")
 
 Passage = tuple[str, str]  # a panel, and the number that a front and a rear port share
 

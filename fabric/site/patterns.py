@@ -1,7 +1,7 @@
 """How users pick hosts: names, globs and Slurm's ranges, in any letter case."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fabric.site.hostlist import expand_entry
 
 _COMMA = re.compile(r",(?![^\[\]]{0,10000}\])")
+_DIGITS = re.compile(r"(?<=\[)[0-9]{2,}(?=\])")
 
 
 class Pattern(NamedTuple):
@@ -33,6 +34,12 @@ def pattern(entry: str) -> Pattern:
     if re.search(r"[*?\[]", expanded[0]):
         return Pattern(frozenset(), tuple(expanded))
     return Pattern(frozenset(expanded), ())
+
+
+def as_meant(entry: str, names: Collection[str]) -> str:
+    """`Leaf[12]` is Leaf12 to Slurm. Where `names` has no such host, it is the glob for Leaf1 and Leaf2."""
+    glob = _DIGITS.sub(lambda digits: ",".join(digits[0]), entry)
+    return entry if glob == entry or any_match([entry], names) else glob
 
 
 def any_match(patterns: Sequence[str], names: Iterable[str]) -> bool:

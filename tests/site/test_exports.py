@@ -171,3 +171,13 @@ def test_a_plan_that_reaches_no_port_is_refused(tmp_path, cli, command, cabling)
     outcome = cli(command, "-i", tmp_path)
     assert outcome.code == 1
     assert "the plan reaches no port" in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize(
+    ("device", "port"),
+    [("gpu-pp-01", "eth2"), ("dispatch01", "p1"), ("store9", "backend0"), ("store9", "backup1")],
+)
+def test_a_server_is_not_taken_for_a_patch_panel(tmp_path, device, port):
+    cabling = f"device_a,port_a,device_b,port_b\nLeaf1,100GE1/0/1,{device},{port}\n"
+    (link,) = make_site(tmp_path, cabling=cabling).links
+    assert link.b == (device, port)

@@ -69,3 +69,26 @@ def test_a_few_words_decide_for_the_file(kind, words, encoding):
 @example("  ---- More ----\x1b[42D\x08\x08\x00 description 机房\n" * 99, "utf-8")
 def test_utf_8_is_never_taken_for_another_encoding(text, encoding):
     assert decode(text.encode(encoding), "f") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "✓ ok",
+        "3 m ±5°",
+        "Größe",
+        "# coding: cp1252 é",
+        "  ---- More ----\x1b[42D\x08\x08\x00 description 机房\n" * 99,
+    ],
+    ids=lambda line: ascii(line[:12]),
+)
+def test_unicode_is_not_taken_for_a_code_page(line, encoding):
+    text = f"{line}\n{example_text('hosts')}"
+    assert decode(text.encode(encoding), "f") == text
+
+
+@pytest.mark.parametrize(("heading", "encoding"), [("长度", "gbk"), ("主机名", "gbk"), ("Größe", "cp1252")])
+def test_one_heading_decides_for_a_long_file(heading, encoding):
+    text = f"{heading},{example_text('cabling') * 100}"
+    assert decode(text.encode(encoding), "f") == text

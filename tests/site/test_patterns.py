@@ -28,6 +28,9 @@ def picked(site, limit):
         (["Leaf[1,2]", "Leaf9,Leaf1"], ["Leaf1", "Leaf2", "Leaf9"]),
         ("hall [2-3][!a]", ["Hall 2b"]),
         ("Leaf[0-1]?", NAMES[9:14]),
+        ("Leaf[135]", ["Leaf1", "Leaf3", "Leaf5"]),
+        ("Leaf1[34]", ["Leaf13", "Leaf14"]),
+        ("Hall 2[0-9a]", ["Hall 2a"]),
         ("leaf", NAMES),
     ],
 )
@@ -44,7 +47,7 @@ def test_a_folded_list_picks_its_hosts(site, names):
 @pytest.mark.parametrize(
     ("limit", "said"),
     [
-        ("Leaf[13-16]", r"names `leaf\[15-16\]`"),
+        ("Leaf[15-16]", "matches no switch"),
         ("Leaf[01-02]", "matches no switch"),
         ("Leaf[3-1]", "rising"),
         ("Leaf[1-3", "bracket"),
@@ -71,7 +74,20 @@ def test_an_override_takes_a_range(tmp_path, host):
 
 def test_an_override_tells_of_hosts_that_are_not_there(tmp_path):
     (note,) = make_site(tmp_path, plan=overriding("Leaf[2-5]")).notes
-    assert (note.code, "`leaf[4-5]`" in note.message) == ("override-unused", True)
+    assert (note.code, note.severity, "`leaf[4-5]`" in note.message) == ("override-unused", "info", True)
+    (note,) = make_site(tmp_path, plan=overriding("Leaf1,Lef2")).notes
+    assert (note.severity, "`lef2`" in note.message) == ("warning", True)
+
+
+def test_a_range_may_reach_past_the_last_host(site, caplog):
+    assert picked(site, "Leaf[13-16]") == ["Leaf13", "Leaf14"]
+    assert "`leaf[15-16]`, which is no switch" in caplog.text
+
+
+def test_an_override_takes_a_glob_of_digits(tmp_path):
+    site = make_site(tmp_path, plan=overriding("Leaf[13]"))
+    overridden = [name for name, each in site.switches.items() if site.policies.of_switch(each).overrides]
+    assert (overridden, site.notes) == (["Leaf1", "Leaf3"], ())
 
 
 def test_a_bare_range_within_braces_is_told_to_be_quoted(tmp_path):
