@@ -111,11 +111,13 @@ class Commit(NamedTuple):
     time: str | None  # as `Version.started`
 
 
+@lru_cache(maxsize=SHARED_REPLIES)
 def dcb(text: str) -> tuple[DcbRow, ...]:
     columns = columns_of("display_dcb.textfsm", text)
     return rows_of(DcbRow, ports(columns), columns["profile"], columns["status"])
 
 
+@lru_cache(maxsize=SHARED_REPLIES)
 def pfc(text: str) -> tuple[PfcRow, ...]:
     columns = columns_of("display_dcb_pfc.ttp", text, paired=True)
     counts = (numbers(columns[name]) for name in PfcRow._fields[2:])

@@ -1,11 +1,9 @@
 """From one sample: whether what is configured is in force. `drift` says whether it is what was planned."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 from fabric.checks.live import buffers
 from fabric.checks.live.sample import Key, Sample
-from fabric.errors import UnknownError
 from fabric.site.model import Switch
 from fabric.site.units import KB
 from fabric.switch import commands as show
@@ -89,10 +87,7 @@ def _negotiation(sample: Sample, state: State, lossless: Lossless) -> None:
     bindings = {port: state.interfaces[port].pfc for port, _ in lossless}
     negotiating = {port for port, pfc in bindings.items() if pfc and pfc.mode == "auto"}
     sample.tally.cover("pfc-not-negotiated", negotiating)
-    rows = sample.table(show.DCB, displays.dcb) if negotiating else None
-    if not negotiating:
-        with suppress(UnknownError):  # not needed then, but judged if it is there
-            rows = sample.snapshot.rows(show.DCB, displays.dcb)
+    rows = sample.table(show.DCB, displays.dcb, optional=not negotiating)
     if rows is None:
         return
     shown = {row.port: row for row in rows}

@@ -39,8 +39,11 @@ class Sample:
     def has_finding(self, code: str, port: str | None) -> bool:
         return (code, port) in self._found
 
-    def table(self, command: str, reader: Callable[[str], Sequence[Row]]) -> Sequence[Row] | None:
-        return self._attempt(command, lambda: self.snapshot.rows(command, reader))
+    def table(
+        self, command: str, reader: Callable[[str], Sequence[Row]], *, optional: bool = False
+    ) -> Sequence[Row] | None:
+        """An `optional` table may be absent or refused, but not garbled."""
+        return self._attempt(command, lambda: self.snapshot.rows(command, reader), optional)
 
     @cached_property
     def links(self) -> Mapping[str, displays.InterfaceRow] | None:
@@ -151,10 +154,12 @@ class Sample:
         ]
         return [*causes, *self.tally.proofs(self.down)]
 
-    def _attempt(self, command: str, read: Callable[[], Table]) -> Table | None:
+    def _attempt(self, command: str, read: Callable[[], Table], optional: bool = False) -> Table | None:
         try:
             return read()
         except UnknownError as error:
+            if optional and isinstance(error, NoTableError):
+                return None
             message = f"{self._label}`{command}` cannot be read: {error}"
             if self._is_excused(command, error):
                 for code in checks_needing(command):

@@ -123,7 +123,9 @@ def interface_brief(terminal: Terminal) -> str:
     rows = [row("Interface", "PHY", "Protocol", "InUti", "OutUti", "inErrors", "outErrors")]
     for name in switch.running.interfaces:
         state, port, peer = _state(switch, name), physical(name), lab.peers.get(End(switch.name, name))
-        label = f"{name}({switch.speed(name)}GE)" if port and switch.speed(name) != port.gbps else name
+        label = (
+            f"{name}({switch.speed(name)}GE)" if port and switch.speed(name) != port.gbps else name.split()[0]
+        )
         protocol = "up(s)" if name.startswith(("NULL", "LoopBack")) else state.lstrip("*")
         # A server has no counters of its own, and sends as much as it gets.
         sender = (

@@ -88,6 +88,7 @@ def test_a_configured_fabric_passes(fabrics, name):
         ("V300-B", show.INTERFACES, r"^(100GE1/0/1 .*)0$", r"\g<1>3", None),
         ("V300-B", show.DCB, r"ENABLE\(M\)", "-", ("pfc-not-negotiated", "error", PORT)),
         ("V300-B", show.DCB, "default", "other", ("drift", "error", PORT)),
+        ("V300-B", show.DCB, "^100GE1/0/1", "", (*UNKNOWN, "Leaf1")),
         ("V300-B", show.DCB, ALL, REFUSED, None),
         ("V300-B", show.AI_ECN, "614400", "9000000000", ("ecn-state-wrong", "error", PORT)),
         ("V200", show.PFC_BUFFER, r"250\(C\)", "9000000(C)", ("buffer-unusable", "error", PORT)),
