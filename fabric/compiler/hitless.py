@@ -10,7 +10,7 @@ from fabric.site.model import Site
 from fabric.site.save import yaml_text
 from fabric.switch.state import DEFAULT_LANES, State
 
-_HOSTS = "then run `fabricc nic apply`, and restart the jobs so that they use DSCP {}"
+_HOSTS = "then run `fabricc nic apply --allow shutdown`, and restart the jobs so that they use DSCP {}"
 _IDLE = "once nothing uses DSCP {} (its `loss` label is then harmless)"
 
 
