@@ -6,13 +6,15 @@ from datetime import date
 
 from fabric.findings import Finding, NotEvaluated, Verdict
 from fabric.site.model import Site
-from fabric.site.patterns import any_match
+from fabric.site.patterns import any_match, as_meant
 from fabric.site.plan import Waiver
 
 # An error with one of these codes is something that a switch refuses, or that cannot exist.
 IMPOSSIBLE = frozenset(
     {"dscp-conflict", "value-unsupported", "cabling-invalid", "deadlock-timers", "ecn-mode-conflict"}
 )
+# Older plans waive every unmanaged line under one code.
+_ALSO_WAIVED_BY = {"risky-line": "unknown-line"}
 
 
 def apply_waivers(site: Site, verdict: Verdict, today: date | None = None) -> Verdict:
@@ -20,17 +22,29 @@ def apply_waivers(site: Site, verdict: Verdict, today: date | None = None) -> Ve
     if not site.plan.waivers:
         return verdict
     today = today or date.today()
-    results = [result for finding in verdict.findings for result in _waive(site, finding, today)]
+    waivers = [_as_meant(site, waiver) for waiver in site.plan.waivers]
+    results = [result for finding in verdict.findings for result in _waive(site, waivers, finding, today)]
     return Verdict.of([*results, *verdict.not_evaluated, *verdict.proved], verdict.hosts)
+
+
+def _as_meant(site: Site, waiver: Waiver) -> Waiver:
+    if "[" not in "".join(waiver.hosts):
+        return waiver
+    names = {each for name in (*site.switches, *site.servers) for each in _names(site, name)}
+    return waiver.model_copy(update={"hosts": tuple(as_meant(entry, names) for entry in waiver.hosts)})
 
 
 def _can_waive(finding: Finding) -> bool:
     return finding.severity != "unknown" and not (finding.severity == "error" and finding.code in IMPOSSIBLE)
 
 
-def _waive(site: Site, finding: Finding, today: date) -> Iterator[Finding | NotEvaluated]:
-    for index, waiver in enumerate(site.plan.waivers):
-        if waiver.code != finding.code or not waiver.reason.strip() or not _can_waive(finding):
+def _waive(
+    site: Site, waivers: list[Waiver], finding: Finding, today: date
+) -> Iterator[Finding | NotEvaluated]:
+    for index, waiver in enumerate(waivers):
+        if waiver.code not in (finding.code, _ALSO_WAIVED_BY.get(finding.code)):
+            continue
+        if not waiver.reason.strip() or not _can_waive(finding):
             continue
         covered = {host for host in {place.host for place in finding.where} if _covers(site, waiver, host)}
         if waiver.hosts and not covered:
@@ -53,5 +67,9 @@ def _waive(site: Site, finding: Finding, today: date) -> Iterator[Finding | NotE
 
 
 def _covers(site: Site, waiver: Waiver, name: str) -> bool:
+    return any_match(waiver.hosts, _names(site, name))
+
+
+def _names(site: Site, name: str) -> tuple[str, ...]:
     host = site.switches.get(name) or site.servers.get(name)
-    return any_match(waiver.hosts, (name, *(host.groups if host else ())))
+    return name, *(host.groups if host else ())

@@ -1,9 +1,10 @@
 """What the planner must say about a running switch, besides the commands."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from fabric.compiler import impact
 from fabric.compiler.hazards import hazard, unmanaged_lines
+from fabric.compiler.policy_effects import is_harmless
 from fabric.compiler.port_settings import unsettable
 from fabric.compiler.resolve import stray_members
 from fabric.compiler.route import changes_deadlock
@@ -12,6 +13,7 @@ from fabric.findings import Finding, Place
 from fabric.site.catalogue import refusal
 from fabric.site.dialects import FACTORY_NAME
 from fabric.site.model import Site, Switch
+from fabric.site.plan import Policy
 from fabric.site.ports import Port
 from fabric.switch.reading import Reading
 from fabric.switch.state import Interface, State
@@ -55,7 +57,7 @@ def notes(
     site: Site, switch: Switch, reading: Reading, wanted: State, reboot_pending: bool, prune: bool
 ) -> Iterator[Finding]:
     running, policy = reading.state, site.policies.of_switch(switch).policy
-    yield from _foreign_lines(switch, running, wanted, policy.lossless)
+    yield from _foreign_lines(switch, reading, wanted, policy)
     if not prune and (strays := stray_members(running, policy, switch.ports)):
         yield Finding(
             "stray-member",
@@ -94,9 +96,8 @@ def notes(
         )
 
 
-def _foreign_lines(
-    switch: Switch, running: State, wanted: State, lossless: Collection[int]
-) -> Iterator[Finding]:
+def _foreign_lines(switch: Switch, reading: Reading, wanted: State, policy: Policy) -> Iterator[Finding]:
+    running = reading.state
     users: dict[Interface, list[str]] = {}
     for port in switch.ports:
         if interface := running.interfaces.get(port):
@@ -110,12 +111,14 @@ def _foreign_lines(
         for line in _unowned(switch, wanted, names[0]):
             lines.setdefault(line, []).extend(names)
     verbatim = (*running.foreign, *(line for interface in users for line in unmanaged_lines(interface)))
-    risky = {f"`{line}`" for line in verbatim if hazard(line, lossless)}
+    risky = {f"`{line}`" for line in verbatim if hazard(line, policy.lossless)}
+    bound = {binding for _, bindings in reading.forwarding.policies for binding in bindings}
+    harmless = {binding.label for binding in bound if is_harmless(policy, binding)}
     for line, names in lines.items():
-        code = "risky-line" if line in risky else "unknown-line"
+        code = "risky-line" if line in risky - harmless else "unknown-line"
         yield Finding(
             code,
-            "warning",
+            "info" if line in harmless else "warning",
             f"fabricc does not manage {line}, and leaves it as it is",
             f"check that it agrees with the plan; then waive `{code}`, or remove the line by hand",
             _places(switch, names),

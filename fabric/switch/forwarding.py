@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fabric.switch.interface_config import read_interface
 from fabric.switch.state import Interface
-from fabric.switch.traffic_policies import Binding, Blocks, bindings_by_port, lines_of
+from fabric.switch.traffic_policies import BINDINGS, Binding, Blocks, bindings_by_port, lines_of
 
 _SUBINTERFACE = re.compile(r"interface ((\S+)\.\d+)( mode l2)?")
 _RAILS = ("rail-group", "load-balance ecmp rail-group enable")
@@ -34,7 +34,7 @@ class Forwarding(NamedTuple):
 
 def read_forwarding(bodies: Mapping[str, str], text: str) -> Forwarding:
     """`bodies` holds what stands under each line of column 0 in `text`."""
-    has_policies = "traffic-policy " in text or "traffic-filter " in text
+    has_policies = "traffic-" in text and any(start in text for start in BINDINGS)
     others = {head: body for head, body in bodies.items() if "." in head or not head.startswith("interface ")}
     modes = (
         *(head for head in others if head.startswith(("assign forward mode", "flow-matrix"))),

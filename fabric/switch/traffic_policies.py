@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 Lines = tuple[str, ...]
 
+BINDINGS = ("traffic-policy ", "traffic-filter ", "traffic-redirect ")  # the last is never followed
 _POLICY = re.compile(r"traffic-policy (\S+)(?: global(?: slot (\d{1,3}))?)? (inbound|outbound)\b.*")
 _FILTER = re.compile(
     r"traffic-filter ((?:ipv6 )?acl \S+)(?: global(?: slot (\d{1,3}))?)? (inbound|outbound)\b.*"
@@ -57,7 +58,7 @@ class Blocks:
         self._bound: dict[tuple[Lines, str], tuple[Binding, ...]] = {}
 
     def bindings(self, lines: Lines, place: str) -> tuple[Binding, ...]:
-        lines = tuple(line for line in lines if line.startswith(("traffic-policy ", "traffic-filter ")))
+        lines = tuple(line for line in lines if line.startswith(BINDINGS))
         if (lines, place) not in self._bound:
             self._bound[lines, place] = tuple(
                 Binding(f"`{line}`{place}", "outbound" not in line.split(), self._clauses(line))
@@ -95,7 +96,7 @@ def bindings_by_port(blocks: Blocks) -> Iterator[tuple[str, tuple[Binding, ...]]
         for head, lines in blocks.lines.items()
         if not _PORT.fullmatch(head) and (bound := blocks.bindings(lines, f" under `{head}`"))
     }
-    system = [head for head in blocks.lines if head.startswith(("traffic-policy ", "traffic-filter "))]
+    system = [head for head in blocks.lines if head.startswith(BINDINGS)]
     for head, lines in blocks.lines.items():
         if not (port := _PORT.fullmatch(head)):
             continue

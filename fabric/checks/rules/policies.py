@@ -3,31 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fabric.checks.rules.matching import dscp_of, outcomes
 from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView
 from fabric.checks.rules.words import listed, named
-from fabric.site.plan import Policy
-from fabric.switch.state import DEFAULT_LANES, PHBS
-from fabric.switch.traffic_policies import Binding
-
-_HARMLESS = ("permit", "statistics ", "description ", "mirroring ")
-_QUEUES = {word: queue for queue, phb in enumerate(PHBS) for word in (phb, str(queue))}
-
-
-class Effect(NamedTuple):
-    cause: str
-    kind: str  # "queue" on this switch, "dscp" for the next one, "loss" or "unknown"
-    what: str  # "drops", "moves to queue 1"
-    certain: bool
-    queue: int | None = None
-
-    @property
-    def outcome(self) -> str:
-        return self.what + ("" if self.certain else ", if it matches")
-
-    def __str__(self) -> str:
-        return f"{self.cause} {self.outcome}"
+from fabric.compiler.policy_effects import Effect, aliases, follow, planned_queue
+from fabric.switch.state import DEFAULT_LANES
 
 
 class _Harm(NamedTuple):
@@ -37,56 +17,26 @@ class _Harm(NamedTuple):
 
 
 def effects(view: PortView, dscp: int) -> list[Effect]:
-    """Of two remarks of one kind and direction, the first that surely matches wins."""
+    """With what may happen here once a policy, on any port or switch, has given the packet another DSCP."""
+    lines = (("", line) for line in (*view.interface.foreign, *view.trunk_lines))
     found = [
-        Effect(f"`{line}`", "loss", "polices it", True)
-        for line in (*view.interface.foreign, *view.trunk_lines)
+        Effect(f"`{line}`{place}", "loss", "polices it", not place)
+        for place, line in (*lines, *view.subinterface_lines)
         if line.startswith("qos car inbound")
     ]
-    settled: set[tuple[str, bool]] = set()
-    for binding in view.policies:
-        own = [
-            each
-            for each in _effects(view.policy, binding, dscp)
-            if (each.kind, binding.inbound) not in settled
-        ]
-        settled |= {(each.kind, binding.inbound) for each in own if each.certain and each.queue is not None}
-        found += own
+    found += follow(view.policy, view.policies, dscp)
+    queue, known = planned_queue(view.policy, dscp), {(each.cause, each.what) for each in found}
+    for alias in aliases(view.policy, view.remarkers, dscp):
+        later = list(follow(view.policy, view.policies, alias))
+        if view.lanes:
+            lane = view.lanes[alias].queue
+            later.append(Effect(f"domain `{view.domain}`", "queue", f"sends it to queue {lane}", True, lane))
+        found += (
+            each._replace(what=f"{each.what} after a remark to DSCP {alias}", certain=False)
+            for each in later
+            if each.queue != queue and (each.cause, each.what) not in known
+        )
     return found
-
-
-def _effects(policy: Policy, binding: Binding, dscp: int) -> Iterator[Effect]:
-    if binding.clauses is None:
-        yield Effect(binding.label, "unknown", "cannot be followed, and may act on it", False)
-    reached = binding.whole_port
-    for clause in binding.clauses or ():
-        possible = outcomes(clause, dscp)
-        certain = reached and len(possible) == 1
-        if "deny" in possible:
-            yield Effect(binding.label, "loss", "drops it by an ACL's `deny`", certain)
-        for action in clause.actions if "match" in possible else ():
-            if done := _action(policy, action, binding.inbound):
-                yield Effect(binding.label, done[0], done[1], certain, done[2])
-        if "miss" not in possible:
-            return
-        reached = reached and possible == {"miss"}
-
-
-def _action(policy: Policy, action: str, inbound: bool) -> tuple[str, str, int | None] | None:
-    match action.split():
-        case ["deny"]:
-            return "loss", "drops it", None
-        case ["car", *_]:
-            return "loss", "polices it", None
-        case ["redirect", *_]:
-            return "loss", "redirects it off the routed path", None
-        case ["remark", "local-precedence" | "8021p", value, *_] if value in _QUEUES:
-            return ("queue", f"moves it to queue {_QUEUES[value]}", _QUEUES[value]) if inbound else None
-        case ["remark", "dscp", value] if (dscp := dscp_of(value)) is not None:
-            planned = (traffic.priority for traffic in policy.classes.values() if dscp in traffic.dscp)
-            queue = next(planned, DEFAULT_LANES[dscp].queue)
-            return "dscp", f"remarks it to DSCP {dscp}, for queue {queue} of the next switch", queue
-    return None if action.startswith(_HARMLESS) else ("unknown", f"does `{action}` to it", None)
 
 
 def port_rules(view: PortView) -> Iterator[Problem]:

@@ -34,6 +34,7 @@ class PortView:
     planned: bool  # otherwise read from a backup
     mtu: Mtu
     bounce_priorities: frozenset[int]  # to which an uplink group, anywhere, moves traffic
+    remarkers: frozenset[Binding]  # the policies, anywhere, that rewrite a DSCP
     interface: Interface
     max_frame: int | None
     ip_mtu: int | None
@@ -49,6 +50,7 @@ class PortView:
     gbps: int  # 0 unless the port has such lines, so that ports of all speeds share a view
     policies: tuple[Binding, ...]
     subinterfaces: tuple[tuple[str, tuple[Lane, ...] | None], ...]  # each one's number and lanes
+    subinterface_lines: tuple[tuple[str, str], ...]  # their unmanaged QoS lines, each after its place
 
     @property
     def policy(self) -> Policy:
@@ -139,6 +141,7 @@ class _Around(NamedTuple):
     gbps: int
     policies: tuple[Binding, ...]
     subinterfaces: tuple[tuple[str, tuple[Lane, ...] | None], ...]
+    subinterface_lines: tuple[tuple[str, str], ...]
 
 
 class _Cause(NamedTuple):
@@ -159,6 +162,7 @@ class Survey:
             for group in reading.state.uplink_groups.values()
             for _, priority, _ in group.adjustments
         )
+        self._remarkers = _remarkers({reading.forwarding for reading in (readings or {}).values()})
         self._port_views: dict[object, PortView] = {}
         views: dict[object, SwitchView] = {}
         for name, switch in site.switches.items():
@@ -198,8 +202,13 @@ class Survey:
         absent = None if lists_ports(state) else Interface()
         policies = dict(forwarding.policies)
         subinterfaces: dict[str, list[tuple[str, tuple[Lane, ...] | None]]] = {}
+        below: dict[str, list[tuple[str, str]]] = {}
         for name, parent, settings in forwarding.subinterfaces:
-            subinterfaces.setdefault(parent, []).append((name.rpartition(".")[2], state.lanes(settings)))
+            number = name.rpartition(".")[2]
+            subinterfaces.setdefault(parent, []).append((number, state.lanes(settings)))
+            below.setdefault(parent, []).extend(
+                (f" on sub-interface `.{number}`", line) for line in settings.foreign
+            )
         for applied, ports in groups.items():
             known: dict[object, PortView] = {}
             for port in ports:
@@ -207,13 +216,15 @@ class Survey:
                     continue
                 trunk = interface.trunk or ""
                 trunk_lines = state.classifier(interface).foreign if trunk else ()
+                lines_below = tuple(below.get(trunk or port, ()))
                 around = _Around(
                     trunk_lines,
-                    _gbps(switch, state, port) if interface.foreign or trunk_lines else 0,
+                    _gbps(switch, state, port) if interface.foreign or trunk_lines or lines_below else 0,
                     tuple(dict.fromkeys(policies.get(trunk, ()) + policies.get(port, ())))
                     if policies
                     else (),
                     tuple(subinterfaces.get(trunk or port, ())),
+                    lines_below,
                 )
                 if (view := known.get(key := (interface, port.slot, around))) is None:
                     view = known[key] = self._port(switch.model, applied, state, interface, port.slot, around)
@@ -239,7 +250,15 @@ class Survey:
             state.low_latency,
             *around,
         )
-        view = PortView(model, applied, self.planned, self.site.plan.mtu, self._bounce_priorities, *values)
+        view = PortView(
+            model,
+            applied,
+            self.planned,
+            self.site.plan.mtu,
+            self._bounce_priorities,
+            self._remarkers,
+            *values,
+        )
         return self._port_views.setdefault((model, applied, values), view)
 
 
@@ -257,6 +276,16 @@ def placed(
         names = [None] if brief else sorted(ports)
         where = tuple(Place(switch.name, port) for switch in switches for port in names)
         yield remark.at(source, where) if isinstance(remark, Problem) else remark._replace(where=where)
+
+
+def _remarkers(switches: Iterable[Forwarding]) -> frozenset[Binding]:
+    bound = {binding for each in switches for _, bindings in each.policies for binding in bindings}
+    return frozenset(
+        binding
+        for binding in bound
+        for clause in binding.clauses or ()
+        if any(action.startswith("remark dscp ") for action in clause.actions)
+    )
 
 
 def _gbps(switch: Switch, state: State, port: Port) -> int:

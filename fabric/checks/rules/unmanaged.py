@@ -17,7 +17,7 @@ _HASHED = ("src-ip", "dst-ip", "l4-src-port")
 
 def shapers(view: PortView, queue: int) -> Iterator[tuple[str, str]]:
     """Each line that holds a queue below the port's speed, with its cap: the PIR, or else the CIR."""
-    for line in (*view.interface.foreign, *view.trunk_lines):
+    for line in (*view.interface.foreign, *view.trunk_lines, *(line for _, line in view.subinterface_lines)):
         if (found := _SHAPER.fullmatch(line)) and found[1] in (None, str(queue)):
             rate, unit = _RATE.findall(found[3])[-1]
             if found[2]:
@@ -38,7 +38,11 @@ def port_rules(view: PortView) -> Iterator[Problem]:
                 "lossless-shaped",
                 "warning",
             )
-    lines = (*unmanaged_lines(view.interface), *view.trunk_lines)
+    lines = (
+        *unmanaged_lines(view.interface),
+        *view.trunk_lines,
+        *(line for _, line in view.subinterface_lines),
+    )
     yield from _risky(
         (line for line in lines if not line.startswith(_JUDGED_ELSEWHERE) and not _SHAPER.fullmatch(line)),
         lossless,

@@ -6,6 +6,7 @@ import pytest
 
 from fabric.checks.journey import journey
 from fabric.checks.static import check
+from fabric.compiler.planner import plan_change
 from fabric.site.ports import Port
 from fabric.switch.config import read_config
 from tests.support.sites import make_site
@@ -26,6 +27,7 @@ def policy(match, action, acl="", kind="or", first=""):
 
 
 DROP = policy("dscp cs3", "deny")
+SUB = "interface PORT.7 mode l2\n trust dscp\n trust upstream ds1\n"
 # Blocks, the port's lines, and the one code and severity that they add.
 CASES = [
     (policy("dscp cs3", "remark dscp default"), IN, POLICY, "error"),
@@ -72,6 +74,11 @@ CASES = [
     ("interface PORT.7 mode l2\n encapsulation dot1q vid 7\n", "", "subinterface-trust", "error"),
     ("interface PORT.7\n dot1q termination vid 7\n", "", "subinterface-trust", "warning"),
     ("interface PORT.7 mode l2\n trust dscp\n trust upstream ds1\n", "", None, None),
+    (SUB + " qos car inbound slow\n", "", POLICY, "warning"),
+    (SUB + " qos queue 4 shaping cir 1 gbps\n", "", SHAPED, "warning"),
+    (SUB + " qos phb marking dscp enable\n", "", RISKY, "warning"),
+    (SUB + " qos queue 1 shaping cir 1 gbps\n", "", None, None),
+    ("", "traffic-redirect acl 3000 interface 100GE1/0/9 inbound", POLICY, "warning"),
     ("dcb pfc other\n priority 3\n", "dcb pfc enable other mode manual", "roce-not-lossless", "error"),
     ("", "dcb pfc enable missing mode manual", "roce-not-lossless", "error"),
     ("", "qos queue 4 shaping cir 10 gbps pir 10 gbps", SHAPED, "warning"),
@@ -154,6 +161,44 @@ def test_a_damaged_line_is_judged_without_a_crash(tmp_path):
         words[chance.randrange(len(words))] += chance.choice(["9" * 30, "\n", " to", "\N{SUPERSCRIPT TWO}"])
         reading = edited(backup("Leaf1"), "100GE1/0/2", *" ".join(words).split("@"))
         assert check(site, None, {"Leaf1": reading}).findings
+
+
+@pytest.mark.parametrize(("match", "harmed"), [("dscp af42", True), ("dscp af43", False)])
+def test_a_remarked_dscp_is_followed_to_other_switches(tmp_path, match, harmed):
+    steps = {
+        "Leaf1": policy("dscp cs3", "remark dscp af41"),
+        "Spine1": policy("dscp af41", "remark dscp af42"),
+        "Leaf2": policy(match, "deny"),
+    }
+    readings = {host: edited(backup(host), "100GE1/0/2", blocks, IN) for host, blocks in steps.items()}
+    findings = found(check(changed_site(tmp_path), None, readings), POLICY)
+    assert [(each.severity, each.where) for each in findings] == [
+        ("warning", (("Leaf2", "100GE1/0/2"),))
+    ] * harmed
+    assert all("drops it after a remark to DSCP 36" in each.message for each in findings)
+
+
+@pytest.mark.parametrize(
+    ("blocks", "expected"),
+    [
+        (policy("any", "statistics enable"), ("unknown-line", "info")),
+        (policy("dscp af11", "deny"), ("unknown-line", "info")),
+        (DROP, (RISKY, "warning")),
+        ("", (RISKY, "warning")),
+    ],
+)
+def test_a_change_tells_a_harmless_policy_from_a_risky_one(tmp_path, blocks, expected):
+    site = changed_site(tmp_path)
+    change = plan_change(site, site.switches["Leaf1"], edited(backup("Leaf1"), "100GE1/0/2", blocks, IN))
+    assert [(each.code, each.severity) for each in change.findings if IN in each.message] == [expected]
+
+
+@pytest.mark.parametrize("code", ["unknown-line", RISKY])
+def test_a_waiver_from_an_older_plan_keeps_its_reach(tmp_path, code):
+    site = changed_site(tmp_path, f"waivers: [{{code: {code}, hosts: ['Leaf[12]'], reason: meant}}]")
+    readings = {host: edited(backup(host), "100GE1/0/2", "qos burst-mode enhanced\n", "") for host in PORTS}
+    hosts = {place.host for each in found(check(site, None, readings), RISKY) for place in each.where}
+    assert hosts == {"Leaf3", "Spine1"}
 
 
 BGP = "bgp 65001\n #\n ipv4-family unicast\n  peer 192.0.2.1 enable\n"
