@@ -3,12 +3,12 @@
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from fabric.errors import InputError, UnknownError
-from fabric.files import read_text, write_text
+from fabric.files import read_bytes, read_text, write_text
 from fabric.findings import Finding, NotEvaluated, Place, Source
 from fabric.switch import backups
 from fabric.switch.commands import CONFIGURATION
@@ -82,12 +82,12 @@ def _named(part: backups.PassedOver, host: str, path: Path) -> Finding | NotEval
 class _Replies(Mapping[str, str]):
     """They stay on disk until they are needed, so that a large fabric fits in memory."""
 
-    def __init__(self, folder: Path, files: Mapping[str, str]) -> None:
-        self._folder, self._files = folder, files
+    def __init__(self, folder: Path, files: Mapping[str, str], read: Callable[[Path], str]) -> None:
+        self._folder, self._files, self._read = folder, files, read
 
     def __getitem__(self, command: str) -> str:
         try:
-            return read_text(self._folder / self._files[command])
+            return self._read(self._folder / self._files[command])
         except InputError as error:
             cause = error.findings[0]
             raise UnknownError(cause.message, cause.help, cause.source) from None
@@ -132,12 +132,22 @@ def _read_folder(host: str, folder: Path) -> tuple[Mapping[str, str], Mapping[st
     names = _listing(folder)
     files = {unquote(name[:-4].replace("_", " ")): name for name in names if _is_reply(name)}
     taken, failure = _read_record(host, folder / _RECORD) if _RECORD in names else ({}, None)
-    return _Replies(folder, files), taken, failure
+    return _Replies(folder, files, _read_collected if _RECORD in names else read_text), taken, failure
+
+
+def _read_collected(path: Path) -> str:
+    """`collect` writes UTF-8, so there is no encoding to find. An editor may have added a mark or CRs."""
+    try:
+        text = read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        help = "collect again, or save it as UTF-8"
+        raise InputError("the file is not UTF-8, as `collect` wrote it", help, Source(str(path))) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _read_record(host: str, path: Path) -> tuple[dict[str, float], Finding | None]:
     try:
-        record = json.loads(read_text(path))
+        record = json.loads(_read_collected(path))
         taken = {command: float(time) for command, time in record["taken"].items()}
         if record["version"] == _FORMAT and all(map(math.isfinite, taken.values())):
             if not (cause := record.get("failure")):

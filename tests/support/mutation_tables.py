@@ -123,7 +123,8 @@ HARMLESS = (
         "evidence that a healthy switch may lack, or an unset size off its default: the report says so",
     ),
     (
-        r"^display (qos queue statistics slot 1|qos ecn threshold|ai-ecn calculated state) \| queue 0 \| (?!remove|Queue)",
+        r"^display (qos queue statistics slot 1|qos ecn threshold|ai-ecn calculated state)"
+        r" \| queue 0 \| (?!remove|Queue)",
         "traffic, drops and thresholds of a lossy queue",
     ),
     (
@@ -131,7 +132,8 @@ HARMLESS = (
         "ETS, shaping and AI ECN are judged from the configuration and from `display ai-ecn`",
     ),
     (
-        r"\| (InUti|OutUti|Pass Rate(, second line)?|Passed|(Dropped|Drop Rate), second line) \||ReceivedRate.* to 0$"
+        r"\| (InUti|OutUti|Pass Rate(, second line)?|Passed|(Dropped|Drop Rate), second line) \|"
+        r"|ReceivedRate.* to 0$"
         r"|ingress-statistics \| any queue \| (remove 0 +0$|(remove )?WRED drop)",
         "load, drops and pauses are judged by other figures of the same row or table",
     ),
