@@ -44,6 +44,7 @@ def apply(
     ] = None,
     format: options.Report = None,
     path: options.Output = None,
+    fail_on: options.FailOn = None,
     workers: options.Workers = options.WORKERS,
     timeout: options.Timeout = options.TIMEOUT_S,
     reboot_timeout: rollout_console.RebootTimeout = rollout_console.REBOOT_TIMEOUT_S,
@@ -86,7 +87,7 @@ def apply(
     if lab:
         result = replace(result, proposal=replace(result.proposal, title="apply --lab"))
         output.note("This was a rehearsal on emulated twins. No real switch was changed.")
-    rollout_console.finish(result, format, path)
+    rollout_console.finish(result, format, path, fail_on)
 
 
 @contextmanager

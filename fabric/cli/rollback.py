@@ -25,6 +25,7 @@ def rollback(
     keep_on_failure: rollout_console.Keep = False,
     format: options.Report = None,
     path: options.Output = None,
+    fail_on: options.FailOn = None,
     workers: options.Workers = options.WORKERS,
     timeout: options.Timeout = options.TIMEOUT_S,
     reboot_timeout: rollout_console.RebootTimeout = rollout_console.REBOOT_TIMEOUT_S,
@@ -50,7 +51,7 @@ def rollback(
             limit=limit,
             keep_low_latency=keep_low_latency,
         )
-    rollout_console.finish(result, format, path)
+    rollout_console.finish(result, format, path, fail_on)
 
 
 def history(

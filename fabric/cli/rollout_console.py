@@ -1,7 +1,6 @@
 """What `apply` and `rollback` share: their options, the preview, Ctrl-C, and the final report."""
 
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,6 +12,7 @@ from typer import Option
 
 from fabric.cli import output
 from fabric.cli.main import INTERRUPTED
+from fabric.findings import FailOn
 from fabric.rollout.operator import Operator
 
 if TYPE_CHECKING:
@@ -74,10 +74,7 @@ class Console(Operator):
         self.interrupt.set()
         if number != signal.SIGHUP:  # a lost terminal may send it twice
             signal.signal(number, signal.SIG_DFL)  # the journal is safe against a kill
-        try:
-            output.note("Stopping at the next safe point. Press Ctrl-C again to stop at once.")
-        except OSError:  # the terminal or the pipe went with the signal, and the run must go on without
-            output.mute(sys.stderr)
+        output.note("Stopping at the next safe point. Press Ctrl-C again to stop at once.")
 
     @contextmanager
     def working(self, title: str, switches: int) -> Iterator[None]:
@@ -98,13 +95,9 @@ def console_for(yes: bool, format: str | None, path: Path | None) -> Console:
     return Console(yes, preview_on_stderr=not path and format not in (None, "text"))
 
 
-def finish(result: "Result", format: str | None, path: Path | None) -> NoReturn:
-    try:
-        _show(result, format, path)
-        sys.stdout.flush()
-    except (OSError, SystemExit):  # nobody reads any more (Rich then exits), but the exit code must be true
-        output.mute(sys.stdout)
-    raise typer.Exit(INTERRUPTED if result.outcome == "stopped" else result.exit_code)
+def finish(result: "Result", format: str | None, path: Path | None, fail_on: FailOn | None) -> NoReturn:
+    _show(result, format, path)
+    raise typer.Exit(INTERRUPTED if result.outcome == "stopped" else result.exit_code_on(fail_on or ()))
 
 
 def _show(result: "Result", format: str | None, path: Path | None) -> None:

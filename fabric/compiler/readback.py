@@ -28,12 +28,24 @@ def unmet(switch: Switch, stage: Stage, reading: Reading) -> list[Difference]:
     return differences(switch.dialect, with_thresholds(actual, reading.thresholds, expected), expected)
 
 
-def unplanned(switch: Switch, stage: Stage, previous: State, reading: Reading) -> list[Difference]:
-    """The settings that have moved since `previous`, though not by this stage."""
+def strayed(switch: Switch, stage: Stage, previous: State, reading: Reading) -> bool:
+    """Whether anything at all has moved since `previous`, though not by this stage."""
     expected = carry(stage.before, stage.after, _without_survivor(stage, previous))
     own = unmet(switch, stage, reading)
     moved = differences(switch.dialect, _without_survivor(stage, reading.state), expected)
-    return [difference for difference in moved if difference not in own]
+    if any(difference not in own for difference in moved):
+        return True
+    # No command changes what fabricc only reads, so `differences` is blind to it.
+    return _read_only(reading.state) != _read_only(previous)
+
+
+def _read_only(state: State) -> list[object]:
+    """The last fields of a state, and of each interface."""
+    names = [field.name for field in fields(State)]
+    first = Interface._fields.index("routed")
+    blank = Interface()[first:]
+    ports = {name: own[first:] for name, own in state.interfaces.items() if own[first:] != blank}
+    return [ports, *(getattr(state, name) for name in names[names.index("named_priorities") :])]
 
 
 def _without_survivor(stage: Stage, state: State) -> State:

@@ -15,7 +15,7 @@ STEP_FAULTS = ("commit-fails", "save-fails", "slow-reboot", "failed-reboot")
 # Each takes the commands of one feature out of the release.
 MISSING_FEATURES = ("no-abort-trial", "no-persist", "no-trial-status", "no-rollback", "no-exclusive")
 CONDITIONS = (
-    *("lock", "busy", "fragments", "pager", "banner", "login-question", "password-change"),
+    *("lock", "user-lock", "busy", "fragments", "pager", "banner", "login-question", "password-change"),
     *("wrong-password", "vty-full", "low-privilege", "unreachable", "silent", *MISSING_FEATURES),
 )
 KINDS = (*LINE_FAULTS, *STEP_FAULTS, *CONDITIONS)

@@ -17,6 +17,7 @@ FIRST_POINT = 1_000_000_001
 KEPT_POINTS = 100
 MAX_LABELS = 20
 LOCK_IDLE_S = 30
+CONTROLLER = "controller"  # the only account that may commit under the `user-lock` fault
 OTHER_SESSION = 407  # holds the lock under the `lock` fault
 
 
@@ -77,7 +78,8 @@ class Store:
 
     def check_unlocked(self, terminal: Terminal) -> None:
         lock = self.lock
-        if self._switch.faults.holds("lock") or (lock and lock.owner is not terminal):
+        reserved = self._switch.faults.holds("user-lock") and terminal.user != CONTROLLER
+        if reserved or self._switch.faults.holds("lock") or (lock and lock.owner is not terminal):
             session = lock.owner.session if lock else OTHER_SESSION
             raise Refused(f"The configuration is locked by other user. [Session ID = {session}]")
 

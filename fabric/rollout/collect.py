@@ -10,7 +10,7 @@ from fabric.rollout.ssh.options import Options
 from fabric.rollout.ssh.session import PRIVILEGE_HELP, Session
 from fabric.site.model import Site, Switch
 from fabric.switch import commands as show
-from fabric.switch.snapshot import Snapshot, commands_for
+from fabric.switch.snapshot import Snapshot, commands_for, is_needless
 
 Commands = Sequence[str] | Callable[[Switch], Iterable[str]]  # the same for all, or by switch
 
@@ -55,18 +55,13 @@ def read(session: Session, commands: Iterable[str]) -> Snapshot:
         if not command.startswith("display "):
             raise ValueError(f"`{command}` is not a display command")
         configuration = outputs.get(show.CONFIGURATION)
-        if command == show.ECN_THRESHOLDS and configuration and not may_mark(configuration):
+        if configuration and is_needless(command, configuration):
             continue
         outputs[command] = session.display(command)
         taken[command] = time.time()
         if "current-configuration" in command and _is_denied(session, outputs[command]):
             raise AccessError(f"the account's privilege level is too low for `{command}`", PRIVILEGE_HELP)
     return Snapshot(session.name, outputs, taken, None)
-
-
-def may_mark(configuration: str) -> bool:
-    """Only static ECN is judged by the ECN thresholds, which take eight rows a port."""
-    return " wred " in configuration
 
 
 def _is_denied(session: Session, output: str) -> bool:

@@ -52,6 +52,8 @@ def apply(
         )
     asked = None if resume else _request(site, limit, prune, remove, saved)
     with _crew(site, options, settings, operator) as crew:
+        if resume:
+            crew.history.require_whole()
         request, run = (asked, None) if asked else to_resume(crew.history, site)
         remember(crew.history, request)
         if run:
@@ -106,6 +108,7 @@ def rollback(
     """Take back a run, by default the latest `apply`, working from what the switches run now."""
     selected = {switch.name for switch in site.select_switches(limit)}
     with _crew(site, options, settings, operator) as crew:
+        crew.history.require_whole()
         target = crew.history.latest("apply") if run is None else crew.history.find(run)
         if not target:
             raise FabriccError("the journal holds no run to roll back", "check `-i` and FABRICC_STATE")
@@ -157,8 +160,13 @@ def _decide(
 ) -> Result:
     crew.operator.preview(proposal)
     if crew.settings.dry_run:
-        return _result(crew, proposal, "dry-run", None, proposal.notes)
+        damage = (each for error in crew.history.damaged.values() for each in error.findings)
+        warnings = Verdict.of(replace(each, severity="warning") for each in damage)
+        return _result(crew, proposal, "dry-run", None, proposal.notes + warnings)
     outcome, verdict = "done", proposal.notes
+    for change in proposal.changes:
+        if run and run.begun_on(change.switch.name) and not change.stages:  # the survey found it at the plan
+            crew.history.record(run.id, "finished", host=change.switch.name)
     if proposal.waves:
         proposal.require(crew.settings.allow)
         crew.operator.confirm(proposal)
@@ -168,6 +176,8 @@ def _decide(
         verdict += Verdict.of([*execution.failures, *execution.remarks()])
     if run:
         crew.history.record(run.id, "end", outcome=outcome)
+    if failure := crew.history.write_failure:
+        outcome, verdict = "failed", verdict + Verdict.of(failure.findings)
     if gate and outcome == "done":
         verdict += gate.remaining()
     return _result(crew, proposal, outcome, run, verdict)
@@ -179,7 +189,7 @@ def _open(
     """Begin or resume the journal, and back up each switch that is about to change."""
     allow = sorted(crew.settings.allow)
     if run:
-        crew.history.record(run.id, "resume", allow=allow)
+        crew.history.record(run.id, "resume", ahead=True, allow=allow)
     else:
         user = "unknown"
         with suppress(OSError, KeyError):
@@ -189,13 +199,14 @@ def _open(
     fresh = (
         change.switch.name for change in changes if change.stages and change.switch.name not in run.switches
     )
-    write_snapshots(
-        run.folder / "backups",
-        (
-            Snapshot(host, {show.CONFIGURATION: survey.snapshots[host].outputs[show.CONFIGURATION]})
-            for host in fresh
-        ),
+    backups = (
+        Snapshot(host, {show.CONFIGURATION: survey.snapshots[host].outputs[show.CONFIGURATION]})
+        for host in fresh
     )
+    try:
+        write_snapshots(run.folder / "backups", backups)
+    except InputError as error:
+        crew.history.write_failure = FabriccError(str(error), "make room there, and run it again")
     return run
 
 

@@ -172,5 +172,5 @@ class Contact:
                 self.note("reboot-needless")
             elif has_booted(begin, snapshot):
                 self.note("rebooted")
-        if self.standing.unsaved and probes.differs_from_startup(snapshot.outputs[show.UNSAVED]) is False:
+        if self.standing.unsaved and displays.differs_from_startup(snapshot.outputs[show.UNSAVED]) is False:
             self.note("matches-startup")

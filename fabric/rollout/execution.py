@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from fabric.compiler.change import Change
@@ -21,6 +22,7 @@ from fabric.rollout.transaction import Transaction
 from fabric.rollout.waves import Wave, harm_of, plan_waves
 from fabric.site.model import Switch
 from fabric.switch import commands as show
+from fabric.switch.displays import differs_from_startup
 from fabric.switch.secrets import redact
 
 
@@ -30,7 +32,10 @@ class Execution:
         self.changes = {change.switch.name: change for change in proposal.changes if change.stages}
         self.transactions = {
             host: Transaction(
-                crew.contact(crew.site.switches[host]), run, snapshot.outputs[show.CONFIGURATION]
+                crew.contact(crew.site.switches[host]),
+                run,
+                snapshot.outputs[show.CONFIGURATION],
+                differs_from_startup(snapshot.outputs[show.UNSAVED]) is False,
             )
             for host, snapshot in survey.snapshots.items()
         }
@@ -40,7 +45,8 @@ class Execution:
 
     def carry_out(self) -> str:
         """Returns the outcome: done, failed or stopped."""
-        self._store(self.changes.values(), undo=False)
+        if not self._store(self.changes.values(), undo=False):
+            return "failed"
         for host in self.changes:
             if self.survey.readings[host].low_latency_active:  # the switch's own proof ends with our commit
                 self.transactions[host].record("low-latency-active")
@@ -51,6 +57,7 @@ class Execution:
             self._undo([host for host in self.transactions if not keep or host in blamed])
         if keep or not self.failures:
             self._save(self.passed)
+        self._look_last()
         standings = self.crew.history.standings
         whole = len(self.passed) == len(self.changes) and all(standings[host].settled for host in self.passed)
         return "failed" if self.failures else "done" if whole else "stopped"
@@ -67,8 +74,28 @@ class Execution:
     def _interrupted(self) -> bool:
         return self.crew.operator.interrupt.is_set()
 
-    def _store(self, changes: Iterable[Change], undo: bool) -> None:
-        self.crew.history.store(self.run, {change.switch.name: change.stages for change in changes}, undo)
+    def _store(self, changes: Iterable[Change], undo: bool) -> bool:
+        """False if the journal cannot be written, which the run's report then says."""
+        with suppress(FabriccError):
+            self.crew.history.store(self.run, {change.switch.name: change.stages for change in changes}, undo)
+            return True
+        return False
+
+    def _look_last(self) -> None:
+        """Any switch may have restarted or been changed since its turn, so each is read once more."""
+        if self._interrupted():
+            return
+        standings = self.crew.history.standings
+        hosts = [
+            host
+            for host in self.transactions
+            if not (standings[host].in_doubt or standings[host].rebooting_since)
+            and (self.run.begun_on(host) or not self.failures)
+        ]
+        _, failures = self.crew.each(
+            "Confirming", self.crew.switches(hosts), lambda each: self.transactions[each.name].last_look()
+        )
+        self._fail([failure for failure in failures if failure not in self.failures])
 
     def _fail(self, failures: Sequence[Finding], prefix: str = "") -> None:
         for failure in failures:
@@ -154,12 +181,13 @@ class Execution:
         begun = [host for host in hosts if host in self.run.switches and self.run.switches[host].above_floor]
         lost = [host for host in begun if standings[host].in_doubt]
         self._reopen([host for host in begun if standings[host].shut and host not in lost])
-        if self._interrupted():
+        if self._interrupted() or self.crew.history.write_failure:
             return
         ready = [host for host in begun if host not in lost and not standings[host].shut]
         changes, failures = self.crew.each("Planning the undo", self.crew.switches(ready), self._plan_undo)
         self._fail(failures, "not undone: ")
         undone = [host for host, change in changes.items() if not change.stages] + self._push_back(changes)
+        self._reopen([host for host in ready if standings[host].shut and not standings[host].in_doubt])
         _, failures = self.crew.each(
             "Finishing the undo",
             self.crew.switches(undone),
@@ -178,7 +206,8 @@ class Execution:
 
         changes, failures = self.crew.each("Planning the undo", self.crew.switches(hosts), plan)
         self._fail(failures, "not undone: ")
-        self._push_back(changes)
+        with self.crew.history.regardless():
+            self._push_back(changes)
 
     def _plan_undo(self, switch: Switch) -> Change:
         transaction, progress = self.transactions[switch.name], self.run.switches[switch.name]
@@ -201,9 +230,8 @@ class Execution:
     def _push_back(self, changes: Mapping[str, Change]) -> list[str]:
         """An undo may shut ports too, so it goes in waves and within the outage that was approved."""
         changes = {host: _as_undo(change) for host, change in changes.items() if change.stages}
-        if not changes:
+        if not changes or not self._store(changes.values(), undo=True):
             return []
-        self._store(changes.values(), undo=True)
         calm = tuple(host for host, change in changes.items() if not takes_links_down(change))
         waves = plan_waves(self.crew.site, (change for host, change in changes.items() if host not in calm))
         undone: list[str] = []

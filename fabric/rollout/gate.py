@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from fabric.checks.gate import new_errors
+from fabric.checks.live.counters import STALE_TRIGGERS, TRIGGER_REFRESH_S
 from fabric.checks.verify import verify
 from fabric.findings import Finding, Verdict
-from fabric.rollout.collect import may_mark
 from fabric.rollout.crew import Crew
 from fabric.rollout.live_cables import neighbours
 from fabric.rollout.probes import worth_asking
@@ -14,7 +14,7 @@ from fabric.rollout.reboots import reading_with_proof
 from fabric.rollout.waves import Wave
 from fabric.site.model import Switch
 from fabric.switch import commands as show
-from fabric.switch.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, VERIFY_COMMANDS, Snapshot
+from fabric.switch.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, VERIFY_COMMANDS, Snapshot, is_needless
 
 INTERVAL_S = 2.0  # between the two samples after a wave that is not hitless
 _NEEDLESS = (show.UNSAVED, show.COMMITS)  # the journal knows both better
@@ -54,9 +54,20 @@ class Gate:
             earlier, (fresh, failures) = None, self._after_hitless(read_back)
         if failures:
             return failures
-        self._latest = {**self._latest, **fresh}
-        self._last = self._verify({host: self._latest[host] for host in judged}, earlier)
+        self._last = self._judge(judged, fresh, earlier)
+        if any(each.reason == STALE_TRIGGERS for each in self._last.not_evaluated):
+            # Deadlocks were counted, and the status that tells if they turned PFC off may be this old.
+            earlier, fresh, failures = self._sample(judged, max(interval or 0, TRIGGER_REFRESH_S))
+            if failures:
+                return failures
+            self._last = self._judge(judged, fresh, earlier)
         return self._errors(self._last, wave.hosts, reached)
+
+    def _judge(
+        self, hosts: Sequence[str], fresh: Mapping[str, Snapshot], earlier: Mapping[str, Snapshot] | None
+    ) -> Verdict:
+        self._latest = {**self._latest, **fresh}
+        return self._verify({host: self._latest[host] for host in hosts}, earlier)
 
     def _errors(self, after: Verdict, changed: Collection[str], reached: Collection[str]) -> list[Finding]:
         if after.status == "pass":
@@ -83,7 +94,7 @@ class Gate:
         )
         # The gate does not ask what is saved: the run's own summary says that.
         skipped = (each for each in verdict.not_evaluated if each.code != "unsaved-or-pending")
-        return Verdict.of([*findings, *skipped], verdict.hosts)
+        return Verdict.of([*findings, *skipped, *verdict.proved], verdict.hosts)
 
     def _verify(self, snapshots: Mapping[str, Snapshot], earlier: Mapping[str, Snapshot] | None) -> Verdict:
         standings = self._crew.history.standings
@@ -109,7 +120,11 @@ class Gate:
         def task(switch: Switch) -> Snapshot:
             first, configuration = self._first[switch.name], read_back[switch.name]
             known = {show.VERSION: first.outputs[show.VERSION], show.CONFIGURATION: configuration}
-            skipped = {*known, *_NEEDLESS, *[show.ECN_THRESHOLDS] * (not may_mark(configuration))}
+            skipped = {
+                *known,
+                *_NEEDLESS,
+                *(each for each in VERIFY_COMMANDS if is_needless(each, configuration)),
+            }
             asked = (each for each in worth_asking(self._crew.site, VERIFY_COMMANDS) if each not in skipped)
             fresh = self._crew.contact(switch).read(*asked)
             taken = {show.VERSION: first.taken[show.VERSION], **fresh.taken}

@@ -1,14 +1,17 @@
 """What the journals say: each run, and where each switch stands after all of them."""
 
+import shutil
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from fabric.compiler.change import Stage
-from fabric.errors import InputError
+from fabric.errors import FabriccError, InputError
 from fabric.rollout.journal import (
     EVENTS,
     VERSION,
@@ -42,6 +45,9 @@ class Standing:
                 self._commit(self.in_doubt)
             case "reverted":
                 self.in_doubt = None
+            case "astray":
+                self.shut = {**self.shut, **event["shuts"]}
+                self.unsaved |= event["unsaved"]
             case "opened":
                 self.shut = {port: up for port, up in self.shut.items() if port not in event["ports"]}
             case "save" | "save-refused":
@@ -86,6 +92,7 @@ class Progress:
     floor: int = 0  # how many of those came before its last reboot
     saved_above_floor: bool = False
     phase: Literal["open", "finished", "rolling-back", "undone"] = "open"
+    astray: bool = False  # it was found otherwise than the run left it, or could not be looked at
 
     @property
     def above_floor(self) -> list[Event]:
@@ -106,11 +113,13 @@ class Progress:
             case "rebooted":
                 self.floor, self.saved_above_floor = len(self.begun), False
             case "finished":
-                self.phase = "finished"
+                self.phase, self.astray = "finished", False
+            case "astray":
+                self.done, self.astray = None, True
             case "roll-back":
                 self.phase, self.done = "rolling-back", None
             case "undone":
-                self.phase, self.done = "undone", None
+                self.phase, self.done, self.astray = "undone", None, False
 
 
 @dataclass
@@ -137,6 +146,12 @@ class Run:
                     progress.batch, progress.done = self.batches, None if event["undo"] else 0
             case "failure":
                 self.failures.append(event["message"])
+            case "gap" if self.outcome is None:
+                self.outcome = "failed"
+                self.failures.append("the journal could not be written to the end")
+                for progress in self.switches.values():
+                    if progress.begun:
+                        progress.take({"event": "astray"})
             case "end":
                 self.outcome = event["outcome"]
             case _ if "host" in event:
@@ -169,25 +184,39 @@ class History:
         self.standings: dict[str, Standing] = defaultdict(Standing)
         self._journals: dict[int, Journal] = {}
         self._opening = threading.Lock()
-        names = (path.parent.name for path in state.glob(f"runs/*/{EVENTS}"))
+        self.damaged: dict[int, InputError] = {}  # the runs whose journal cannot be read
+        self.write_failure: FabriccError | None = None  # after it, nothing more is written
+        self._regardless = False
+        names = (path.name for path in state.glob("runs/*"))
         for number in sorted(int(name) for name in names if name.isascii() and name.isdigit()):
-            self._load(number)
+            try:
+                self._load(number)
+            except InputError as error:
+                self.damaged[number] = error
+                self.runs.pop(number, None)
+                self.standings.clear()  # that run may have changed any switch
+        if writable:
+            self.require_whole()
 
-    def _folder(self, run: int) -> Path:
+    def require_whole(self) -> None:
+        for error in self.damaged.values():
+            raise error
+
+    def folder(self, run: int | str) -> Path:
         return self.state / "runs" / str(run)
 
     def _load(self, run: int) -> None:
-        for line, event in read_events(self._folder(run)):
+        for line, event in read_events(self.folder(run)):
             try:
                 self._take(run, event)
             except (LookupError, TypeError, ValueError):
-                raise damaged(self._folder(run) / EVENTS, line) from None
+                raise damaged(self.folder(run) / EVENTS, line) from None
 
     def _take(self, run: int, event: Event) -> None:
         if event["event"] == "start":
             if event["version"] != VERSION:
                 raise ValueError
-            self.runs[run] = Run(run, self._folder(run), event)
+            self.runs[run] = Run(run, self.folder(run), event)
         self.runs[run].take(event)
         if "host" in event:
             host = event["host"]
@@ -198,24 +227,48 @@ class History:
     def journal(self, run: int) -> Journal:
         with self._opening:  # opened twice, a journal would wait for its own lock
             if run not in self._journals:
-                self._journals[run] = Journal(self._folder(run))
+                self._journals[run] = Journal(self.folder(run))
             return self._journals[run]
 
     def record(self, run: int, kind: str, *, ahead: bool = False, **facts: Any) -> None:
+        """What has happened is always taken into account. What goes `ahead` raises if it is not written."""
         if self.writable:
-            self._take(run, self.journal(run).append(kind, ahead=ahead, **facts))
-        else:
-            self._take(run, {"event": kind, **facts})
+            self._write(run, lambda journal: journal.append(kind, ahead=ahead, **facts), ahead)
+        self._take(run, {"event": kind, "time": time.time(), **facts})
+
+    def _write(self, run: int, write: Callable[[Journal], object], ahead: bool) -> None:
+        if not self.write_failure:
+            try:
+                write(self.journal(run))
+            except FabriccError as error:
+                self.write_failure = error
+        if self.write_failure and ahead and not self._regardless:
+            raise FabriccError.of(self.write_failure.findings)
+
+    @contextmanager
+    def regardless(self) -> Iterator[None]:
+        """For what must be done even if it cannot be journalled."""
+        self._regardless = True
+        try:
+            yield
+        finally:
+            self._regardless = False
 
     def start(self, **facts: Any) -> Run:
+        if self.write_failure:
+            raise self.write_failure
         run = max(self.runs, default=0) + 1
-        self.record(run, "start", version=VERSION, **facts)
+        shutil.rmtree(self.folder("new"), ignore_errors=True)
+        journal = self._journals[run] = Journal(self.folder("new"))
+        event = journal.append("start", ahead=True, version=VERSION, **facts)
+        journal.publish(self.folder(run))
+        self._take(run, event)
         return self.runs[run]
 
     def store(self, run: Run, stages: dict[str, tuple[Stage, ...]], undo: bool) -> None:
         """Record the stages that are about to be sent, as the run's next batch."""
         batch = run.batches + 1
-        self.journal(run.id).store_stages(batch, stages)
+        self._write(run.id, lambda journal: journal.store_stages(batch, stages), ahead=True)
         run._stages[batch] = stages
         self.record(run.id, "batch", ahead=True, batch=batch, hosts=list(stages), undo=undo)
 
@@ -234,4 +287,7 @@ class History:
 
     def __exit__(self, *exception: object) -> None:
         while self._journals:
-            self._journals.popitem()[1].close()
+            _, journal = self._journals.popitem()
+            if self.write_failure:
+                journal.mark_gap()
+            journal.close()

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from fabric.findings import Source
 
 VERSION = 1
 EVENTS = "journal.jsonl"
+_GAP = "incomplete-after-line-"
 
 Event = Mapping[str, Any]
 
@@ -33,7 +34,7 @@ def _writing(path: Path) -> Iterator[None]:
     except OSError as error:
         raise FabriccError(
             f"cannot write `{path}`: {error.strerror}",
-            "no change is made without a journal; make room, or name another folder in FABRICC_STATE",
+            "make room there, and run it again; keep the folder, which knows what earlier runs left undone",
         ) from None
 
 
@@ -77,14 +78,21 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._appending, self._syncing = threading.Lock(), threading.Lock()
-        self._written = self._synced = 0
         with _writing(folder):
             for level in (folder.parent, folder):
                 level.mkdir(mode=0o700, exist_ok=True)
             self._file = _open_private(folder / EVENTS, os.O_RDWR | os.O_APPEND)
             fcntl.flock(self._file, fcntl.LOCK_EX)  # tells `history` that the run is alive
-            os.ftruncate(self._file, (folder / EVENTS).read_bytes().rfind(b"\n") + 1)  # a torn last line
-            for level in (folder, folder.parent, folder.parent.parent):
+            text = (folder / EVENTS).read_bytes()
+            os.ftruncate(self._file, text.rfind(b"\n") + 1)  # a torn last line
+        self._written = self._synced = text.count(b"\n")
+
+    def publish(self, folder: Path) -> None:
+        """Give a new run its number once its first event is on the disk, so no journal is ever empty."""
+        with _writing(folder):
+            _sync_folder(self.folder)
+            self.folder = self.folder.rename(folder)
+            for level in (folder.parent, folder.parent.parent):
                 _sync_folder(level)
 
     def append(self, kind: str, *, ahead: bool = False, **facts: Any) -> Event:
@@ -123,8 +131,14 @@ class Journal:
             _sync_folder(self.folder)
 
     def close(self) -> None:
-        self._sync(self._written)
+        with suppress(FabriccError):  # all that must be on the disk has been written ahead
+            self._sync(self._written)
         os.close(self._file)
+
+    def mark_gap(self) -> None:
+        """Say that events are missing from here on. An empty file fits on a full disk."""
+        with suppress(OSError):
+            (self.folder / f"{_GAP}{self._written}").touch()
 
 
 def damaged(path: Path, line: int | None = None) -> InputError:
@@ -138,11 +152,17 @@ def damaged(path: Path, line: int | None = None) -> InputError:
 def read_events(folder: Path) -> Iterator[tuple[int, Event]]:
     """A run's events with their line numbers. A last line without its newline was never acted on."""
     path = folder / EVENTS
-    for number, line in enumerate(read_bytes(path, limit=1 << 30).split(b"\n")[:-1], start=1):
+    lines = read_bytes(path, limit=1 << 30).split(b"\n")[:-1] if path.exists() else []
+    if not lines:
+        raise damaged(path)
+    gaps = {mark.name for mark in folder.glob(f"{_GAP}*")}
+    for number, line in enumerate(lines, start=1):
         try:
             yield number, json.loads(line)
         except (ValueError, RecursionError):
             raise damaged(path, number) from None
+        if gaps and f"{_GAP}{number}" in gaps:
+            yield number, {"event": "gap"}
 
 
 def read_stages(folder: Path, number: int) -> dict[str, tuple[Stage, ...]]:

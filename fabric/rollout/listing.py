@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from fabric.report import wording
@@ -32,7 +33,9 @@ class SwitchResult(NamedTuple):
             "partial": f"changed as far as `{self.stage}`"
             if self.stage
             else "undone, but for `low-latency fabric`",
-            "unknown": f"just before or just after `{self.stage}`",
+            "unknown": f"just before or just after `{self.stage}`"
+            if self.stage
+            else "not known to be as the run left it",
         }[self.state]
         saved = ["not saved"] if self.unsaved else ["saved"] if self.state in ("changed", "partial") else []
         verb = "may be" if self.state == "unknown" else "are"
@@ -55,6 +58,8 @@ def switch_result(host: str, progress: Progress, standing: Standing) -> SwitchRe
 def _position(progress: Progress, standing: Standing) -> tuple[Position, str | None]:
     if standing.in_doubt:
         return "unknown", standing.in_doubt["purpose"]
+    if progress.astray:
+        return "unknown", None
     match progress.phase:
         case "finished":
             return "changed", None
@@ -96,12 +101,28 @@ def document(history: History) -> dict[str, Any]:
         }
         for run in history.runs.values()
     ]
-    return {"runs": runs}
+    blank = dict.fromkeys(("command", "undoes", "started", "user"))
+    runs += [
+        {
+            "run": run,
+            **blank,
+            "status": "damaged",
+            "failures": [str(error)],
+            "folder": str(history.folder(run)),
+            "switches": [],
+        }
+        for run, error in history.damaged.items()
+    ]
+    return {"runs": sorted(runs, key=itemgetter("run"))}
 
 
 def text(history: History) -> str:
     lines = []
-    for run in history.runs.values():
+    for number in sorted({*history.runs, *history.damaged}):
+        if error := history.damaged.get(number):
+            lines += [f"Run {number}  damaged", f"  error: {error}", f"  help: {error.findings[0].help}"]
+            continue
+        run = history.runs[number]
         command = f"rollback of run {run.start['undoes']}" if "undoes" in run.start else "apply"
         lines.append(
             f"Run {run.id}  {wording.moment(run.start['time'])}  {run.start['user']}  {command}: {run.status}"

@@ -10,6 +10,8 @@ from fabric.switch.secrets import redact
 
 TRIAL = "display configuration trial status"
 LOCK = "display configuration exclusive user"
+USER_LOCK = "display configuration exclusive by-user-name"
+STARTUP = "display saved-configuration"
 # How the lines that fabricc writes begin, as a configuration prints them.
 _OWN_KIND = re.compile(
     r"^[-+ \t]*+(?:[#!]|(?:undo )?(?:sysname|shutdown|port-group|group-member|diffserv domain|trust"
@@ -36,9 +38,10 @@ def lock_holder(output: str) -> str | None:
     return name[1] if name else "another user"
 
 
-def differs_from_startup(output: str) -> bool | None:
-    verdict = re.search(r"current configuration is (not )?the same as the next startup", output)
-    return bool(verdict[1]) if verdict else None
+def locked_for(output: str) -> str | None:
+    """The only account that may commit. Once that lock is released, the line begins with `Unlock`."""
+    name = re.search(r"^ *Lock User Name *: *(\S+)", output, re.MULTILINE)
+    return name[1] if name else None
 
 
 def unsaved_lines(output: str) -> tuple[str, ...]:

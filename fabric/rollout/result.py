@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fabric.findings import Finding, Place, Verdict
+from fabric.findings import FailOn, Finding, Place, Verdict
 from fabric.report.document import Report
 from fabric.rollout.history import Run
 from fabric.rollout.listing import SwitchResult
@@ -20,7 +20,12 @@ class Result:
 
     @property
     def exit_code(self) -> int:
-        return int(bool(self.proposal.waves)) if self.outcome == "dry-run" else int(self.verdict.exit_code)
+        return self.exit_code_on(frozenset())
+
+    def exit_code_on(self, fail_on: FailOn) -> int:
+        if self.outcome == "dry-run" and self.proposal.waves:
+            return 1
+        return int(self.verdict.exit_code_on(fail_on))
 
     @property
     def report(self) -> Report:

@@ -11,6 +11,7 @@ from fabric.rollout.reboots import reading_with_proof
 from fabric.rollout.ssh import dialogues
 from fabric.site.model import Switch
 from fabric.switch import commands as show
+from fabric.switch.displays import differs_from_startup
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import VERIFY_COMMANDS, Snapshot, commands_for
 
@@ -19,6 +20,7 @@ from fabric.switch.snapshot import VERIFY_COMMANDS, Snapshot, commands_for
 class Survey:
     snapshots: Mapping[str, Snapshot]
     readings: Mapping[str, Reading]
+    accounts: Mapping[str, str]  # the user name of each login
 
     def obstacles(self, host: str) -> Iterator[Finding]:
         """What would make a commit fail."""
@@ -29,10 +31,14 @@ class Survey:
         elif holder := probes.lock_holder(outputs[probes.LOCK]):
             message = f"the configuration is locked by `{holder}`, so nothing was sent"
             yield Finding("locked", "error", message, "wait until the lock is released", where)
+        elif (owner := probes.locked_for(outputs[probes.USER_LOCK])) and owner != self.accounts[host]:
+            message = f"the configuration is locked for the account `{owner}`, so nothing was sent"
+            help = f"it outlives a logout: ask for `undo configuration exclusive by-user-name {owner}`"
+            yield Finding("locked", "error", message, help, where)
 
     def unsaved_work(self, host: str, will_save: bool) -> Iterator[Finding]:
         output, where = self.snapshots[host].outputs[show.UNSAVED], (Place(host),)
-        differs = probes.differs_from_startup(output)
+        differs = differs_from_startup(output)
         if differs and will_save:
             message = (
                 "the switch has unsaved changes, and this run's `save` stores them too, whoever made them"
@@ -51,12 +57,17 @@ class Survey:
 
 
 def take_survey(crew: Crew, switches: Sequence[Switch]) -> Survey:
+    accounts: dict[str, str] = {}
+
     def task(switch: Switch) -> tuple[Snapshot, Reading]:
         contact = crew.contact(switch)
         contact.catch_up()
         session = crew.fleet.session(switch)
         dialogues.require_privilege(session)
-        asked = probes.worth_asking(crew.site, (*VERIFY_COMMANDS, probes.TRIAL, probes.LOCK))
+        accounts[switch.name] = session.account
+        asked = probes.worth_asking(
+            crew.site, (*VERIFY_COMMANDS, probes.TRIAL, probes.LOCK, probes.USER_LOCK)
+        )
         snapshot = collect.read(session, commands_for(switch, asked))
         reading = reading_with_proof(snapshot, contact.standing)
         contact.strike_off(snapshot, reading.state)
@@ -68,5 +79,7 @@ def take_survey(crew: Crew, switches: Sequence[Switch]) -> Survey:
     if crew.operator.interrupt.is_set():
         raise FabriccError("interrupted, and nothing was sent")
     return Survey(
-        {host: pair[0] for host, pair in found.items()}, {host: pair[1] for host, pair in found.items()}
+        {host: pair[0] for host, pair in found.items()},
+        {host: pair[1] for host, pair in found.items()},
+        accounts,
     )

@@ -8,18 +8,22 @@ from functools import partial
 from typing import Any
 
 from fabric.compiler.change import Stage
-from fabric.compiler.readback import applies, unmet, unplanned
+from fabric.compiler.diff import differences
+from fabric.compiler.readback import applies, revert, strayed, unmet
 from fabric.errors import FabriccError
 from fabric.rollout import probes
 from fabric.rollout.contact import Contact
 from fabric.rollout.history import Run
+from fabric.rollout.journal import Event
 from fabric.rollout.ssh import dialogues
 from fabric.rollout.ssh.failures import ConnectionLostError, QuestionError, RefusedError
 from fabric.rollout.ssh.session import Session
 from fabric.switch import commands as show
 from fabric.switch.config import read_config
+from fabric.switch.displays import differs_from_startup
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import version_of
+from fabric.switch.state import State
 
 TRIAL_S = 120
 
@@ -32,6 +36,13 @@ class MovedError(FabriccError):
     code = "change-stale"
 
 
+def _moved() -> MovedError:
+    return MovedError(
+        "the switch restarted, or someone else changed its QoS configuration after the preview",
+        "run it again: the preview shows what differs now",
+    )
+
+
 class NotSavedError(FabriccError):
     code = "unsaved-or-pending"
 
@@ -41,9 +52,20 @@ class Transaction:
     contact: Contact
     run: Run
     configuration: str  # as it was read last
+    began_saved: bool  # before the run, it ran its startup file
+    expected: State = field(init=False)  # the whole state, as the last stage was proved to leave it
     others_changed: bool = False  # someone else changed the configuration after the preview
     without_trial: bool = False  # the release refused every form of trial
     notices: list[str] = field(default_factory=list)  # what the switch said of lines that it accepted
+
+    _seen_by: Session | None = None  # the login that last found `expected`; a restart ends it
+
+    def __post_init__(self) -> None:
+        self._first = self.expected = self._state
+
+    @property
+    def _state(self) -> State:
+        return read_config(self.configuration).state
 
     def record(self, kind: str, **facts: Any) -> None:
         self.contact.history.record(self.run.id, kind, host=self.contact.switch.name, **facts)
@@ -56,13 +78,11 @@ class Transaction:
         """Send the run's newest batch. False if it stopped short, at a safe point."""
         if should_stop() and not self.contact.standing.shut:
             return False
-        planned_from = self.configuration
-        if self.look() and read_config(self.configuration).state != read_config(planned_from).state:
-            raise MovedError("someone else changed the QoS configuration after the preview", "run it again")
+        self.contact.twice(self._require_expected)
         for position, stage in enumerate(stages):
             if should_stop() and not self.contact.standing.shut:
                 return False
-            if stage.when and not applies(stage, read_config(self.configuration).state):
+            if stage.when and not applies(stage, self._state):
                 continue
             if stage.lines or stage.reboot:
                 self.contact.operator.status(f"{self.contact.switch.name}: {stage.purpose}")
@@ -71,27 +91,72 @@ class Transaction:
                 return False
         return True
 
-    def look(self) -> bool:
-        """Read the configuration when fabricc has not changed it. True if someone else has."""
-        was = self.configuration
-        self._read()
-        moved = was != self.configuration and probes.settings_in(was) != probes.settings_in(
-            self.configuration
-        )
-        if moved and self._differs_from_startup() is not False:
-            self.others_changed = True
-        return moved
+    def _read(self, session: Session) -> str:
+        """Returns the configuration as it was before. One that cannot be understood raises."""
+        text = session.display(show.CONFIGURATION)
+        read_config(text)
+        was, self.configuration = self.configuration, text
+        return was
+
+    def _look(self, session: Session) -> None:
+        """Read the configuration when fabricc has not changed it."""
+        was = self._read(session)
+        if was != self.configuration and probes.settings_in(was) != probes.settings_in(self.configuration):
+            self.others_changed |= _is_unsaved(session) is not False
+
+    def _require_expected(self, session: Session) -> None:
+        self._look(session)
+        if self._state != self.expected:
+            raise _moved()
+        self._seen_by = session
 
     def reread(self) -> Reading:
-        """What an undo is planned from."""
-        self.look()
-        return self.contact.reading()
+        """What an undo is planned from, whoever brought it about."""
+        self.contact.twice(self._look)
+        self._adopt()
+        reading = self.contact.reading()
+        self.contact.note_open_ports(reading.state)
+        return reading
 
-    def _read(self) -> None:
-        self.configuration = self.contact.read(show.CONFIGURATION).outputs[show.CONFIGURATION]
+    def _adopt(self) -> None:
+        if self._state != self.expected:
+            self._note_loss()
+        self.expected = self._state
 
-    def _differs_from_startup(self) -> bool | None:
-        return probes.differs_from_startup(self.contact.read(show.UNSAVED).outputs[show.UNSAVED])
+    def last_look(self) -> None:
+        """Before the report: raises unless the switch is as the run left it. The journal learns of either."""
+        try:
+            self.contact.twice(self._look)
+            if not self.contact.standing.settled:
+                self.contact.strike_off(self.contact.read(show.VERSION, show.UNSAVED), self._state)
+        except FabriccError:
+            if self._begun:
+                self.record("astray", shuts={}, unsaved=False)
+            raise
+        if self._state != self.expected:
+            self._note_loss()
+            if self._is_as_before():
+                self.record("undone")
+            raise _moved()
+
+    @property
+    def _begun(self) -> list[Event]:
+        return self.run.begun_on(self.contact.switch.name)
+
+    def _note_loss(self) -> None:
+        """A restart may bring back ports that were shut when someone saved."""
+        if self._begun:
+            shut = {name for name, interface in self._state.interfaces.items() if interface.shutdown}
+            ours = {port: up for begin in self._begun for port, up in begin["shuts"].items() if port in shut}
+            self.record("astray", shuts=ours, unsaved=self.contact.twice(_is_unsaved) is not False)
+
+    def _is_as_before(self) -> bool:
+        if not self._begun or any(begin["reboot"] for begin in self._begun):
+            return False
+        before = self._state
+        for stage in map(self.run.stage_of, reversed(self._begun)):
+            before = revert(before, stage.before, stage.after)
+        return not differences(self.contact.switch.dialect, self._state, before)
 
     def _stage(self, position: int, stage: Stage) -> None:
         """After any failure the switch is read to find out where it stands. Only then is a stage resent."""
@@ -99,7 +164,7 @@ class Transaction:
             try:
                 return self._commit(position, stage)
             except FabriccError as error:
-                in_effect = self._find_out(error)
+                in_effect = self._find_out(stage, error)
                 if not isinstance(error, ConnectionLostError) or (last_try and not in_effect):
                     raise
                 if in_effect is None:
@@ -108,14 +173,16 @@ class Transaction:
                     return None
         return None
 
-    def _find_out(self, error: FabriccError) -> bool | None:
+    def _find_out(self, stage: Stage, error: FabriccError) -> bool | None:
         if not self.contact.standing.in_doubt:
             return False
         try:
             in_effect = self.contact.settle()
-            self._read()
+            self.contact.twice(partial(self._compare, stage))
         except FabriccError as further:
-            raise FabriccError.of([*error.findings, *further.findings]) from None
+            raise FabriccError.of(dict.fromkeys([*error.findings, *further.findings])) from None
+        if in_effect is not False:
+            self.expected = self._state
         return in_effect
 
     def _commit(self, position: int, stage: Stage) -> None:
@@ -123,6 +190,8 @@ class Transaction:
         shuts = self.contact.up_ports(stage.shuts)
         session = self.contact.session()
         dialogues.discard(session)  # what an earlier failure left pending must not join this commit
+        if session is not self._seen_by:
+            self._require_expected(session)
         if stage.lines:
             dialogues.edit(session, stage.lines)
             self.notices += session.notices
@@ -152,8 +221,8 @@ class Transaction:
             dialogues.commit(session)
         self._prove(stage, session)  # also after a confirmation, which succeeds even if the trial has run out
         self.record("committed")
-        if self.contact.standing.shut:
-            self.contact.note_open_ports(read_config(self.configuration).state)
+        self.expected = self._state
+        self.contact.note_open_ports(self.expected)
 
     def _start_trial(self, session: Session, name: str) -> Callable[[], object] | None:
         """Commit on trial in the best form that the release knows. Returns how to confirm it."""
@@ -170,15 +239,20 @@ class Transaction:
         self.without_trial = True
         return None
 
+    def _compare(self, stage: Stage, session: Session) -> Reading:
+        """Read the configuration, and raise if QoS has moved by more than this stage."""
+        was = self._read(session)
+        reading = read_config(self.configuration)
+        moved = reading.state != self.expected and strayed(self.contact.switch, stage, self.expected, reading)
+        if moved or probes.foreign_settings(was) != probes.foreign_settings(self.configuration):
+            self.others_changed |= _is_unsaved(session) is not False
+        if moved:
+            raise _moved()
+        return reading
+
     def _prove(self, stage: Stage, session: Session) -> None:
         """Stays on one session, since a trial may end with it."""
-        was, self.configuration = self.configuration, session.display(show.CONFIGURATION)
-        reading = read_config(self.configuration)
-        if was != self.configuration and (
-            probes.foreign_settings(was) != probes.foreign_settings(self.configuration)
-            or unplanned(self.contact.switch, stage, read_config(was).state, reading)
-        ):
-            self.others_changed |= probes.differs_from_startup(session.display(show.UNSAVED)) is not False
+        reading = self._compare(stage, session)
         if not unmet(self.contact.switch, stage, reading):
             return
         # A configuration omits a threshold that equals the default.
@@ -194,24 +268,30 @@ class Transaction:
     def _reboot(self, stage: Stage) -> bool:
         self.save()
         # The connection counts as lost only if the last question went unanswered, so no reboot is under way.
+        self.record("reboot", ahead=True)
         self._order("reboot", dialogues.reboot)
         if not self.contact.await_boot():
             return False
         self.contact.twice(partial(self._prove, stage))
+        self.expected = self._state
         return True
 
     def save(self) -> None:
-        self.look()
+        self._order("save", self._save)
+        self.record("saved")
+
+    def _save(self, session: Session) -> None:
+        """On the login that has just compared the whole state, so no restart can come between."""
+        self._require_expected(session)
         if self.others_changed:
             raise NotSavedError(
                 "not saved, because someone else changed the configuration during the run",
                 "`fabricc apply --resume` lists what is unsaved, and saves once you agree",
             )
-        self._order("save", dialogues.save)
-        self.record("saved")
+        self.record("save", ahead=True)
+        dialogues.save(session)
 
     def _order(self, command: str, dialogue: Callable[[Session], object]) -> None:
-        self.record(command, ahead=True)
         try:
             self.contact.twice(dialogue)
         except RefusedError:
@@ -220,7 +300,9 @@ class Transaction:
 
     def roll_back_to_point(self) -> None:
         """Use the switch's own rollback point, if it has one that takes back this run and nothing else."""
-        self.look()
+        self.contact.twice(self._look)
+        if self._state != self.expected:
+            return
         if self.others_changed or "configuration checkpoint auto-save disable" in self.configuration:
             return
         with suppress(RefusedError, ConnectionLostError):  # the computed undo takes back what is left
@@ -228,16 +310,31 @@ class Transaction:
             if point := probes.point_before(session, self.description):
                 self.record("roll-back", ahead=True, point=point)
                 dialogues.roll_back(session, point)
-        self._read()
+        self.contact.twice(self._read)
+        self.expected = self._state
 
     def finish_undo(self) -> None:
-        """Make the startup file agree with the undone switch, saving only if this run has written it."""
+        """Make the startup file agree with the undone switch, saving only if it holds some of this run."""
         progress = self.run.switches[self.contact.switch.name]
         self.record("undone")
         above_floor = progress.above_floor
-        if progress.saved_above_floor:
-            if self._differs_from_startup() is not False:
-                return self.save()
-        elif above_floor[0]["unsaved"] or any(begin["reboot"] for begin in above_floor):
-            return None
-        return self.record("matches-startup")
+        rebooting = any(begin["reboot"] for begin in above_floor)
+        unsaved = self.contact.twice(_is_unsaved)
+        if unsaved is False:
+            return self.record("matches-startup")
+        if progress.saved_above_floor or (unsaved and not rebooting and self._was_saved_midway()):
+            return self.save()
+        if not (above_floor[0]["unsaved"] or rebooting):
+            self.record("matches-startup")  # what differs is not this run's
+        return None
+
+    def _was_saved_midway(self) -> bool:
+        """Whether someone's `save` has put stages that are now undone into the startup file."""
+        if not self.began_saved:
+            return False
+        startup = read_config(self.contact.read(probes.STARTUP).outputs[probes.STARTUP]).state
+        return startup != self._state and startup != self._first
+
+
+def _is_unsaved(session: Session) -> bool | None:
+    return differs_from_startup(session.display(show.UNSAVED))

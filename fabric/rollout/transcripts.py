@@ -13,7 +13,8 @@ class Transcripts:
         self._folder: Path | None = None
 
     def begin(self, folder: Path) -> None:
-        folder.mkdir(mode=0o700, exist_ok=True)
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, exist_ok=True)
         self._folder = folder
 
     def __bool__(self) -> bool:

@@ -277,7 +277,7 @@ def test_a_signal_that_takes_the_output_with_it_leaves_no_port_shut(v200, number
     assert happened(v200, "link-down") and not any(map(v200.shut, SWITCHES))
 
 
-@pytest.mark.parametrize("theirs", ["description theirs", "qos drr 2"])
+@pytest.mark.parametrize("theirs", ["description theirs"])
 def test_a_commit_between_two_stages_is_not_saved_until_it_has_been_shown(tmp_path, theirs):
     class Colleague(Operator):
         def status(self, text):

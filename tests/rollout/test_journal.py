@@ -53,7 +53,7 @@ def test_a_damaged_journal_is_named_with_its_line(tmp_path, line):
     with history, (run.folder / "journal.jsonl").open("a") as file:
         file.write(line + "\n")
     with pytest.raises(InputError) as caught:
-        History(tmp_path)
+        History(tmp_path, writable=True)
     assert caught.value.findings[0].source.line == 2
 
 
@@ -63,7 +63,7 @@ def test_a_full_disk_stops_the_step_and_leaves_the_journal_readable(tmp_path, mo
     with history, monkeypatch.context() as patch, pytest.raises(FabriccError, match="disk is full"):
         patch.setattr(os, "write", lambda file, data: write(file, data[:5]))
         history.record(run.id, "end", ahead=True, outcome="done")
-    assert History(tmp_path).latest().status == "interrupted"
+    assert History(tmp_path).latest().failures == ["the journal could not be written to the end"]
 
 
 def test_history_without_a_run(cli, tmp_path):

@@ -157,8 +157,10 @@ def _check_report(bench, new, outcome):
     assert outcome.code == 1
     assert any(finding["severity"] == "error" for finding in outcome.document["findings"])
     changed = [name for name, state in outcome.states.items() if state == "changed"]
-    # Only a failed final save leaves the change in place, and only the struck switch can escape the undo.
-    assert len(changed) == len(SWITCHES) or len(changed) <= 1, f"not undone everywhere: {outcome.text}"
+    # Only a failure at or after the final save leaves the change in place, and only the struck switch
+    # can escape the undo.
+    kept = all(bench.running()[name] == new[name] for name in SWITCHES)
+    assert kept or len(changed) <= 1, f"not undone everywhere: {outcome.text}"
 
 
 def _recover(bench, new, way_out, journalled):

@@ -12,7 +12,7 @@ from fabric.lab.displays.tables import ruled
 from fabric.lab.errors import WrongParameter
 from fabric.lab.printing import Block, blocks_of, text_of
 from fabric.lab.registry import CONFIGURATION_VIEWS, Commands
-from fabric.lab.store import LOCK_IDLE_S, OTHER_SESSION, Point
+from fabric.lab.store import CONTROLLER, LOCK_IDLE_S, OTHER_SESSION, Point
 from fabric.lab.timeline import stamp
 
 if TYPE_CHECKING:
@@ -97,6 +97,8 @@ def unsaved(terminal: Terminal) -> str:
     changes = _changes(switch, switch.store.saved, switch.running)
     if not changes:
         return "Info: The current configuration is the same as the next startup configuration file."
+    if switch.model.dialect.v300:  # its lines may come without a word
+        return "\n".join(["Building configuration", *changes])
     warning = (
         "Warning: The current configuration is not the same as the next startup configuration file. "
         "There are several differences as follow:"
@@ -149,6 +151,14 @@ def trial_status(terminal: Terminal) -> str:
     return f"Trial status:  ACTIVE\nTrial time left (sec): {left}" + (
         trial.persist and f"\nPersist id: {trial.persist}"
     )
+
+
+@COMMANDS.action("display configuration exclusive by-user-name", only="exclusive", level=3)
+def exclusive_account(terminal: Terminal) -> str:
+    switch = terminal.switch
+    if not switch.faults.holds("user-lock"):
+        return ""
+    return f"Lock User Name: {CONTROLLER}\nLock Time: {stamp(switch.booted_at)}+00:00\nIdentifier: 1"
 
 
 @COMMANDS.action("display configuration exclusive user", only="exclusive")

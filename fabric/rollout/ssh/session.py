@@ -31,6 +31,7 @@ class Session(HuaweiVrpv8SSH):
 
     def __init__(self, name: str, sysname: str, connection: Connection, dialer: Dialer) -> None:
         self.name = name
+        self.account = connection.endpoint.username
         self.options = dialer.options
         self.privileged = True  # False if the account is below level 3
         self.notices: list[str] = []  # what the switch warned of while it accepted a line

@@ -1,0 +1,92 @@
+"""A run tells the truth, whatever else happens meanwhile."""
+
+import random
+
+import pytest
+
+from fabric.errors import InputError
+from tests.support import mishaps
+from tests.support.mishaps import RUNS, Case, Mishap, world_of
+from tests.support.rollouts import SWITCHES, bench_of
+from tests.support.sites import MODELS
+
+
+def blamed(result):
+    errors = (each for each in result.verdict.findings if each.code == "change-stale")
+    return {place.host for each in errors for place in each.where}
+
+
+@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize("dialect", MODELS)
+def test_a_seeded_share_of_the_sweep(dialect, run):
+    for case in random.Random(dialect + run).sample(mishaps.cases(dialect, run), 2):
+        print(case)
+        mishaps.play(case)
+
+
+@pytest.mark.parametrize("kind", ["restart", "colleague"])
+@pytest.mark.parametrize("run", ["apply", "rollback"])
+def test_a_switch_that_loses_its_change_during_a_later_wave_is_named(run, kind):
+    with world_of("V300-B", run) as world:
+        world.due = [Mishap(kind, "Leaf1", ("Spine1", "system-view", 1))]
+        result = RUNS[run].run(world)
+        assert (result.exit_code, blamed(result)) == (1, {"Leaf1"})
+        assert result.switches[0].state != "changed"
+
+
+@pytest.mark.parametrize("run", ["remove", "rollback"])
+def test_a_restart_in_the_second_trial_saves_no_half(run):
+    with world_of("V300-B", run) as world:
+        before = world.running()
+        world.due = [Mishap("restart", "Leaf1", ("Leaf1", "commit trial", 2))]
+        assert RUNS[run].run(world).exit_code == 1
+        assert world.running() == world.saved() == before
+
+
+@pytest.mark.parametrize("lines", [("dcb pfc global disable",), ("dcb pfc theirs", "priority 5")])
+def test_what_fabricc_only_reads_is_noticed_within_a_stage(monkeypatch, lines):
+    monkeypatch.setitem(
+        mishaps.MISHAPS, "edit", lambda world, name: world.colleague(name, *lines, save=False)
+    )
+    with world_of("V300-B") as world:
+        world.due = [Mishap("edit", "Leaf1", ("Leaf1", "commit trial", 1))]
+        assert blamed(world.apply()) == {"Leaf1"}
+        assert lines[0] in world.running()["Leaf1"]
+        assert world.saved() == world.original
+
+
+def test_a_disk_that_fills_while_ports_are_shut_leaves_none_shut():
+    mishap = Mishap("full-disk", None, ("Leaf1", "commit", 1))
+    with world_of("V200") as world:
+        world.due = [mishap]
+        result = world.apply()
+        assert any(event["event"] == "link-down" for event in world.lab.events)
+        assert not any(map(world.shut, SWITCHES))
+        assert [switch.state for switch in result.switches] == ["partial", "unchanged", "unchanged"]
+    assert mishaps.play(Case("V200", "apply", (mishap,))) == 1
+
+
+def test_an_empty_journal_is_damaged_and_stops_only_what_writes():
+    with world_of("V300-B", "rollback") as world:
+        world.rollback()
+        (world.state / "runs/2/journal.jsonl").write_text("")
+        assert [run["status"] for run in world.history()] == ["done", "damaged"]
+        with pytest.raises(InputError, match="damaged"):
+            world.rollback()
+
+
+def test_the_command_line(cli, tmp_path):
+    with bench_of(tmp_path, "V300-B") as bench:
+        bench.fault("user-lock:Leaf2")
+        assert "locked for the account `controller`" in bench.apply().text
+        assert not bench.typed()
+        bench.lab.clear_faults()
+        bench.by_hand("Leaf1", "interface 100GE1/0/3", "description theirs")
+        done = cli("apply", "-i", bench.inventory, *bench.consent, "--format", "json", "-o", "/dev/full")
+        assert (done.code, "Run 1 done" in done.out) == (0, True)
+        bench.by_hand("Leaf1", "interface 100GE1/0/3", "description unsaved")
+        assert bench.rollback("--fail-on", "warning").code == 1
+        assert bench.history().latest().status == "done"
+        (bench.inventory / ".fabricc/runs/2/journal.jsonl").write_text("")
+        assert "damaged" in bench.run("apply", "--dry-run").text
+        assert bench.run("diff").code == 1
