@@ -3,7 +3,7 @@
 A new kind of mishap is an entry in MISHAPS, and a new kind of run one in RUNS.
 """
 
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -103,8 +103,12 @@ class World:
             self.unseen.add(name)
 
     def colleague(self, name, *lines, save=True):
-        with suppress(Refused):  # the switch is away, or a trial keeps others out
+        try:
             self.lab.switches[name].type(["system-view", *lines, "commit", "return", *["save"] * save])
+        except Refused as refusal:
+            if not any(word in str(refusal) for word in ("trial", "rebooting", "busy")):
+                raise
+        else:
             self.edited.add(name)
             self.unseen.add(name)
 
@@ -115,7 +119,7 @@ def _fault(kind):
 
 MISHAPS = {
     "restart": World.restart,
-    "colleague": lambda world, name: world.colleague(name, "interface 100GE1/0/2", "undo" + _PFC),
+    "colleague": lambda world, name: world.colleague(name, "interface 100GE1/0/2", "undo dcb pfc enable"),
     "full-disk": lambda world, _: setattr(world.disk, "full", True),
     **{kind: _fault(kind) for kind in ("refuse", "drop-before", "drop-after", "commit-fails", "save-fails")},
 }
