@@ -1,4 +1,4 @@
-"""Output that lists several devices and names each: `ip link`, `ifconfig`, `ibv_devinfo`, `show_gids`."""
+"""Output that lists several devices and names each: `ip link`, `rdma link`, `show_gids` and their like."""
 
 import re
 from collections.abc import Iterator
@@ -11,11 +11,13 @@ _NETDEV = r"(?:[0-9]{1,9}: )?(.{1,200}?)(?:@\S+)?: (?:flags=[0-9]+)?<([A-Z_,-]+)
 _HCA = r"hca_id: +(\S+)"
 _ACTIVE_MTU = r"active_mtu: +(256|512|1024|2048|4096) \([1-5]\)"
 _GID = r"(\S+) ([0-9]) ([0-9]{1,3}) ((?:[0-9a-f]{4}:){7}[0-9a-f]{4})(?: [0-9.]{7,15})? v([12])(?: (\S+))?"
+_RDMA_LINK = r"link \S+/[0-9] state (\w+) physical_state \w+ netdev (\S+)"
+_IBDEV = r"\S+ port [0-9] ==> (\S+) \((Up|Down)\)"
 _GID_COUNT = r"n_gids_found=([0-9]{1,5})"
 
 # Every line of these tools that is known, with single spaces.
 LINES = (
-    *(_NETDEV, _HCA, _ACTIVE_MTU, _GID, _GID_COUNT),
+    *(_NETDEV, _HCA, _ACTIVE_MTU, _GID, _GID_COUNT, _RDMA_LINK, _IBDEV),
     r"(link/\w+|altname|inet6?|valid_lft|ether|[RT]X) .*",
     r"DEV PORT INDEX GID IPv4 VER DEV|[- ]+",
 )
@@ -31,6 +33,10 @@ def read_listings(output: str) -> Iterator[tuple[frozenset[str], Reading]]:
         carrier = re.search(r"\bUP\b.*\b(LOWER_UP|RUNNING)\b", flags)
         link = "UP" if carrier and "state DOWN" not in rest else "DOWN"
         yield frozenset({name}), {Setting(Name.LINK): link, Setting(Name.MTU): roce_mtu(int(mtu))}
+    for state, name in re.findall(f"^{_RDMA_LINK}$", output, re.M):
+        yield frozenset({name}), {Setting(Name.LINK): "UP" if state == "ACTIVE" else "DOWN"}
+    for name, state in re.findall(f"^{_IBDEV}$", output, re.M):
+        yield frozenset({name}), {Setting(Name.LINK): state.upper()}
     _, *parts = re.split(f"^{_HCA}$", output, flags=re.M)
     for name, block in zip(parts[::2], parts[1::2], strict=True):
         active = re.search(f"^{_ACTIVE_MTU}$", block, re.M)

@@ -28,6 +28,8 @@ from fabric.site.model import Server, Site
 from fabric.switch.terminal_text import clean
 
 _LISTING = re.compile(r"ip |ifconfig|ibv_devinfo")  # these print much that is no setting
+# Files that hold a setting, read in a way that does not tell which value is whose.
+_SETTING_FILES = re.compile(r"/ecn/roce_[nr]p/(enable|[*$])|/qos/(trust|pfc|dscp2prio)|^cat [0-7]$")
 _LIKE_A_DEVICE = re.compile(r"(?<![a-z0-9])(?:eth|en[ops]|bond|mlx5_|rocep|npu)[0-9][a-z0-9]*")
 
 
@@ -205,6 +207,8 @@ class Paste:
         if section.known and _LISTING.match(section.command):
             return False  # a row that is missing shows as unread
         if section.start.number and section.command and not beside_settings and not topics(section.command):
+            if _SETTING_FILES.search(section.command):
+                return True
             own = not section.known and any(
                 _mentions(section.command, name) for port in self.ports for name in _names(port)
             )

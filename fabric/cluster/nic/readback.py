@@ -80,7 +80,8 @@ _KNOWN_LINE = re.compile(
 )
 _LIKE_A_SETTING = re.compile(
     r"^-?[0-9]{1,3}$|^RoCE\b|RoCE v|tclass|\b(prio|dscp|pfc|tc|tsa|dcqcn|cnp_dscp|dcbx|mtu|trust)\b.*[:=]"
-    r"|^(prio|dscp|pfc|tc|enabled|dcqcn|link status|net health)\b|^(priority|buffer)\W+[0-9]|\bn_gids",
+    r"|^(prio|dscp|pfc|tc|enabled|dcqcn|link status|net health)\b|^(priority|buffer)\W+[0-9]|\bn_gids"
+    r"|^Link detected: no",
     re.I,
 )
 _BARE = re.compile(r"[0-9]{1,5}|up|down")

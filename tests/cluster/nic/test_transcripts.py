@@ -98,6 +98,12 @@ def test_a_command_counts_whatever_stands_before_it(ports, good, factory, lead):
         ("{good}$ tos mlx5_0\n0\n", "unknown", "`0`"),
         ("{good}Netlink error: Bad value\n", "unknown", "Netlink error"),
         ("{good}$ cma_roce_mode -d mlx5_0\nIB/RoCE v1\nRoCE v2\n", "unknown", "second report"),
+        ("{good}$ cat /sys/class/net/eth2/ecn/roce_rp/enable/*\n0\n0\n", "unknown", "`0`"),
+        ("{good}$ cat /sys/class/net/eth2/ecn/roce_np/enable/$i\n0\n", "unknown", "`0`"),
+        ("{good}$ cd /sys/class/net/eth2/ecn/roce_rp/enable\n$ cat 4\n0\n", "unknown", "`0`"),
+        ("{good}$ cat /sys/class/net/eth2/qos/trust\npcp\n", "unknown", "`pcp`"),
+        ("{good}$ ethtool eth2\nLink detected: no\n", "unknown", "Link detected"),
+        ("{good}$ ethtool eth2\nLink detected: yes\n", "pass", "`ethtool eth2`"),
         ("{good}$ uname -r\n6.1\n", "pass", "`uname -r`"),
         ("After the upgrade\n{good}", "pass", "`After the upgrade`"),
         ("{good}$ cma_roce_tos -d mlx5_0 -p 2\n98\n", "pass", "mlx5_0 port 2"),
@@ -148,6 +154,20 @@ def test_the_mtu_is_read(ports, good, form):
 )
 def test_the_gid_table_is_read(ports, good, table, found):
     assert [each.severity for each in judged(ports["gpu"], good + table).findings] == found
+
+
+@pytest.mark.parametrize(
+    ("form", "up", "down"),
+    [
+        ("$ ibdev2netdev\nmlx5_0 port 1 ==> eth2 ({})\nmlx5_9 port 1 ==> eth9 (Down)", "Up", "Down"),
+        ("$ rdma link\nlink mlx5_0/1 state {} physical_state LINK_UP netdev eth2", "ACTIVE", "DOWN"),
+    ],
+)
+def test_the_link_state_is_read(ports, good, form, up, down):
+    assert judged(ports["gpu"], good + form.format(up)).findings == ()
+    assert [each.message for each in judged(ports["gpu"], good + form.format(down)).findings] == [
+        "the link is down"
+    ]
 
 
 def test_no_file_or_folder_is_silently_unused(site, good, factory, tmp_path):
