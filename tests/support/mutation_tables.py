@@ -97,7 +97,8 @@ HARMLESS = (
         "an empty default block, which exists whether it is printed or not",
     ),
     (
-        r"^(remove|alter) \| (dcb pfc ROCE > priority 4 turn-off|qos buffer headroom-pool size)",
+        r"^(remove|alter) \| (dcb pfc ROCE > priority 4 turn-off|qos buffer headroom-pool size)"
+        r"|xoff dynamic 6 \| 6 to 7$",
         "a setting that the plan keeps, at another value that the rules accept",
     ),
     (
