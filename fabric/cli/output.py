@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 
 from fabric.cli.streams import changing
-from fabric.cli.streams import mute as mute
 from fabric.errors import FabriccError, InputError
 from fabric.files import write_text
 from fabric.findings import FailOn, Verdict

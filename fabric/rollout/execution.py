@@ -22,7 +22,6 @@ from fabric.rollout.transaction import Transaction
 from fabric.rollout.waves import Wave, harm_of, plan_waves
 from fabric.site.model import Switch
 from fabric.switch import commands as show
-from fabric.switch.displays import differs_from_startup
 from fabric.switch.secrets import redact
 
 
@@ -32,10 +31,7 @@ class Execution:
         self.changes = {change.switch.name: change for change in proposal.changes if change.stages}
         self.transactions = {
             host: Transaction(
-                crew.contact(crew.site.switches[host]),
-                run,
-                snapshot.outputs[show.CONFIGURATION],
-                differs_from_startup(snapshot.outputs[show.UNSAVED]) is False,
+                crew.contact(crew.site.switches[host]), run, snapshot.outputs[show.CONFIGURATION]
             )
             for host, snapshot in survey.snapshots.items()
         }

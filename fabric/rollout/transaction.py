@@ -52,7 +52,6 @@ class Transaction:
     contact: Contact
     run: Run
     configuration: str  # as it was read last
-    began_saved: bool  # before the run, it ran its startup file
     expected: State = field(init=False)  # the whole state, as the last stage was proved to leave it
     others_changed: bool = False  # someone else changed the configuration after the preview
     without_trial: bool = False  # the release refused every form of trial
@@ -61,7 +60,7 @@ class Transaction:
     _seen_by: Session | None = None  # the login that last found `expected`; a restart ends it
 
     def __post_init__(self) -> None:
-        self._first = self.expected = self._state
+        self.expected = self._state
 
     @property
     def _state(self) -> State:
@@ -330,10 +329,10 @@ class Transaction:
 
     def _was_saved_midway(self) -> bool:
         """Whether someone's `save` has put stages that are now undone into the startup file."""
-        if not self.began_saved:
-            return False
-        startup = read_config(self.contact.read(probes.STARTUP).outputs[probes.STARTUP]).state
-        return startup != self._state and startup != self._first
+        startup = read_config(self.contact.read(probes.STARTUP).outputs[probes.STARTUP])
+        switch, running = self.contact.switch, read_config(self.configuration)
+        stages = map(self.run.stage_of, self._begun)
+        return any(unmet(switch, stage, running) and not unmet(switch, stage, startup) for stage in stages)
 
 
 def _is_unsaved(session: Session) -> bool | None:

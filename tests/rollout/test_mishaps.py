@@ -5,6 +5,7 @@ import random
 import pytest
 
 from fabric.errors import InputError
+from fabric.lab.traffic import Load, Meter
 from tests.support import mishaps
 from tests.support.mishaps import RUNS, Case, Mishap, world_of
 from tests.support.rollouts import SWITCHES, bench_of
@@ -64,6 +65,22 @@ def test_a_disk_that_fills_while_ports_are_shut_leaves_none_shut():
         assert not any(map(world.shut, SWITCHES))
         assert [switch.state for switch in result.switches] == ["partial", "unchanged", "unchanged"]
     assert mishaps.play(Case("V200", "apply", (mishap,))) == 1
+
+
+def test_an_undo_takes_back_what_a_colleague_saved_of_the_run():
+    mishap = Mishap("colleague", "Leaf1", ("Leaf1", "commit trial", 1))
+    assert mishaps.play(Case("V300-A", "resume", (mishap,))) == 1
+
+
+@pytest.mark.parametrize("deadlocks", [0, 30])
+def test_the_gate_waits_for_the_trigger_status_only_after_deadlocks(deadlocks):
+    with world_of("V300-B") as world:
+        world.lab.switches["Leaf1"].meters["100GE1/0/2"] = Meter(
+            totals=Load(deadlocks=deadlocks, recoveries=deadlocks)
+        )
+        started = world.lab.timeline.now()
+        assert world.apply().exit_code == 0
+        assert (world.lab.timeline.now() - started >= 20) == bool(deadlocks)
 
 
 def test_an_empty_journal_is_damaged_and_stops_only_what_writes():
