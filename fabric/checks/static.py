@@ -81,8 +81,15 @@ def check_plan(site: Site, switches: Sequence[Switch] | None = None) -> Verdict:
 def check_snapshots(site: Site, snapshots: Mapping[str, Snapshot]) -> Verdict:
     """Audit backups. One that cannot be read is unknown."""
     readings: dict[str, Reading] = {}
-    unread: list[Finding] = []
+    unread: list[Result] = []
     for name, snapshot in snapshots.items():
+        # No display can change this verdict, which rests on the configuration alone.
+        unread += (
+            NotEvaluated(
+                "effective-state", each.message if isinstance(each, Finding) else each.reason, each.where
+            )
+            for each in snapshot.passed_over
+        )
         try:
             readings[name] = reading_of(snapshot)
         except UnknownError as error:

@@ -235,3 +235,14 @@ def test_a_collected_reply_that_was_saved_again(tmp_path, sound, encoding, statu
     verdict = verify(site_of(tmp_path / "inventory"), read_snapshots(tmp_path / "snapshot"))
     assert verdict.status == status
     assert all("not UTF-8" in finding.message for finding in serious(verdict))
+
+
+def test_check_names_a_display_that_it_passed_over(tmp_path, sound):
+    log = (
+        f"<Leaf1>display current-configuration\n{sound['V300-B']['Leaf1']}\n"
+        "<Leaf1>display dcb pfc | include 17\n100GE1/0/1 4 0 0 17\n<Leaf1>\n"
+    )
+    (tmp_path / "Leaf1.log").write_text(log)
+    verdict = check_snapshots(site_of(tmp_path / "inventory"), read_snapshots(tmp_path, ["Leaf1"]))
+    assert verdict.status == "pass"
+    assert any("a filter narrows it" in each.reason for each in verdict.not_evaluated)
