@@ -9,11 +9,12 @@ from functools import _lru_cache_wrapper
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fabric.compiler.syntax import _macros
+
 from benchmarks import fabrics
 from benchmarks.harness import FABRICC, PEERS, install_peers, lab, measure, peer, row
 from benchmarks.peers import cpu_ms
 from fabric.compiler.planner import plan_change
-from fabric.compiler.syntax import _macros
 from fabric.report.commands import paste_text
 from fabric.resources import templates
 from fabric.site.load import load_site

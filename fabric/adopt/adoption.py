@@ -6,28 +6,25 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from fabric.adopt.draft import KEPT_AS, Draft, inexpressible, keeping
+from fabric.adopt.draft import Draft, inexpressible, keeping
 from fabric.adopt.policy import Tree
 from fabric.adopt.survey import Found, hosts_of, survey
 from fabric.checks import static
 from fabric.checks.rules import policies
 from fabric.checks.rules.survey import Survey
 from fabric.compiler.cautions import refusals
-from fabric.compiler.diff import differences
-from fabric.compiler.edit import Difference
+from fabric.compiler.diff import Difference, differences
 from fabric.compiler.readback import with_thresholds
 from fabric.compiler.resolve import resolve
 from fabric.errors import FabriccError, InputError, UnknownError
 from fabric.findings import Finding, Place, Severity, Verdict
+from fabric.qos.settings import SETTINGS
 from fabric.site.load import load_site
 from fabric.site.model import Site
 from fabric.site.save import write_new_files, yaml_text
 from fabric.switch.snapshot import read_snapshots
 
-_EVERYTHING = [
-    Difference(feature, "", "", "")
-    for feature in ("trust", "scheduling", "pfc", "ecn", "group", "low-latency")
-]
+_EVERYTHING = [Difference(setting, "", "", "") for setting in SETTINGS]
 _KEPT = "kept as an override"
 _NOT_KEPT = "`apply` would change it; `--keep-outliers` keeps it as an override"
 
@@ -56,7 +53,7 @@ def adopt(
     draft = Draft(switches)
     outliers = _differences(_loaded(draft.plan(), switches), switches)
     if customs := inexpressible(switches, outliers):
-        draft.kept = sorted({KEPT_AS[custom.feature] for custom in customs})
+        draft.kept = sorted({str(custom.setting.keep) for custom in customs})
         found.findings += _kept_everywhere(customs, outliers)
         outliers = _differences(_loaded(draft.plan(), switches), switches)
     plan = _with_outliers(draft, switches, list(outliers)) if keep_outliers else draft.plan()
@@ -163,27 +160,26 @@ def _detours(plan: Tree, switches: Sequence[Found]) -> Iterator[Finding]:
 def _outliers(outliers: Mapping[Found, list[Difference]], severity: Severity, help: str) -> Iterator[Finding]:
     for found, own in outliers.items():
         for difference in own:
-            message = f"{difference.setting} is {difference.actual}, but the plan wants {difference.wanted}"
-            yield Finding("outlier", severity, message, help, (Place(found.name, difference.port),))
+            yield Finding("outlier", severity, str(difference), help, (Place(found.name, difference.port),))
 
 
 def _kept_everywhere(
     customs: list[Difference], differing: Mapping[Found, list[Difference]]
 ) -> Iterator[Finding]:
     """What the plan's own `keep` is for, and the odd ports that it hides from `diff`."""
-    kept = {KEPT_AS[custom.feature]: custom for custom in reversed(customs)}
+    kept = {str(custom.setting.keep): custom for custom in reversed(customs)}
     for feature, custom in sorted(kept.items()):
         yield Finding(
             "unknown-line",
             "warning",
-            f"on most ports {custom.setting} is {custom.actual}, which the plan cannot say",
+            f"on most ports {custom.label} is {custom.actual}, which the plan cannot say",
             f"so it has `keep: [{feature}]`; without that, `diff` shows how fabricc would take them over",
         )
     hidden = {
         found: [
             each
             for each in own
-            if each.port and KEPT_AS.get(each.feature) in kept and each._replace(port=None) not in customs
+            if each.port and each.setting.keep in kept and each._replace(port=None) not in customs
         ]
         for found, own in differing.items()
     }

@@ -2,53 +2,43 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
-from fabric.adopt.ballots import DIALECT_SETTINGS, PORT_SETTINGS, Ballot, Values, ballots_of, majority
+from fabric.adopt.majority import Ballot, Elected, ballots_of, majority
 from fabric.adopt.policy import DEFAULTS, Tree, class_names, patch, policy_of
 from fabric.adopt.survey import Found, models_of
-from fabric.compiler.edit import Difference
-from fabric.site.dialects import V300_A, Dialect
+from fabric.compiler.diff import Difference
+from fabric.qos.low_latency import LOW_LATENCY
+from fabric.qos.naming import PORT_GROUP
+from fabric.qos.setting import Setting
+from fabric.qos.votes import Answer, Question
+from fabric.site.dialects import Dialect
+from fabric.site.plan import Deadlock
 from fabric.site.ports import Port, port_ranges
-
-_DEFAULT_DEADLOCK = (100, 100, 30)
-KEPT_AS = {
-    "trust": "trust",
-    "domain": "trust",
-    "scheduling": "scheduling",
-    "pfc": "pfc",
-    "deadlock": "pfc",
-    "ecn": "ecn",
-}
 
 
 class Draft:
     def __init__(self, switches: Sequence[Found]) -> None:
         self._switches = switches
-        self._ballots = {
-            found: ballots_of(found.state, found.dialect, found.ports, found.group) for found in switches
-        }
+        self._ballots = {found: ballots_of(found) for found in switches}
         self.kept: list[str] = []  # the features that no plan can describe as the majority runs them
-        self._mixed_with_a = any(found.dialect is V300_A for found in switches)
-        self._unused = self._never_set()
+        self._implied = self._implied_answers()
         overall = self._elect(switches)
         self._names = class_names(overall)
-        # A threshold means something else in each dialect, so each elects its own.
-        self._by_dialect: dict[Dialect, Values] = {}
+        self._by_dialect: dict[Dialect, Elected] = {}
         for dialect, _ in Counter(found.dialect for found in switches for _ in found.ports).most_common():
-            own = self._elect([found for found in switches if found.dialect is dialect])
-            common = {key: value for key, value in overall.items() if key[0] not in DIALECT_SETTINGS}
-            self._by_dialect[dialect] = common | {
-                key: value for key, value in own.items() if key[0] in DIALECT_SETTINGS
-            }
-            self._by_dialect[dialect] |= _beyond_ai_ecn(dialect, overall, own)
+            own = self._elect([found for found in switches if found.dialect == dialect])
+            elected = {question: answer for question, answer in overall.items() if not question.by_dialect}
+            elected |= {question: answer for question, answer in own.items() if question.by_dialect}
+            self._by_dialect[dialect] = elected | _beyond_ai_ecn(
+                dialect, policy_of(elected, self._names), own
+            )
 
     def plan(self, overrides: Iterable[Tree] = ()) -> Tree:
         base, *_ = policies = [policy_of(values, self._names) for values in self._by_dialect.values()]
         by_model = [
             {
                 "match": {
-                    "model": sorted({found.model for found in self._switches if found.dialect is dialect})
+                    "model": sorted({found.model for found in self._switches if found.dialect == dialect})
                 },
                 **changed,
             }
@@ -77,12 +67,12 @@ class Draft:
             odd = {
                 key: values[0]
                 for key, values in ballot.items()
-                if key[0] in PORT_SETTINGS and own[key] not in values
+                if key.queue is not None and own[key] not in values
             }
             if changed := patch(policy, policy_of(own | odd, self._names)):
                 yield {"match": {"host": found.name, "port": port_ranges(ports)}, **changed}
 
-    def _elect(self, switches: Sequence[Found], incumbent: Values | None = None) -> Values:
+    def _elect(self, switches: Sequence[Found], incumbent: Elected | None = None) -> Elected:
         """Only ports with PFC count. An incumbent value stands where nobody votes."""
         ballots: list[tuple[Ballot, int]] = [({key: (value,) for key, value in (incumbent or {}).items()}, 0)]
         ballots += [
@@ -90,31 +80,31 @@ class Draft:
             for found in switches
             for ballot, ports in self._ballots[found]
         ]
-        values = majority(ballots) | self._unused
-        if self._mixed_with_a and values.get(("recovery", None)) == "discard":
-            values.pop(("recovery", None), None)  # `auto` gives the same
-        return values
-
-    def _never_set(self) -> Values:
-        """A feature that is at its default everywhere stays out of the plan."""
-        ballots = [ballot for own in self._ballots.values() for ballot, _ in own]
-        defaults: Values = {("deadlock", None): _DEFAULT_DEADLOCK, ("low_latency", None): False}
-        if not self._mixed_with_a:
-            defaults["recovery", None] = "forwarding"
         return {
-            key: None
-            for key, default in defaults.items()
-            if all(default in b.get(key, (default,)) for b in ballots)
+            question: answer for question, answer in majority(ballots).items() if answer not in self._implied
         }
 
+    def _implied_answers(self) -> list[Answer]:
+        """What is at its default everywhere stays out of the plan, and so does what `auto` gives."""
+        discards = any(found.dialect.demands_discard for found in self._switches)
+        defaults = {
+            "deadlock": Answer(pfc={"deadlock": Deadlock().model_dump()}),
+            "low_latency": Answer(low_latency=False),
+            **({} if discards else {"recovery": Answer(pfc={"recovery": "forwarding"})}),
+        }
+        votes = [vote for own in self._ballots.values() for ballot, _ in own for vote in ballot.items()]
+        changed = {question.name for question, answers in votes if defaults.get(question.name) not in answers}
+        implied = [default for name, default in defaults.items() if name not in changed]
+        return implied + [Answer(pfc={"recovery": "discard"})] * discards
 
-def _beyond_ai_ecn(dialect: Dialect, overall: Mapping[Any, Any], own: Mapping[Any, Any]) -> Values:
+
+def _beyond_ai_ecn(dialect: Dialect, policy: Tree, own: Elected) -> Elected:
     """Other dialects may elect more lossless queues than this one's AI ECN can mark: those go without."""
-    if own["mode", None] != "ai" or not dialect.ai_ecn_queues:
+    if policy["ecn"]["mode"] != "ai" or not dialect.ai_ecn_queues:
         return {}
-    marked = [queue for queue in overall["lossless", None] if own["marking", queue] != "none"]
-    marked.sort(key=lambda queue: queue not in own["lossless", None])
-    return {("marking", queue): "none" for queue in marked[dialect.ai_ecn_queues :]}
+    marked = {each["priority"] for each in policy["classes"].values() if each["lossless"] and not each["ecn"]}
+    ranked = sorted(marked, key=lambda queue: (queue not in own[Question("lossless")]["lossless"], queue))
+    return {Question("marking", queue, True): Answer(ecn="none") for queue in ranked[dialect.ai_ecn_queues :]}
 
 
 def inexpressible(switches: Sequence[Found], differing: Mapping[Found, list[Difference]]) -> list[Difference]:
@@ -128,29 +118,27 @@ def inexpressible(switches: Sequence[Found], differing: Mapping[Found, list[Diff
             else:
                 on_switches[difference] += len(found.ports)
     half = sum(len(found.ports) for found in switches) / 2
-    return [
-        each for each, count in (on_ports + on_switches).items() if count > half and each.feature in KEPT_AS
-    ]
+    return [each for each, count in (on_ports + on_switches).items() if count > half and each.setting.keep]
 
 
 def keeping(found: Found, remaining: Iterable[Difference], everywhere_kept: Iterable[str]) -> Iterator[Tree]:
     """Overrides that leave alone whatever a plan cannot express."""
-    features: dict[str | None, set[str]] = {}
+    settings: dict[str | None, set[Setting]] = {}
     for difference in remaining:
         for port in _members(found, difference.port):
-            features.setdefault(port, set()).add(difference.feature)
-    everywhere = features.pop(None, set())
-    kept = {KEPT_AS[feature] for feature in everywhere if feature in KEPT_AS}.union(everywhere_kept)
+            settings.setdefault(port, set()).add(difference.setting)
+    everywhere = settings.pop(None, set())
+    kept = {str(setting.keep) for setting in everywhere if setting.keep}.union(everywhere_kept)
     if everywhere:
         yield {
             "match": {"host": found.name},
             **({"keep": sorted(kept)} if kept else {}),
-            **({"names": {"port_group": None}} if "group" in everywhere else {}),
-            **({"low_latency": None, "ecn": None} if "low-latency" in everywhere else {}),
+            **({"names": {"port_group": None}} if PORT_GROUP in everywhere else {}),
+            **({"low_latency": None, "ecn": None} if LOW_LATENCY in everywhere else {}),
         }
     alike: dict[tuple[str, ...], list[str]] = {}
-    for port, own in features.items():
-        if port and (more := {KEPT_AS[feature] for feature in own} - kept):
+    for port, own in settings.items():
+        if port and (more := {str(setting.keep) for setting in own} - kept):
             alike.setdefault(tuple(sorted(kept | more)), []).append(port)
     for keep, ports in alike.items():
         yield {"match": {"host": found.name, "port": port_ranges(ports)}, "keep": list(keep)}

@@ -7,13 +7,13 @@ from typing import Any
 
 from fabric.errors import InputError, UnknownError
 from fabric.findings import Finding, Place
+from fabric.qos.state import DEFAULT, Interface, State
 from fabric.site.catalogue import MODELS, refusal
 from fabric.site.dialects import DIALECTS, V200, Dialect
 from fabric.site.patterns import any_match, entries
 from fabric.site.ports import Port, port_ranges, sort_ports
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import Snapshot, reading_of
-from fabric.switch.state import DEFAULT, Interface, State
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,12 @@ from fabric.checks.sources import with_source
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.cautions import refusals
 from fabric.compiler.drift import drift
-from fabric.compiler.intent import intent_of
 from fabric.compiler.planner import plan_change
 from fabric.findings import Finding, Place, Proof, Verdict
+from fabric.qos.intent import intent_of
+from fabric.qos.state import State
 from fabric.site.model import Site, Switch
 from fabric.switch.reading import Reading
-from fabric.switch.state import State
 
 
 class Audit:

@@ -37,12 +37,6 @@ def alpha(index: int) -> Fraction:
     return Fraction(2) ** (index - 7)
 
 
-def index_for(ports: int) -> int:
-    """The highest index up to 6 that keeps so many congested ports within four fifths of the pool."""
-    sound = (index for index in range(7) if alpha(index) * ports <= MOST_ALPHA_TIMES_PORTS)
-    return max([LOWEST_SOUND_INDEX, *sound])
-
-
 def dynamic_xoff(factor: Fraction, shared_bytes: int, congested: int) -> int:
     """Where each of so many equally congested queues pauses."""
     return int(factor * shared_bytes / (1 + factor * congested))

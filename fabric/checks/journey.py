@@ -6,22 +6,21 @@ from typing import NamedTuple
 from fabric.checks import buffers
 from fabric.checks.rules import egress, policies, unmanaged
 from fabric.checks.rules.chip import FRAMES, Chip, Feed, chips
-from fabric.checks.rules.legal_ecn import markings
-from fabric.checks.rules.legal_pfc import buffers_of
 from fabric.checks.rules.scheduling import drr_shares, served_before
 from fabric.checks.rules.survey import PortView, Survey
-from fabric.checks.rules.words import counted, kib, listed, named
 from fabric.checks.static import impossibilities
-from fabric.compiler import headroom
-from fabric.compiler.port_settings import CONTROL_QUEUES
 from fabric.errors import FabriccError, InputError
 from fabric.findings import Source
+from fabric.qos import headroom
+from fabric.qos.buffer_limits import buffers_of
+from fabric.qos.ecn_limits import markings
+from fabric.qos.state import CONTROL_QUEUES, PHBS
 from fabric.site.model import Site, Switch
 from fabric.site.plan import Feature
 from fabric.site.ports import Port, port_ranges
 from fabric.site.yamlfile import KeyPath
 from fabric.switch.reading import Reading
-from fabric.switch.state import PHBS
+from fabric.words import counted, kib, listed, named
 
 _ECN_MODES = {"ai": "AI ECN", "dynamic": "dynamic ECN"}
 

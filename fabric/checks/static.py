@@ -29,12 +29,12 @@ from fabric.compiler.cautions import refusals
 from fabric.compiler.resolve import nameless
 from fabric.errors import FabriccError, UnknownError
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Verdict
+from fabric.qos.state import State
 from fabric.site.cablecheck import unreached
 from fabric.site.model import Site, Switch
 from fabric.switch.forwarding import Forwarding
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import Snapshot, reading_of
-from fabric.switch.state import State
 
 _PORT_RULES = (classification.port_rules, scheduling.port_rules, ecn.port_rules, device.port_rules)
 _SWITCH_RULES = (ecn.switch_rules, deadlock.switch_rules, device.switch_rules)

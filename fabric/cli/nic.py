@@ -157,7 +157,6 @@ def apply(
 
     Example: fabricc nic apply --allow shutdown
     """
-    from fabric.checks.rules.words import counted
     from fabric.cli.sources import ssh_options
     from fabric.report import formats
     from fabric.report.document import Report
@@ -165,6 +164,7 @@ def apply(
     from fabric.rollout.fleet import Fleet
     from fabric.rollout.operator import parse_allowances
     from fabric.site.load import load_site
+    from fabric.words import counted
 
     if dry_run and (format or formats.for_path(output)) not in ("text", "json"):
         raise InputError("a dry run is shown as text or JSON only", "use `--format json`, or a .txt file")

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 from fabric.compiler import impact
 from fabric.compiler.hazards import hazard, unmanaged_lines
 from fabric.compiler.policy_effects import is_harmless
-from fabric.compiler.port_settings import unsettable
-from fabric.compiler.resolve import stray_members
-from fabric.compiler.route import changes_deadlock
 from fabric.compiler.stages import touched
 from fabric.findings import Finding, Place
+from fabric.qos import deadlock
+from fabric.qos.buffers import unsettable
+from fabric.qos.naming import stray_members
+from fabric.qos.state import Interface, State
 from fabric.site.catalogue import refusal
 from fabric.site.dialects import FACTORY_NAME
 from fabric.site.model import Site, Switch
 from fabric.site.plan import Policy
 from fabric.site.ports import Port
 from fabric.switch.reading import Reading
-from fabric.switch.state import Interface, State
 
 
 def lists_ports(state: State) -> bool:
@@ -67,9 +67,9 @@ def notes(
             _places(switch, strays),
         )
     ours = touched(switch.ports, running, wanted)
-    if bystanders := impact.bystanders(running, wanted, ours):
+    if bystanders := impact.bystanders(switch.dialect, running, wanted, ours):
         help = "add them to the inventory, or give the plan other `names`"
-        if switch.dialect.deadlock_needs_shutdown and changes_deadlock(switch.dialect, running, wanted):
+        if deadlock.needs_shutdown(switch.dialect, running, wanted):
             help += "; fabricc does not shut them for the deadlock change, so do that yourself"
         message = "the change edits a domain, trunk, profile or slot setting that unmanaged ports use too"
         yield Finding("shared-object", "warning", message, help, _places(switch, bystanders))

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from fabric.findings import Finding
+from fabric.qos.state import State
 from fabric.site.model import Switch
-from fabric.switch.state import State
 
 Impact = Literal["hitless", "loss", "shutdown", "reboot"]
 

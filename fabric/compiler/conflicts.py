@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fabric.compiler.exclusions import Exclusion, exclusions, has_line
 from fabric.findings import Finding, Place
+from fabric.qos.exclusions import Exclusion, exclusions, has_line
+from fabric.qos.state import BUFFERS, Interface, State
 from fabric.site.dialects import Dialect
 from fabric.site.model import Switch
-from fabric.switch.state import BUFFERS, Interface, State
 
 MOST_DOMAINS = 8  # on V300, with `default`
 

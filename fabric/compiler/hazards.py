@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from fabric.switch.state import Interface
+from fabric.qos.state import Interface
 
 _HARMLESS = (
     "qos phb marking 8021p",  # only rewrites the tag

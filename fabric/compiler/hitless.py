@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from fabric.compiler.change import Change
-from fabric.compiler.impact import remapped
+from fabric.qos.state import DEFAULT_LANES, State
 from fabric.site.dialects import DSCPS
 from fabric.site.model import Site
 from fabric.site.save import yaml_text
-from fabric.switch.state import DEFAULT_LANES, State
 
 _HOSTS = "then run `fabricc nic apply --allow shutdown`, and restart the jobs so that they use DSCP {}"
 _IDLE = "once nothing uses DSCP {} (its `loss` label is then harmless)"
@@ -37,7 +36,7 @@ def _route(site: Site, running: State, wanted: State, port: str) -> list[Step]:
     planned = site.plan.classes
     if not lanes:
         return []
-    moved = remapped(running, wanted, port)
+    moved = _remapped(running, wanted, port)
     in_place = {dscp for dscp, lane in enumerate(lanes) if lane.queue in protected and dscp not in moved}
     arriving = [
         name
@@ -87,6 +86,15 @@ def _route(site: Site, running: State, wanted: State, port: str) -> list[Step]:
         steps.append(Step(title, yaml_text(final | {"classes": both})))
         old = _listed(spares.values())
     return [*steps, Step(f"{_IDLE.format(old)}, apply your plan", yaml_text(final))]
+
+
+def _remapped(origin: State, target: State, interface: str) -> dict[int, tuple[int, int]]:
+    """The lossless DSCPs that enter another queue afterwards, with the old and the new queue."""
+    old = origin.interfaces[interface]
+    was, now = origin.lanes(old), target.lanes(target.interfaces[interface])
+    protected = origin.lossless(old)
+    pairs = enumerate(zip(was or (), now or (), strict=False))
+    return {dscp: (a.queue, b.queue) for dscp, (a, b) in pairs if a.queue != b.queue and a.queue in protected}
 
 
 def _keep_old_path(

@@ -8,9 +8,9 @@ from fabric.compiler.conflicts import conflicts
 from fabric.compiler.readback import with_thresholds
 from fabric.compiler.resolve import factory, resolve
 from fabric.compiler.stages import stages_between
+from fabric.qos.state import State
 from fabric.site.model import Site, Switch
 from fabric.switch.reading import Reading
-from fabric.switch.state import State
 
 
 def plan_change(

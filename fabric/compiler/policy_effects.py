@@ -5,9 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 from fabric.compiler.matching import dscp_of, outcomes
+from fabric.qos.state import DEFAULT_LANES, PHBS
 from fabric.site.dialects import DSCPS
 from fabric.site.plan import Policy
-from fabric.switch.state import DEFAULT_LANES, PHBS
 from fabric.switch.traffic_policies import Binding
 
 _HARMLESS = ("permit", "statistics ", "description ", "mirroring ")

@@ -6,14 +6,15 @@ from functools import lru_cache
 from typing import Any
 
 from fabric.compiler.change import PRIORITY_3_REMAINS, Stage
-from fabric.compiler.diff import differences, may_keep_default_priority
-from fabric.compiler.edit import Difference
+from fabric.compiler.diff import Difference, differences
 from fabric.compiler.stages import stages_between
+from fabric.qos import observed
+from fabric.qos.pfc import may_keep_default_priority
+from fabric.qos.state import Domain, DropProfile, Interface, Lane, Queue, State, Timers, Watchdog
 from fabric.site.dialects import DEFAULT_PRIORITY
 from fabric.site.model import Site, Switch
 from fabric.site.units import Size
 from fabric.switch.reading import Reading
-from fabric.switch.state import Domain, DropProfile, Interface, Lane, Queue, State, Timers, Watchdog
 
 
 def applies(stage: Stage, actual: State) -> bool:
@@ -36,16 +37,7 @@ def strayed(switch: Switch, stage: Stage, previous: State, reading: Reading) -> 
     if any(difference not in own for difference in moved):
         return True
     # No command changes what fabricc only reads, so `differences` is blind to it.
-    return _read_only(reading.state) != _read_only(previous)
-
-
-def _read_only(state: State) -> list[object]:
-    """The last fields of a state, and of each interface."""
-    names = [field.name for field in fields(State)]
-    first = Interface._fields.index("routed")
-    blank = Interface()[first:]
-    ports = {name: own[first:] for name, own in state.interfaces.items() if own[first:] != blank}
-    return [ports, *(getattr(state, name) for name in names[names.index("named_priorities") :])]
+    return observed.part_of(reading.state) != observed.part_of(previous)
 
 
 def _without_survivor(stage: Stage, state: State) -> State:

@@ -1,4 +1,4 @@
-"""Two states become stages: routed, rendered, and labelled with their impact."""
+"""Two states become stages: sequenced, rendered, and labelled with their impact."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -7,11 +7,11 @@ from fabric.compiler import impact
 from fabric.compiler.change import Impact, Stage
 from fabric.compiler.render import render
 from fabric.compiler.resolve import nameless
-from fabric.compiler.route import route
+from fabric.compiler.sequence import sequence
+from fabric.qos.state import State
 from fabric.site.dialects import FACTORY_NAME, Dialect
 from fabric.site.model import Site, Switch
 from fabric.site.ports import Port
-from fabric.switch.state import State
 
 
 def stages_between(
@@ -62,13 +62,14 @@ def _shared(
 ) -> tuple[Stage, ...]:
     ours = touched(ports, running, wanted)
     stages = []
-    for purpose, before, after, when, reboot in route(dialect, running, wanted, ours, reboot_pending):
+    for purpose, before, after, when, reboot in sequence(dialect, running, wanted, ours, reboot_pending):
         lines = render(dialect, before, after, group) if before != after else ()
         if not lines and not reboot:
             continue
         stage = Stage(purpose, lines, before, after, when=when, save=reboot, reboot=reboot)
         costs: dict[Impact, object] = {
-            "loss": impact.loses(dialect, running, before, after) or impact.bystanders(before, after, ours),
+            "loss": impact.loses(dialect, running, before, after)
+            or impact.bystanders(dialect, before, after, ours),
             "shutdown": _holds_ports_shut(stage, running),
             "reboot": reboot,
         }

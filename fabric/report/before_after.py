@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fabric.compiler.change import Change
 from fabric.compiler.diff import differences
+from fabric.qos.naming import SYSNAME
 from fabric.report import wording
 from fabric.site.ports import port_ranges
 
@@ -40,9 +41,9 @@ def groups(changes: Iterable[Change]) -> list[Group]:
 def _rows(change: Change) -> tuple[Row, ...]:
     ports: dict[tuple[str, str, str], list[str]] = {}
     for each in differences(change.switch.dialect, change.running, change.wanted):
-        own_name = each.feature == "name" and each.wanted == change.switch.sysname
+        own_name = each.setting is SYSNAME and change.wanted.sysname == change.switch.sysname
         after = "the switch's own name" if own_name else each.wanted
-        ports.setdefault((each.setting, each.actual, after), []).extend([each.port] if each.port else [])
+        ports.setdefault((each.label, each.actual, after), []).extend([each.port] if each.port else [])
     return tuple(
         Row(setting, ", ".join(port_ranges(names)), before, after)
         for (setting, before, after), names in ports.items()

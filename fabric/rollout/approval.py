@@ -13,11 +13,11 @@ from fabric.compiler.change import Change
 from fabric.errors import FabriccError, InputError
 from fabric.files import MIB, read_text, write_text
 from fabric.findings import Finding, Place, Source
+from fabric.qos.codec import dump_state
 from fabric.rollout.history import Standing
 from fabric.site.model import Site, Switch
-from fabric.switch.serial import dump_state
 
-MOVED = "the running configuration has moved since the change was saved"
+MOVED = "the running configuration has moved since the change was saved, or an older fabricc read less of it"
 _AGAIN = "save the change again with `fabricc diff -o FILE`, and have that approved"
 
 

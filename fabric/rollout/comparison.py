@@ -10,9 +10,9 @@ from fabric.compiler.change import Change
 from fabric.compiler.planner import plan_change
 from fabric.errors import UnknownError
 from fabric.findings import ExitCode, Verdict
+from fabric.qos.state import State
 from fabric.report import commands, json_report
 from fabric.site.model import Site, Switch
-from fabric.switch.state import State
 
 if TYPE_CHECKING:
     from fabric.switch.snapshot import Snapshot

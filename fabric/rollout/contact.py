@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from fabric.compiler.change import Stage
 from fabric.compiler.readback import unmet, untouched
 from fabric.errors import FabriccError, UnknownError
+from fabric.qos.state import State
 from fabric.rollout import collect, probes
 from fabric.rollout.fleet import Fleet
 from fabric.rollout.history import History, Standing
@@ -23,7 +24,6 @@ from fabric.switch import commands as show
 from fabric.switch import displays
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import Snapshot, commands_for, version_of
-from fabric.switch.state import State
 
 Value = TypeVar("Value")
 

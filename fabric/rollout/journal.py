@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fabric.compiler.change import Stage
-from fabric.compiler.serial import dump_stage, load_stage
+from fabric.compiler.codec import dump_stage, load_stage
 from fabric.errors import FabriccError, InputError
 from fabric.files import read_bytes
 from fabric.findings import Source

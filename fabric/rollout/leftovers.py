@@ -7,10 +7,10 @@ from fabric.compiler.cautions import refusals
 from fabric.compiler.change import Change, Stage
 from fabric.compiler.diff import differences
 from fabric.compiler.readback import applies, carry, revert, undo, untouched, with_thresholds
+from fabric.qos.state import State
 from fabric.rollout.history import Run, Standing
 from fabric.site.model import Site, Switch
 from fabric.switch.reading import Reading
-from fabric.switch.state import State
 
 
 def _with_shutdown(state: State, shut: Mapping[str, bool]) -> State:
@@ -85,7 +85,7 @@ def strays_from(run: Run, change: Change) -> bool:
     """Whether a change touches a setting that the run's first, approved stages did not."""
 
     def touched(before: State, after: State) -> set[tuple[str, str | None]]:
-        return {(each.setting, each.port) for each in differences(change.switch.dialect, before, after)}
+        return {(each.label, each.port) for each in differences(change.switch.dialect, before, after)}
 
     approved = run.stages(1, change.switch.name) if change.switch.name in run.switches else ()
     allowed = {setting for stage in approved for setting in touched(stage.before, stage.after)}

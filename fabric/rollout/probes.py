@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from fabric.qos.reading import OWN_LINE
 from fabric.rollout.ssh.session import Session
 from fabric.site.model import Site
 from fabric.switch import commands as show
@@ -12,13 +13,7 @@ TRIAL = "display configuration trial status"
 LOCK = "display configuration exclusive user"
 USER_LOCK = "display configuration exclusive by-user-name"
 STARTUP = "display saved-configuration"
-# How the lines that fabricc writes begin, as a configuration prints them.
-_OWN_KIND = re.compile(
-    r"^[-+ \t]*+(?:[#!]|(?:undo )?(?:sysname|shutdown|port-group|group-member|diffserv domain|trust"
-    r"|ip-dscp-inbound|qos (?:drr|pq|lpq|queue \d (?:drr|wred|ecn)|ecn|buffer headroom-pool|dynamic-ecn)"
-    r"|dcb pfc|priority \d|drop-profile|ecn|low-latency|ai-service|ai-ecn|assign queue)\b).*\n?",
-    re.MULTILINE,
-)
+_OWN_KIND = re.compile(rf"^[-+ \t]*+(?:[#!].*|{OWN_LINE})[ \t\r]*$\n?", re.MULTILINE)
 
 
 def worth_asking(site: Site, commands: Iterable[str]) -> list[str]:

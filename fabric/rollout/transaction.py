@@ -11,6 +11,7 @@ from fabric.compiler.change import Stage
 from fabric.compiler.diff import differences
 from fabric.compiler.readback import applies, revert, strayed, unmet
 from fabric.errors import FabriccError
+from fabric.qos.state import State
 from fabric.rollout import probes
 from fabric.rollout.contact import Contact
 from fabric.rollout.history import Run
@@ -23,7 +24,6 @@ from fabric.switch.config import read_config
 from fabric.switch.displays import differs_from_startup
 from fabric.switch.reading import Reading
 from fabric.switch.snapshot import version_of
-from fabric.switch.state import State
 
 TRIAL_S = 120
 
@@ -259,7 +259,7 @@ class Transaction:
             first = missing[0]
             place = f" on {first.port}" if first.port else ""
             raise NotInEffectError(
-                f"stage `{stage.purpose}` was accepted, but {first.setting}{place} reads back as "
+                f"stage `{stage.purpose}` was accepted, but {first.label}{place} reads back as "
                 f"{first.actual}, not {first.wanted}",
                 "compare the transcript with the switch's command reference",
             )

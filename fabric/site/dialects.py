@@ -1,4 +1,4 @@
-"""What differs between the three command dialects, as data. The syntax is in `templates/vrp/`."""
+"""What differs between the three command dialects, as data."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -48,6 +48,7 @@ class Dialect:
     deadlock_needs_shutdown: bool = False
     interval_in_profile: bool = False  # the deadlock interval is typed in the PFC profile's view
     recovery: Recovery | None = None  # the default, where the behaviour can be set
+    demands_discard: bool = False  # of every switch in its fabric
     low_latency: bool = False  # and with it dynamic ECN
     ai_ecn_queues: int | None = None  # how many can be assigned; None: the switch takes its PFC queues
     ecn_queues: range = QUEUES
@@ -88,6 +89,7 @@ V300_A = Dialect(
     dscp_mapping=False,
     deadlock_in_ticks=False,
     recovery="discard",
+    demands_discard=True,
     ai_ecn_queues=2,
     ecn_queues=range(6),
     ecn_bytes=range(128, 16_000_001),

@@ -5,12 +5,14 @@ from typing import Literal, NamedTuple
 KB = 1024
 MB = 1024 * KB
 
+Unit = Literal["dynamic", "cells", "bytes", "percent"]
+
 
 class Size(NamedTuple):
     """`dynamic` is an index for a share of the free buffer; its meaning differs between dialects."""
 
     value: int
-    unit: Literal["dynamic", "cells", "bytes", "percent"]
+    unit: Unit
 
     def __str__(self) -> str:
         if self.unit == "dynamic":

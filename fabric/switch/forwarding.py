@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from fabric.qos.state import Interface
 from fabric.switch.interface_config import read_interface
-from fabric.switch.state import Interface
 from fabric.switch.traffic_policies import BINDINGS, Binding, Blocks, bindings_by_port, lines_of
 
 _SUBINTERFACE = re.compile(r"interface ((\S+)\.\d+)( mode l2)?")

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from fabric.qos.state import State
 from fabric.site.units import Size
 from fabric.switch.forwarding import Forwarding
-from fabric.switch.state import State
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 import yaml
 
+from fabric.compiler.codec import dump_stage, load_stage
 from fabric.compiler.hitless import spare_dscp_route
 from fabric.compiler.planner import plan_change
 from fabric.compiler.readback import undo, unmet, untouched
-from fabric.compiler.serial import dump_stage, load_stage
-from fabric.compiler.syntax import checked
+from fabric.compiler.render import checked
 from fabric.errors import FabriccError
 from fabric.lab.network import lone_switch
 from fabric.site.units import Size

@@ -5,10 +5,10 @@ import pytest
 
 from fabric.compiler.change import Change, Stage
 from fabric.findings import Place
+from fabric.qos.state import Interface, State
 from fabric.rollout.waves import UNCABLED, harm_of, plan_waves
 from fabric.site.clos import Clos, clos_files
 from fabric.site.load import load_site
-from fabric.switch.state import Interface, State
 from tests.support.sites import example, make_site, write_site
 
 

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from fabric.errors import UnknownError
+from fabric.qos.codec import dump_state, load_state
+from fabric.qos.state import Curve, Lane, PfcBinding, Timers, Watchdog
 from fabric.site.units import Size, kilobytes
 from fabric.switch.config import read_config, read_excerpt
-from fabric.switch.serial import dump_state, load_state
-from fabric.switch.state import Curve, Lane, PfcBinding, Timers, Watchdog
 
 WHOLE = """\
 !Software Version V200R019C10SPC800

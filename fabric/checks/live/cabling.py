@@ -8,11 +8,11 @@ from fabric.checks.live.evidence import Tally
 from fabric.checks.live.neighbors import Neighbors
 from fabric.checks.live.sample import Result, Sample
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity
+from fabric.qos.state import State
 from fabric.site.model import Link, Site
 from fabric.site.ports import Port
 from fabric.switch import commands as show
 from fabric.switch import displays
-from fabric.switch.state import State
 
 CODE = "link-degraded"
 Cable = tuple[Place, Place]

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from fabric.checks.codes import explanations, suggestion_for
-from fabric.checks.rules.legal_pfc import buffers_of
-from fabric.checks.rules.problem import Problem, dotted
 from fabric.checks.rules.survey import PortView, SwitchView
-from fabric.checks.rules.words import span
 from fabric.checks.waivers import IMPOSSIBLE
-from fabric.compiler.headroom import ROCE_HEADERS
 from fabric.findings import Finding
+from fabric.qos.buffer_limits import buffers_of
+from fabric.qos.headroom import ROCE_HEADERS
+from fabric.qos.limits import Problem, dotted
 from fabric.site.model import Site
 from fabric.site.overrides import Applied
 from fabric.site.plan import Policy, Threshold
+from fabric.words import span
 
 _NO_EFFECT = "no-effect"
 _UNCONFIRMED = "value-unconfirmed"

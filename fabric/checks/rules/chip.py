@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fabric.checks import buffers
 from fabric.checks.rules.survey import PortView, Survey, SwitchView
-from fabric.compiler import headroom
+from fabric.qos import headroom
 from fabric.site.catalogue import Model
 from fabric.site.model import Site, Switch
 from fabric.site.ports import Port

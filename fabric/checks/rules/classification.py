@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from fabric.checks.rules import policies
-from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, Remark
-from fabric.checks.rules.words import listed, named
-from fabric.compiler.port_settings import CONTROL_QUEUES
 from fabric.findings import NotEvaluated
-from fabric.switch.state import DEFAULT
+from fabric.qos.limits import Problem
+from fabric.qos.state import CONTROL_QUEUES, DEFAULT
+from fabric.words import listed, named
 
 _IF_TAGGED = "if every frame is tagged with its priority, waive this code"
 _KEPT_BY = {

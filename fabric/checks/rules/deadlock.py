@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fabric.checks.mesh import TIERS
-from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import Result, Survey, SwitchView
-from fabric.checks.rules.words import counted
 from fabric.findings import Finding, NotEvaluated, Place
+from fabric.qos.limits import Problem
+from fabric.qos.state import DEFAULT_TIMERS, DEFAULT_WATCHDOG, UplinkGroup, Watchdog
 from fabric.site.dialects import (
     DEADLOCK_INTERVALS_MS,
     DEADLOCK_TIMERS_MS,
@@ -16,7 +16,7 @@ from fabric.site.dialects import (
     V300_A,
 )
 from fabric.site.model import Switch
-from fabric.switch.state import DEFAULT_TIMERS, DEFAULT_WATCHDOG, UplinkGroup, Watchdog
+from fabric.words import counted
 
 WINDOW_MS = 20_000
 _PREVENTION = "deadlock-prevention-incomplete"

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from fabric.checks.rules import unmanaged
-from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, SwitchView
-from fabric.checks.rules.words import counted, named, span
-from fabric.compiler.headroom import ROCE_HEADERS
+from fabric.qos.headroom import ROCE_HEADERS
+from fabric.qos.limits import Problem
 from fabric.site.dialects import Dialect
 from fabric.site.units import KB, Size
+from fabric.words import counted, named, span
 
 _IP_HEADERS = 64  # IPv4, UDP, the longest transport headers and the ICRC
 _MOST_DISTINCT = {"guaranteed": 30, "xoff": 28, "headroom": 31}  # where headroom can be set

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, Remark, SwitchView
-from fabric.checks.rules.words import named, span
-from fabric.compiler.impact import capped
 from fabric.findings import NotEvaluated
+from fabric.qos.limits import Problem
+from fabric.qos.static_ecn import capped
 from fabric.site.dialects import QUEUES
 from fabric.site.ports import port_ranges
+from fabric.words import named, span
 
 _CONFLICT = "ecn-mode-conflict"
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from fabric.checks import buffers
 from fabric.checks.rules.chip import Chip, Feed
-from fabric.checks.rules.legal_ecn import markings
-from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, Remark
-from fabric.checks.rules.words import counted, kib
 from fabric.findings import NotEvaluated
+from fabric.qos.ecn_limits import markings
+from fabric.qos.limits import Problem
+from fabric.qos.state import Curve
 from fabric.site.units import KB, size_of
 from fabric.site.yamlfile import KeyPath
-from fabric.switch.state import Curve
+from fabric.words import counted, kib
 
 _LATE = "ecn-after-pfc"
 _QUEUE_LIMIT = re.compile(r"qos buffer queue (\d) shared-threshold static (\d{1,9}) ([km]?bytes|cells)")

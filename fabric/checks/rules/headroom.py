@@ -4,21 +4,22 @@ from collections.abc import Iterator
 
 from fabric.checks import buffers
 from fabric.checks.rules.chip import FRAMES, Chip, Feed, Reach
-from fabric.checks.rules.legal_pfc import buffers_of
-from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import Remark
-from fabric.checks.rules.words import counted, kib
-from fabric.compiler import headroom
 from fabric.findings import NotEvaluated, Severity
+from fabric.qos import headroom
+from fabric.qos.buffer_limits import buffers_of
+from fabric.qos.buffers import auto_xoff
+from fabric.qos.limits import Problem
 from fabric.site.units import KB
 from fabric.site.yamlfile import KeyPath
+from fabric.words import counted, kib
 
 _SHORT = "headroom-short"
 _POOL = "headroom-pool"
 _OVERCOMMIT = "buffer-overcommit"
 _SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 _LEVELS = ("the bytes in flight", "typical traffic", "64-byte frames")
-_INDEXES = "6 for up to 8, 5 up to 16, 4 up to 32, and 3 above"
+_INDEXES = "6 under 8, 5 up to 16, 4 up to 32, and 3 above"
 _NO_SPEED = "a breakout lane's speed is not known; give it in the host's `speeds`"
 
 
@@ -170,7 +171,7 @@ def _alpha(chip: Chip, feed: Feed, queue: int) -> Iterator[Remark]:
     elif xoff.unit == "dynamic" and dialect.xoff_dynamic != buffers.ELEVEN_STEPS:
         yield NotEvaluated(code, f"what a dynamic xoff index means on {dialect.name} is not known")
     elif xoff.unit == "dynamic" and xoff.value in buffers.ELEVEN_STEPS:
-        factor, ports, index = buffers.alpha(xoff.value), chip.port_count, buffers.index_for(chip.port_count)
+        factor, ports, index = buffers.alpha(xoff.value), chip.port_count, auto_xoff(chip.port_count)
         greedy = factor * ports > buffers.MOST_ALPHA_TIMES_PORTS and xoff.value > index
         if greedy or xoff.value < buffers.LOWEST_SOUND_INDEX:
             harm = "lets congested ports take most of the shared buffer" if greedy else "pauses very early"

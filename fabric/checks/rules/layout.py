@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from fabric.checks.rules.survey import Survey
 from fabric.findings import Finding, Place
+from fabric.qos.state import Interface, State
 from fabric.site.model import Switch
 from fabric.site.ports import Port, port_ranges, sort_ports
-from fabric.switch.state import Interface, State
 
 
 def rules(survey: Survey) -> Iterator[Finding]:

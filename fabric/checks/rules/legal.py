@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
-from fabric.checks.rules import legal_classes, legal_ecn, legal_pfc, legal_switch
-from fabric.checks.rules.problem import Problem, dotted, within
+from fabric.checks.rules import legal_classes, legal_switch
 from fabric.findings import Finding, Place
+from fabric.qos import ecn_limits
+from fabric.qos.limits import Problem, dotted, within
+from fabric.qos.scheduling import SCHEDULING
+from fabric.qos.settings import PORT_SETTINGS, SWITCH_SETTINGS
 from fabric.site.cablecheck import cabling_faults
 from fabric.site.dialects import V200, Dialect
 from fabric.site.model import Site, Switch
@@ -37,7 +40,7 @@ def _site_problems(site: Site) -> Iterator[Finding]:
         *_signs(plan),
     ]
     if not site.switches:  # servers take the classes too; V200 is the dialect with the fewest limits
-        found += legal_classes.problems(plan, V200)
+        found += (*legal_classes.problems(plan), *SCHEDULING.limits(plan, V200))
     yield from (problem.finding(Applied(plan, (), site.plan_lines), ()) for problem in found)
 
 
@@ -60,7 +63,7 @@ def _on_ports(site: Site, switch: Switch, whole: Applied, judge: _Judge) -> Iter
         for problem in judge(whole, applied, switch.dialect):
             some = len(groups) > 1
             yield problem.finding(applied, [Place(switch.name, port) for port in (ports if some else [None])])
-    for applied, problem in legal_ecn.profile_problems(groups, switch.dialect):
+    for applied, problem in ecn_limits.of_profiles(groups, switch.dialect):
         yield problem.finding(applied, [Place(switch.name)])
     for problem in legal_switch.too_many_pfc_ports(switch.dialect, groups):
         yield problem.finding(whole, [Place(switch.name)])
@@ -73,22 +76,16 @@ def _on_ports(site: Site, switch: Switch, whole: Applied, judge: _Judge) -> Iter
 
 
 def _switch_problems(applied: Applied, dialect: Dialect) -> tuple[Problem, ...]:
-    policy = applied.policy
-    return _distinct(
-        legal_classes.problems(policy, dialect),
-        legal_pfc.switch_problems(policy, dialect),
-        legal_ecn.switch_problems(policy, dialect),
-    )
+    limits = (setting.limits(applied.policy, dialect) for setting in SWITCH_SETTINGS)
+    return _distinct(legal_classes.problems(applied.policy), *limits)
 
 
 def _port_problems(whole: Applied, applied: Applied, dialect: Dialect) -> tuple[Problem, ...]:
-    """Thresholds are judged only where they reach a port."""
+    """A port's settings are judged only where they reach a port."""
     policy = applied.policy
+    limits = (setting.limits(policy, dialect) for setting in PORT_SETTINGS)
     found = _distinct(
-        legal_classes.problems(policy, dialect),
-        legal_pfc.port_problems(policy, dialect),
-        legal_ecn.port_problems(policy, dialect),
-        legal_switch.override_problems(whole.policy, policy),
+        legal_classes.problems(policy), *limits, legal_switch.override_problems(whole.policy, policy)
     )
     reported = _switch_problems(whole, dialect)
     return tuple(problem for problem in found if problem not in reported)

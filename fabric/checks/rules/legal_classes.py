@@ -1,64 +1,19 @@
-"""Classes that no switch, or not this dialect, can carry."""
+"""Classes that no switch can carry."""
 
 from collections.abc import Iterator
 
-from fabric.checks.rules.problem import Problem, within
-from fabric.checks.rules.words import counted, numbers, span
-from fabric.site.dialects import DSCPS, QUEUES, WEIGHTS, Dialect
+from fabric.qos.limits import Problem, within
+from fabric.site.dialects import DSCPS, QUEUES
 from fabric.site.plan import Policy, TrafficClass
 
 
-def problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
+def problems(policy: Policy) -> Iterator[Problem]:
     for name, traffic in policy.classes.items():
-        yield from _ranges(name, traffic, dialect)
+        yield from within(("classes", name, "priority"), traffic.priority, QUEUES)
+        for dscp in traffic.dscp:
+            yield from within(("classes", name, "dscp"), dscp, DSCPS)
     yield from _shared_dscps(policy)
     yield from _shared_queues(policy)
-    yield from _other_queues(policy)
-    if not dialect.fits(policy.lossless):
-        last = [name for name, traffic in policy.classes.items() if traffic.lossless][-1]
-        most = f"{dialect.max_priorities}{' besides priority 3' if dialect.default_priority_is_free else ''}"
-        yield Problem(
-            ("classes", last, "lossless"),
-            f"{counted(len(policy.lossless), 'lossless priority')} ({numbers(policy.lossless)}): "
-            f"{dialect.name} holds at most {most}",
-            "let lossless classes share a priority, or make one lossy",
-        )
-
-
-def _ranges(name: str, traffic: TrafficClass, dialect: Dialect) -> Iterator[Problem]:
-    path = ("classes", name)
-    yield from within((*path, "priority"), traffic.priority, QUEUES)
-    if traffic.lossless and traffic.priority in QUEUES and traffic.priority not in dialect.priorities:
-        yield Problem(
-            (*path, "priority"),
-            f"class `{name}` is lossless at priority {traffic.priority}, "
-            f"but {dialect.name} has PFC only on {span(dialect.priorities)}",
-            "use priority 3, 4 or 5",
-        )
-    for dscp in traffic.dscp:
-        yield from within((*path, "dscp"), dscp, DSCPS)
-    if traffic.weight is None:
-        return
-    if traffic.scheduler == "drr":
-        yield from within((*path, "weight"), traffic.weight, WEIGHTS)
-    else:
-        yield Problem(
-            (*path, "weight"),
-            f"class `{name}` has a weight, but `{traffic.scheduler}` is a strict queue and takes none",
-            "remove `weight`, or set `scheduling: drr`",
-        )
-
-
-def _other_queues(policy: Policy) -> Iterator[Problem]:
-    others = policy.other_queues
-    if others.scheduling == "drr":
-        yield from within(("other_queues", "weight"), others.weight, WEIGHTS)
-    elif others.weight != 1:
-        yield Problem(
-            ("other_queues", "weight"),
-            "`other_queues` has a weight, but `pq` is a strict queue and takes none",
-            "remove `weight`, or set `scheduling: drr`",
-        )
 
 
 def _shared_dscps(policy: Policy) -> Iterator[Problem]:
@@ -91,12 +46,7 @@ def _shared_queues(policy: Policy) -> Iterator[Problem]:
 
 def _queue_settings(traffic: TrafficClass) -> dict[str, object]:
     """A class that states no scheduling or thresholds takes those of its queue."""
-    stated = {
-        "scheduling": traffic.scheduling or (traffic.weight and "drr"),
-        "weight": traffic.weight,
-        "ai_model": traffic.ai_model,
-        "pfc": traffic.pfc and traffic.pfc.model_dump(exclude_unset=True),
-    }
-    return {"lossless": traffic.lossless, "ecn": traffic.ecn} | {
-        key: value for key, value in stated.items() if value
-    }
+    stated = traffic.model_dump(exclude_unset=True, exclude={"dscp", "color", "purpose"})
+    stated["scheduling"] = traffic.scheduling or (traffic.weight and "drr")
+    always = {"lossless": traffic.lossless, "ecn": traffic.ecn}
+    return always | {key: value for key, value in stated.items() if value and key not in always}

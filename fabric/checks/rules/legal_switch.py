@@ -2,24 +2,23 @@
 
 from collections.abc import Iterator, Mapping
 
-from fabric.checks.rules.problem import Problem, dotted
-from fabric.checks.rules.words import named
-from fabric.compiler.resolve import lanes_of
+from fabric.qos.classification import lanes_of
+from fabric.qos.limits import Problem, dotted
+from fabric.qos.settings import SWITCH_SETTINGS
 from fabric.site.dialects import Dialect
 from fabric.site.model import Switch
 from fabric.site.overrides import Applied
 from fabric.site.plan import Policy
 from fabric.site.ports import Port
 from fabric.site.yamlfile import KeyPath
+from fabric.words import named
 
 _PER_PORT_MODES = {"static", "none", None}
-_DEVICE_WIDE = (
-    ("pfc", "deadlock"),
-    ("pfc", "headroom_pool"),
-    ("pfc", "recovery"),
-    ("pfc", "dscp_mapping"),
-    ("low_latency",),
-    ("names",),
+# Of `classes` and `ecn`, a port can change some parts.
+_DEVICE_WIDE = dict.fromkeys(
+    ("names",) if "names" in key else key
+    for key in (setting.key for setting in SWITCH_SETTINGS)
+    if key not in ((), ("classes",), ("ecn",))
 )
 
 
@@ -66,10 +65,10 @@ def split_trunks(switch: Switch, groups: Mapping[Applied, tuple[Port, ...]]) -> 
             yield max(policies, key=lambda applied: applied.overrides[::-1]), trunk
 
 
-def _at(policy: Policy, path: tuple[str, ...]) -> object:
+def _at(policy: Policy, path: KeyPath) -> object:
     value: object = policy
     for key in path:
-        value = getattr(value, key)
+        value = getattr(value, str(key))
     return value
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, Result, Survey
-from fabric.checks.rules.words import listed, named
 from fabric.findings import Finding, NotEvaluated, Place
+from fabric.qos.limits import Problem
 from fabric.site.model import Link, Site
 from fabric.site.spellings import Many
+from fabric.words import listed, named
 
 _HOST = "host-qos-mismatch"
 

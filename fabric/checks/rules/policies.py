@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView
-from fabric.checks.rules.words import listed, named
 from fabric.compiler.policy_effects import Effect, aliases, follow, planned_queue
-from fabric.switch.state import DEFAULT_LANES
+from fabric.qos.limits import Problem
+from fabric.qos.state import DEFAULT_LANES
+from fabric.words import listed, named
 
 
 class _Harm(NamedTuple):

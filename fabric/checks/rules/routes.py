@@ -9,9 +9,9 @@ from fabric.checks.mesh import TIERS, Mesh, Pair
 from fabric.checks.rules.links import Ends
 from fabric.checks.rules.survey import Result, Survey
 from fabric.checks.rules.topology import irregular
-from fabric.checks.rules.words import counted
 from fabric.findings import Finding, NotEvaluated, Place
 from fabric.site.model import Link, Site
+from fabric.words import counted
 
 _CODE = "buffer-cycle"
 _FEW_FAILURES = 2

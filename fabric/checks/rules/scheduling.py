@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView
-from fabric.checks.rules.words import listed, named
-from fabric.compiler.port_settings import CONTROL_QUEUES
+from fabric.qos.limits import Problem
+from fabric.qos.state import CONTROL_QUEUES, Queue
 from fabric.site.dialects import QUEUES
-from fabric.switch.state import Queue
+from fabric.words import listed, named
 
 _ORDER = ("lpq", "drr", "pq")
 

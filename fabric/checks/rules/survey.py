@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fabric.checks.mesh import TIERS
-from fabric.checks.rules.problem import Problem
 from fabric.compiler.cautions import lists_ports
 from fabric.compiler.resolve import wanted_from_factory
 from fabric.findings import Finding, NotEvaluated, Place, Source
+from fabric.qos.limits import Problem
+from fabric.qos.state import DEFAULT, DropProfile, Interface, Lane, State
 from fabric.site.catalogue import Model
 from fabric.site.model import Site, Switch
 from fabric.site.overrides import Applied
@@ -18,7 +19,6 @@ from fabric.site.ports import Port, parse_port
 from fabric.site.yamlfile import KeyPath
 from fabric.switch.forwarding import Forwarding
 from fabric.switch.reading import Reading
-from fabric.switch.state import DEFAULT, DropProfile, Interface, Lane, State
 from fabric.switch.traffic_policies import Binding
 
 Result = Finding | NotEvaluated

@@ -8,11 +8,11 @@ from functools import lru_cache
 from fabric.checks.mesh import TIERS, Mesh
 from fabric.checks.rails import RAIL_HELP, Stray, strays_of
 from fabric.checks.rules.survey import Result
-from fabric.checks.rules.words import counted, listed
 from fabric.findings import Finding, NotEvaluated, Place, Source
 from fabric.site.cablecheck import unlisted_servers
 from fabric.site.model import Link, Server, Site, Switch
 from fabric.site.ports import Port
+from fabric.words import counted, listed
 
 _NAMES_SHOWN = 6
 # The usual reach in metres at 25 Gb/s and above, by a word in the cabling's `medium`. The first match holds.

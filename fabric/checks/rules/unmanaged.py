@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from fabric.checks.rules.problem import Problem
 from fabric.checks.rules.survey import PortView, SwitchView
-from fabric.checks.rules.words import counted
 from fabric.compiler.hazards import hazard, unmanaged_lines
+from fabric.qos.limits import Problem
+from fabric.words import counted
 
 _SHAPER = re.compile(r"qos (?:lr|queue ([0-7]) shaping)( percent)? (cir \d.*)")
 _RATE = re.compile(r"[cp]ir (\d{1,12})(?: ([kmg]bps))?")

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from fabric.checks.proofs import NOTHING_PROVED
-from fabric.checks.rules.words import listed, named
 from fabric.cluster.nic.ports import NicPort
 from fabric.cluster.nic.profile import Profile
 from fabric.cluster.nic.recipes import recipe_of
@@ -12,6 +11,7 @@ from fabric.cluster.nic.scripts import gaps, is_settable
 from fabric.cluster.nic.settings import UNSET, Name, Reading, Recipe, Setting, Value
 from fabric.cluster.nic.surroundings import judge_surroundings
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Verdict
+from fabric.words import listed, named
 
 CODE = "host-qos-mismatch"
 _APPLY = "run `fabricc nic apply`"

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from fabric.checks.rules.words import listed
 from fabric.cluster.nic.listings import MTU_HEADERS
 from fabric.cluster.nic.ports import NicPort
 from fabric.cluster.nic.profile import DSCPS, Profile
 from fabric.cluster.nic.settings import UNSET, Name, Reading, Setting
 from fabric.findings import Finding
+from fabric.words import listed
 
 _USUAL_GID = 3
 

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from fabric.checks.rules.words import counted
 from fabric.cluster.placement.network import DISTANCES, LAYERS, Network
 from fabric.cluster.placement.rails import stray_rails
 from fabric.cluster.placement.tree import Group, build_tree, walk
 from fabric.errors import InputError
 from fabric.findings import Finding, Place
 from fabric.site.hostlist import expand
+from fabric.words import counted
 
 _TIER_BITS = 32  # a cost is one integer, with each tier's count of groups in a field of its own
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from fabric.checks.rules.words import listed
 from fabric.cluster.speedup.benchmark import COLLECTIVES, LARGE, Benchmark, size_text
 from fabric.cluster.speedup.measure import SIZES_JUDGED, Measured, Setup
 from fabric.cluster.speedup.outcome import Chart, Line, Outcome, passed_over
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Source, Verdict
+from fabric.words import listed
 
 CODE = "bandwidth-low"
 _COLLAPSED = 1.0  # GB/s

@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median
 
-from fabric.checks.rules.words import counted
 from fabric.cluster.speedup.benchmark import COLLECTIVES, LARGE, Benchmark, Sample
 from fabric.errors import InputError
 from fabric.site.model import Site
 from fabric.site.ports import Port
+from fabric.words import counted
 
 PASS_MARK = 80.0
 SIZES_JUDGED = 3

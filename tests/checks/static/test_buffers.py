@@ -6,7 +6,7 @@ import pytest
 from fabric.checks import buffers
 from fabric.checks.rules.chip import chips
 from fabric.checks.rules.survey import Survey
-from fabric.compiler import headroom
+from fabric.qos import headroom
 from fabric.site.units import KB, MB
 from tests.support.static import changed_site
 

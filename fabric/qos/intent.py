@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import NamedTuple, TypeVar
 
-from fabric.compiler import headroom
+from fabric.qos import headroom
+from fabric.qos.state import State
 from fabric.site.catalogue import Model
-from fabric.site.dialects import V300_A
+from fabric.site.dialects import Dialect
 from fabric.site.model import Site, Switch
 from fabric.site.overrides import Applied
 from fabric.site.plan import Buffers, Kilobytes, Policy, TrafficClass
@@ -15,6 +17,8 @@ from fabric.site.units import KB, MB, Size, kilobytes
 
 ADVISED_POOL_BYTES = 4 * MB
 MOST_DISTINCT_HEADROOMS = 24  # a V300-B switch holds 31, and explicit values need room too
+
+Value = TypeVar("Value")
 
 
 class PortIntent(NamedTuple):
@@ -30,6 +34,52 @@ class Intent(NamedTuple):
     groups: tuple[PortIntent, ...]
     pools: tuple[tuple[int, Size], ...]  # by slot
     recovery: str | None
+
+    @property
+    def port_policies(self) -> list[Policy]:
+        return [group.applied.policy for group in self.groups]
+
+
+class PortPlan(NamedTuple):
+    """All that decides a port's settings, besides what it runs."""
+
+    intent: Intent
+    policy: Policy
+    auto_headroom: Size | None
+    protected: Collection[int]  # the queues that have PFC already
+    releasing: bool  # the policy is an empty one
+
+
+class SwitchPlan(NamedTuple):
+    intent: Intent
+    running: State
+    prune: bool
+
+    @property
+    def policy(self) -> Policy:
+        return self.intent.applied.policy
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.intent.model.dialect
+
+    @property
+    def first_time(self) -> bool:
+        return not self.running.pfc_ports
+
+    @property
+    def slots(self) -> list[int]:
+        return sorted({port.slot for port in self.intent.ports})
+
+    def of_other_slots(self, state: State, by_slot: Mapping[int, Value]) -> dict[int, Value]:
+        """A slot without managed ports stays as it is, unless the change takes its last PFC port away."""
+        was, now = ({p.slot for p in own.pfc_ports if isinstance(p, Port)} for own in (self.running, state))
+        return {slot: value for slot, value in by_slot.items() if slot not in (was - now).union(self.slots)}
+
+
+def declared(value: Value | None, running: Value | None, default: Value | None, first: bool) -> Value | None:
+    """The value to store. An assumed default is trusted only once the feature has been set up."""
+    return running if not first and running is None and value == default else value
 
 
 def intent_of(site: Site, switch: Switch) -> Intent:
@@ -128,4 +178,5 @@ def _recovery(site: Site, switch: Switch, policy: Policy) -> str | None:
         return None
     if policy.pfc.recovery != "auto":
         return policy.pfc.recovery
-    return "discard" if V300_A in site.dialects and switch.dialect is not V300_A else None
+    demanded = any(dialect.demands_discard for dialect in site.dialects)
+    return "discard" if demanded and not switch.dialect.demands_discard else None

@@ -3,18 +3,24 @@
 None stands for an absent line, which leaves the device's default in force.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import AfterValidator, ConfigDict, PlainValidator
 
 from fabric.site.dialects import DEFAULT_PRIORITY, DSCPS, FACTORY_NAME, QUEUES, Dialect
-from fabric.site.ports import Port
+from fabric.site.ports import Port, parse_port
 from fabric.site.units import Size
+
+StoredPort = Annotated[Port, PlainValidator(Port)]
+PortOrTrunk = Annotated[str, AfterValidator(lambda name: parse_port(name) or name)]
 
 DEFAULT = "default"  # the name of the domain, drop profile and PFC profile that always exist
 PHBS = ("be", "af1", "af2", "af3", "af4", "ef", "cs6", "cs7")  # by queue
 DEFAULT_TRUST = "8021p outer"
+CONTROL_QUEUES = (6, 7)
 BUFFERS = ("xoff", "xon", "headroom", "guaranteed")
 
 
@@ -39,6 +45,9 @@ class PfcBinding(NamedTuple):
     profile: str = DEFAULT
     mode: str = "manual"
 
+    def __str__(self) -> str:
+        return f"on (profile {self.profile}, mode {self.mode})"
+
 
 class Interface(NamedTuple):
     """A physical port or an Eth-Trunk."""
@@ -56,12 +65,23 @@ class Interface(NamedTuple):
     ip_mtu: int | None = None
     foreign: tuple[str, ...] = ()  # QoS lines that fabricc does not understand
 
+    def with_queue(self, number: int, **values: Any) -> "Interface":
+        queues = list(self.queues)
+        queues[number] = queues[number]._replace(**values)
+        return self._replace(queues=tuple(queues))
+
+    def with_each_queue(self, change: Callable[[int, Queue], Queue]) -> "Interface":
+        return self._replace(queues=tuple(map(change, QUEUES, self.queues)))
+
 
 class Lane(NamedTuple):
     """Where a DSCP goes."""
 
     queue: int
     colour: str = "green"
+
+    def __str__(self) -> str:
+        return f"queue {self.queue}" + ("" if self.colour == "green" else f" ({self.colour})")
 
 
 _DEFAULT_COLOURS = dict.fromkeys((12, 20, 28, 36), "yellow") | dict.fromkeys((14, 22, 30, 38), "red")
@@ -126,15 +146,17 @@ DEFAULT_PRIORITIES: Mapping[int, Watchdog] = {DEFAULT_PRIORITY: Watchdog()}
 class UplinkGroup(NamedTuple):
     """PFC deadlock prevention."""
 
-    members: tuple[str, ...] = ()
+    members: tuple[PortOrTrunk, ...] = ()
     adjustments: tuple[tuple[int, int, int], ...] = ()  # original DSCP, new priority, new DSCP
 
 
 @dataclass(frozen=True)
 class State:
+    __pydantic_config__: ClassVar[ConfigDict] = {"extra": "forbid"}
+
     sysname: str = FACTORY_NAME
     interfaces: Mapping[str, Interface] = field(default_factory=dict)  # by `Port` or Eth-Trunk name
-    port_groups: Mapping[str, tuple[Port, ...]] = field(default_factory=dict)  # names ignore case
+    port_groups: Mapping[str, tuple[StoredPort, ...]] = field(default_factory=dict)  # in any case
     domains: Mapping[str, Domain] = field(default_factory=lambda: {DEFAULT: Domain()})
     drop_profiles: Mapping[str, DropProfile] = field(default_factory=lambda: {DEFAULT: DropProfile()})
     priorities: Mapping[int, Watchdog] = field(default_factory=lambda: DEFAULT_PRIORITIES)  # default profile
@@ -170,6 +192,14 @@ class State:
     @property
     def pfc_ports(self) -> list[str]:
         return [name for name, interface in self.interfaces.items() if interface.pfc]
+
+    def put(self, name: str, key: object, value: object) -> "State":
+        """With one entry of a mapping set."""
+        values: dict[str, Any] = {name: {**getattr(self, name), key: value}}
+        return replace(self, **values)
+
+    def distinct_queues(self) -> Iterator[Queue]:
+        return (queue for interface in set(self.interfaces.values()) for queue in interface.queues)
 
     def lossless(self, interface: Interface) -> Mapping[int, Watchdog]:
         """The priorities that PFC protects on a port."""

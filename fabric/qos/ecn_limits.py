@@ -3,15 +3,21 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from fabric.checks.rules.problem import Problem, lacking, within
-from fabric.checks.rules.words import counted, named, span
+from fabric.qos.limits import Problem, lacking, within
+from fabric.qos.state import Curve
 from fabric.site.dialects import QUEUES, Dialect
 from fabric.site.overrides import Applied
 from fabric.site.plan import Marking, Policy
-from fabric.site.units import KB
+from fabric.site.units import KB, Size, Unit
 from fabric.site.yamlfile import KeyPath
+from fabric.words import counted, named, span
 
-_UNITS = {"kb": ("bytes", KB), "bytes": ("bytes", 1), "cells": ("cells", 1), "percent": ("percent", 1)}
+_UNITS: dict[str, tuple[Unit, int]] = {
+    "kb": ("bytes", KB),
+    "bytes": ("bytes", 1),
+    "cells": ("cells", 1),
+    "percent": ("percent", 1),
+}
 _UNKNOWN_RANGE = range(1, 2**31)
 _CONFLICT = "ecn-mode-conflict"
 
@@ -19,7 +25,7 @@ _CONFLICT = "ecn-mode-conflict"
 class _Limit(NamedTuple):
     key: str
     written: int
-    unit: str
+    unit: Unit
     factor: int
 
     @property
@@ -36,7 +42,7 @@ def markings(policy: Policy) -> Iterator[tuple[str, Marking, KeyPath]]:
             yield name, policy.ecn, ("ecn",)
 
 
-def port_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
+def of_markings(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
     queues = set(policy.ai_queues)
     for name, marking, path in markings(policy):
         traffic = policy.classes[name]
@@ -71,7 +77,7 @@ def port_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
             )
 
 
-def switch_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
+def of_dynamic_ecn(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
     path = ("ecn", "mode")
     mode = policy.ecn and policy.ecn.mode
     if mode == "dynamic" and not dialect.low_latency:
@@ -85,9 +91,13 @@ def switch_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
             "add `low_latency: true`",
             "feature-prerequisite",
         )
+
+
+def of_ai_ecn(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
+    mode = policy.ecn and policy.ecn.mode
     if dialect.ai_ecn_queues and len(queues := policy.ai_queues) > dialect.ai_ecn_queues:
         yield Problem(
-            path,
+            ("ecn", "mode"),
             f"AI ECN is on in {named('queue', queues)}: {dialect.name} allows {dialect.ai_ecn_queues}",
             "give a lossless class `ecn: none`, or use `mode: static`",
             _CONFLICT,
@@ -114,15 +124,12 @@ def _models(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
         yield from (lacking(path, dialect) for path in paths)
 
 
-def profile_problems(policies: Iterable[Applied], dialect: Dialect) -> Iterator[tuple[Applied, Problem]]:
+def of_profiles(policies: Iterable[Applied], dialect: Dialect) -> Iterator[tuple[Applied, Problem]]:
     """The drop profiles that all of a switch's ports need together."""
     profiles: dict[object, object] = {}
     for applied in policies:
         for _, marking, path in markings(applied.policy):
-            limits = [
-                (limit.unit, limit.value) for limit in (_limit(marking, "low"), _limit(marking, "high"))
-            ]
-            curve = (*limits, marking.probability)
+            curve = curve_of(marking)
             if profiles.setdefault(marking.profile or curve, curve) != curve:
                 message = f"drop profile `{marking.profile}` is given two sets of thresholds on one switch"
                 yield applied, Problem((*path, "profile"), message, "give each set its own `profile`")
@@ -133,6 +140,11 @@ def profile_problems(policies: Iterable[Applied], dialect: Dialect) -> Iterator[
                 )
                 yield applied, Problem(path, message, "use fewer distinct ECN thresholds")
                 return
+
+
+def curve_of(marking: Marking) -> Curve:
+    low, high = (Size(end.value, end.unit) for end in (_limit(marking, "low"), _limit(marking, "high")))
+    return Curve(low, high, marking.probability or 100)
 
 
 def _limit(marking: Marking, end: str) -> _Limit:

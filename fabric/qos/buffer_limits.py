@@ -1,22 +1,13 @@
-"""PFC thresholds and timers that a dialect would refuse."""
+"""PFC thresholds and pools that a dialect would refuse."""
 
 from collections.abc import Iterator
 
-from fabric.checks.rules.problem import Problem, dotted, lacking, settable, within
-from fabric.checks.rules.words import listed, span
-from fabric.site.dialects import (
-    DEADLOCK_INTERVALS_MS,
-    DEADLOCK_TIMERS_MS,
-    DETECT_TICKS,
-    DYNAMIC_INDEXES,
-    RECOVERY_TICKS,
-    TURN_OFF_COUNTS,
-    Dialect,
-    deadlock_ticks,
-)
-from fabric.site.plan import Buffers, Deadlock, Policy, Threshold, Xon
+from fabric.qos.limits import Problem, dotted, lacking, settable, within
+from fabric.site.dialects import DYNAMIC_INDEXES, Dialect
+from fabric.site.plan import Buffers, Policy, Threshold, Xon
 from fabric.site.units import KB, Size, kilobytes
 from fabric.site.yamlfile import KeyPath
+from fabric.words import span
 
 _POSITIVE = range(1, 2**31)
 
@@ -29,7 +20,7 @@ def buffers_of(policy: Policy, name: str, key: str) -> tuple[Buffers, KeyPath]:
     return policy.pfc, ("pfc", key)
 
 
-def port_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
+def of_thresholds(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
     yield from within(("pfc", "peer_delay_bytes"), policy.pfc.peer_delay_bytes, range(2**24))
     for name in (name for name, traffic in policy.classes.items() if traffic.lossless):
         section, xoff_path = buffers_of(policy, name, "xoff")
@@ -50,16 +41,9 @@ def port_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
             yield from settable((*path, "bytes"), section.guaranteed.bytes, dialect.guaranteed_bytes, dialect)
 
 
-def switch_problems(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
-    pfc = policy.pfc
-    if not isinstance(pfc.headroom_pool, str):
-        yield from settable(("pfc", "headroom_pool", "kb"), pfc.headroom_pool.kb, dialect.pool_kb, dialect)
-    if pfc.recovery != "auto" and dialect.recovery is None:
-        yield lacking(("pfc", "recovery"), dialect, "use `auto`")
-    if pfc.deadlock:
-        for problem in _deadlock(pfc.deadlock, dialect):
-            yield problem._replace(code="deadlock-timers")
-        yield from within(("pfc", "deadlock", "turn_off_after"), pfc.deadlock.turn_off_after, TURN_OFF_COUNTS)
+def of_pool(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
+    if not isinstance(pool := policy.pfc.headroom_pool, str):
+        yield from settable(("pfc", "headroom_pool", "kb"), pool.kb, dialect.pool_kb, dialect)
 
 
 def _xoff(path: KeyPath, xoff: Threshold, dialect: Dialect) -> Iterator[Problem]:
@@ -134,31 +118,3 @@ def _size(threshold: Threshold | Xon) -> Size | None:
     if threshold.dynamic is not None:
         return Size(threshold.dynamic, "dynamic")
     return None if threshold.static_kb is None else kilobytes(threshold.static_kb)
-
-
-def _deadlock(deadlock: Deadlock, dialect: Dialect) -> Iterator[Problem]:
-    path = ("pfc", "deadlock")
-    if not dialect.deadlock_in_ticks:
-        yield from within((*path, "detect_ms"), deadlock.detect_ms, DEADLOCK_TIMERS_MS, dialect)
-        yield from within((*path, "recovery_ms"), deadlock.recovery_ms, DEADLOCK_TIMERS_MS, dialect)
-    elif not deadlock_ticks(deadlock.detect_ms, deadlock.recovery_ms):
-        detect, recovery = _nearest_times(deadlock)
-        yield Problem(
-            (*path, "recovery_ms" if deadlock_ticks(deadlock.detect_ms, 0) else "detect_ms"),
-            f"no interval gives {deadlock.detect_ms} ms to detect and {deadlock.recovery_ms} ms to recover",
-            f"detection is {span(DETECT_TICKS)} and recovery {span(RECOVERY_TICKS)} ticks of one interval, "
-            f"out of {listed(DEADLOCK_INTERVALS_MS)} ms; the nearest is "
-            f"`detect_ms: {detect}, recovery_ms: {recovery}`",
-        )
-
-
-def _nearest_times(deadlock: Deadlock) -> tuple[int, int]:
-    return min(
-        (
-            (interval * detect, interval * recovery)
-            for interval in DEADLOCK_INTERVALS_MS
-            for detect in DETECT_TICKS
-            for recovery in RECOVERY_TICKS
-        ),
-        key=lambda times: abs(times[0] - deadlock.detect_ms) + abs(times[1] - deadlock.recovery_ms),
-    )

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from fabric.checks.rules.words import span
 from fabric.findings import Finding, Place, Severity, Source
 from fabric.site.dialects import Dialect
 from fabric.site.overrides import Applied
 from fabric.site.yamlfile import KeyPath
+from fabric.words import span
 
 
 class Problem(NamedTuple):

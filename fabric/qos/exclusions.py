@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fabric.compiler.port_settings import CONTROL_QUEUES
+from fabric.qos.state import CONTROL_QUEUES, Interface, State
 from fabric.site.dialects import Dialect
-from fabric.switch.state import Interface, State
 
 _EXCLUDE_PFC = ("flow-control", "mac-security-profile", "abs-pfc enable")
 _MICE_QUEUE = re.compile(r"assign queue (\d) adjust mice-flow")

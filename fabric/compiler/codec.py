@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from fabric.compiler.change import IMPACTS, Line, Stage
-from fabric.compiler.syntax import checked
-from fabric.switch.serial import dump_state, load_state
+from fabric.compiler.render import checked
+from fabric.qos.codec import dump_state, load_state
 
 
 def dump_stage(stage: Stage) -> dict[str, Any]:

@@ -1,0 +1,127 @@
+"""The states that a switch passes through, one commit apart, on its way to the wanted one."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from fabric.compiler.change import PRIORITY_3_REMAINS
+from fabric.qos import deadlock, pfc, static_ecn
+from fabric.qos.setting import StageName
+from fabric.qos.settings import SETTINGS
+from fabric.qos.state import BUFFERS, Interface, Queue, State
+from fabric.site.dialects import DEFAULT_PRIORITY, Dialect
+
+
+class Transition(NamedTuple):
+    purpose: str
+    before: State
+    after: State
+    when: str | None = None
+    reboot: bool = False
+
+
+def sequence(
+    dialect: Dialect, running: State, wanted: State, ours: Collection[str], reboot_pending: bool
+) -> list[Transition]:
+    """`ours` are the ports that may be shut. Transitions that change nothing are included."""
+    steps: list[Transition] = []
+
+    def now() -> State:
+        return steps[-1].after if steps else running
+
+    def go(purpose: str, after: State, reboot: bool = False) -> None:
+        before = now()
+        steps.append(Transition(purpose, before, after, reboot=reboot))
+        if pfc.may_keep_default_priority(before, after):
+            survived = pfc.with_priorities(after, {DEFAULT_PRIORITY, *after.priorities})
+            steps.append(Transition("remove the default priority 3", survived, after, PRIORITY_3_REMAINS))
+
+    to_shut = []
+    if deadlock.needs_shutdown(dialect, running, wanted) and any(name in ours for name in running.pfc_ports):
+        to_shut = [name for name in wanted.pfc_ports if name in ours]  # those that only now get PFC too
+    # V200 is known to take commands for a group's members only after they are committed.
+    go("set the port group", replace(running, port_groups={**running.port_groups, **wanted.port_groups}))
+    go("turn the old ECN off", _old_ecn_off(now(), wanted))
+    if any(deadlock.resets(running, wanted)):
+        go("shut the PFC ports", _shut(now(), to_shut))
+    for priorities in pfc.room_for_priorities(dialect, set(running.priorities), set(wanted.priorities)):
+        go("make room for the new PFC priorities", _with_priorities(now(), priorities, ours))
+    undetected = pfc.with_priorities(now(), wanted.priorities).priorities
+    go("set mapping, scheduling and PFC", replace(_advanced(now(), wanted, "queues"), priorities=undetected))
+    go("shut the PFC ports", _shut(now(), to_shut))
+    go("set deadlock detection", _advanced(now(), wanted, "deadlock"))
+    go("bring the PFC ports back", _advanced(now(), wanted, "shutdown"))
+    if running.low_latency != wanted.low_latency:
+        purpose = f"turn low-latency fabric {'on' if wanted.low_latency else 'off'} and reboot"
+        go(purpose, replace(_advanced(now(), wanted, "reboot"), dynamic_ecn_off=False), reboot=True)
+    elif reboot_pending:
+        go("reboot, so that low-latency fabric takes effect", now(), reboot=True)
+    if wanted.dynamic_ecn_off:
+        go("turn dynamic ECN off", replace(now(), dynamic_ecn_off=True))
+    go("set ECN", replace(wanted, port_groups=now().port_groups))
+    go("remove the port group", wanted)
+    return steps
+
+
+def _advanced(state: State, wanted: State, stage: StageName) -> State:
+    """With the settings of one stage as they are wanted."""
+    places = [field.split(".") for setting in SETTINGS if setting.stage == stage for field in setting.fields]
+
+    def taken(source: State | Interface | Queue) -> dict[str, Any]:
+        return {name: getattr(source, name) for holder, name in places if holder == type(source).__name__}
+
+    def mixed(old: Interface, new: Interface) -> Interface:
+        return old._replace(**taken(new)).with_each_queue(lambda n, own: own._replace(**taken(new.queues[n])))
+
+    return replace(_combined(state, wanted, mixed), **taken(wanted))
+
+
+def _combined(state: State, other: State, combine: Callable[[Interface, Interface], Interface]) -> State:
+    """`state` with each interface that differs from `other`'s replaced by a mix of the two."""
+    mixes: dict[tuple[Interface, Interface], Interface] = {}
+    changed = {}
+    for name, new in other.interfaces.items():
+        old = state.interfaces.get(name) or Interface()
+        if old != new:
+            mix = mixes.get((old, new))
+            if mix is None:
+                mix = combine(old, new)
+                mix = mixes[old, new] = old if mix == old else new if mix == new else mix
+            if mix is not old and mix != old:
+                changed[name] = mix
+    return replace(state, interfaces={**state.interfaces, **changed}) if changed else state
+
+
+def _old_ecn_off(state: State, wanted: State) -> State:
+    """The modes exclude each other, so whatever does not stay goes in a commit of its own."""
+
+    def unmarked(old: Queue, new: Queue) -> Queue:
+        profile = old.drop_profile if new.drop_profile else None
+        return old._replace(ecn=old.ecn and new.ecn, drop_profile=profile)
+
+    state = _combined(
+        state, wanted, lambda old, new: old._replace(queues=tuple(map(unmarked, old.queues, new.queues)))
+    )
+    dynamic_comes_on = wanted.low_latency and not state.low_latency
+    return replace(
+        static_ecn.without_profiles(state, state.drop_profiles.keys() - wanted.drop_profiles.keys()),
+        static_ecn=state.static_ecn and wanted.static_ecn,
+        ai_service=state.ai_service and wanted.ai_service,
+        ai_ecn=state.ai_ecn and wanted.ai_ecn and not dynamic_comes_on,
+        ai_queues=dict(state.ai_queues.items() & wanted.ai_queues.items()),
+    )
+
+
+def _with_priorities(state: State, priorities: set[int], ours: Collection[str]) -> State:
+    def unbuffered(interface: Interface) -> Interface:
+        for number in state.priorities.keys() - priorities:
+            interface = interface.with_queue(number, xon_is_offset=False, **dict.fromkeys(BUFFERS))
+        return interface
+
+    interfaces = {name: unbuffered(own) if name in ours else own for name, own in state.interfaces.items()}
+    return replace(pfc.with_priorities(state, priorities), interfaces=interfaces)
+
+
+def _shut(state: State, ports: list[str]) -> State:
+    shut = {name: state.interfaces[name]._replace(shutdown=True) for name in ports}
+    return replace(state, interfaces={**state.interfaces, **shut}) if shut else state
