@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from fabric.cluster.placement.choose import place
-from fabric.cluster.placement.network import Network
+from fabric.jobs.placement.choose import place
+from fabric.jobs.placement.network import Network
 from fabric.site.load import load_site
 
 SERVERS, WANTED = 16_384, 1_024

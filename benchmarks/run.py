@@ -15,10 +15,10 @@ from benchmarks import fabrics
 from benchmarks.harness import FABRICC, PEERS, install_peers, lab, measure, peer, row
 from benchmarks.peers import cpu_ms
 from fabric.compiler.planner import plan_change
-from fabric.report.commands import paste_text
+from fabric.report.change_text import paste_text
 from fabric.resources import templates
 from fabric.site.load import load_site
-from fabric.switch.config import read_config
+from fabric.vrp.config import read_config
 from tests.support.sites import example, write_site
 
 

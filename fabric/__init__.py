@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from fabric.errors import FabriccError, InputError, UnknownError
     from fabric.report.formats import render
     from fabric.rollout.operator import Operator
-    from fabric.rollout.ssh.options import Options
+    from fabric.transport.options import Options
 
 
 def __getattr__(name: str) -> Any:

@@ -7,18 +7,20 @@ from pathlib import Path
 from fabric.adopt.adoption import Adoption, adopt
 from fabric.checks import static
 from fabric.findings import Verdict
+from fabric.observe import collect as collecting
+from fabric.observe import verification
+from fabric.observe.comparison import Comparison, from_factory, from_running
+from fabric.observe.verification import Evidence
 from fabric.report.document import Report
-from fabric.rollout import collect as collecting
-from fabric.rollout import commands, nics, verification
-from fabric.rollout.comparison import Comparison, from_factory, from_running
-from fabric.rollout.fleet import Fleet
+from fabric.rollout import operations
 from fabric.rollout.operator import Operator, Settings, parse_allowances
 from fabric.rollout.result import Result
-from fabric.rollout.ssh.options import Options
-from fabric.rollout.verification import Evidence
+from fabric.servers.nic import over_ssh
 from fabric.site.load import load_site
 from fabric.site.model import Site
-from fabric.switch.snapshot import ALL_COMMANDS, READING_COMMANDS, Snapshot
+from fabric.transport.fleet import Fleet
+from fabric.transport.options import Options
+from fabric.vrp.snapshot import ALL_COMMANDS, READING_COMMANDS, Snapshot
 
 Folder = str | PathLike[str]
 Allowances = str | Iterable[str] | None
@@ -91,7 +93,7 @@ def apply(
     """Raises only while nothing has been sent; a later failure is in the result."""
     settings = Settings(parse_allowances(allow), dry_run, state=Path(state) if state else None)
     file = Path(saved) if saved else None
-    return commands.apply(
+    return operations.apply(
         site, ssh, settings, operator, limit=limit, prune=prune, remove=remove, saved=file, resume=resume
     )
 
@@ -106,7 +108,7 @@ def rollback(
     ssh: Options = _SSH,
 ) -> Result:
     settings = Settings(parse_allowances(allow), state=Path(state) if state else None)
-    return commands.rollback(site, ssh, settings, operator, run=run)
+    return operations.rollback(site, ssh, settings, operator, run=run)
 
 
 def import_backups(
@@ -121,10 +123,10 @@ def apply_nics(
     """The verdict is that of reading the NICs back."""
     may_bounce = "shutdown" in parse_allowances(allow)
     with Fleet(site, ssh) as fleet:
-        changes = nics.plan_nics(fleet, site, site.select_servers(limit))
-        return nics.apply_nics(fleet, site, changes, allow_shutdown=may_bounce)
+        changes = over_ssh.plan_nics(fleet, site, site.select_servers(limit))
+        return over_ssh.apply_nics(fleet, site, changes, allow_shutdown=may_bounce)
 
 
 def verify_nics(site: Site, *, limit: str | None = None, ssh: Options = _SSH) -> Verdict:
     with Fleet(site, ssh) as fleet:
-        return nics.verify_nics(fleet, site, site.select_servers(limit))
+        return over_ssh.verify_nics(fleet, site, site.select_servers(limit))

@@ -9,10 +9,10 @@ from nornir.core.task import Result, Task
 
 from fabric import api
 from fabric.findings import Verdict
-from fabric.report.commands import paste_text
+from fabric.report.change_text import paste_text
 from fabric.report.wording import plain
-from fabric.rollout.ssh.options import Options
 from fabric.site.model import Site
+from fabric.transport.options import Options
 
 
 def diff_switch(task: Task, site: Site, ssh: Options | None = None) -> Result:

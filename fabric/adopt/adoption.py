@@ -22,7 +22,7 @@ from fabric.qos.settings import SETTINGS
 from fabric.site.load import load_site
 from fabric.site.model import Site
 from fabric.site.save import write_new_files, yaml_text
-from fabric.switch.snapshot import read_snapshots
+from fabric.vrp.snapshot import read_snapshots
 
 _EVERYTHING = [Difference(setting, "", "", "") for setting in SETTINGS]
 _KEPT = "kept as an override"

@@ -12,8 +12,8 @@ from fabric.site.catalogue import MODELS, refusal
 from fabric.site.dialects import DIALECTS, V200, Dialect
 from fabric.site.patterns import any_match, entries
 from fabric.site.ports import Port, port_ranges, sort_ports
-from fabric.switch.reading import Reading
-from fabric.switch.snapshot import Snapshot, reading_of
+from fabric.vrp.reading import Reading
+from fabric.vrp.snapshot import Snapshot, reading_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from fabric.findings import Finding, Place, Proof, Verdict
 from fabric.qos.intent import intent_of
 from fabric.qos.state import State
 from fabric.site.model import Site, Switch
-from fabric.switch.reading import Reading
+from fabric.vrp.reading import Reading
 
 
 class Audit:

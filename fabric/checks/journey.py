@@ -19,7 +19,7 @@ from fabric.site.model import Site, Switch
 from fabric.site.plan import Feature
 from fabric.site.ports import Port, port_ranges
 from fabric.site.yamlfile import KeyPath
-from fabric.switch.reading import Reading
+from fabric.vrp.reading import Reading
 from fabric.words import counted, kib, listed, named
 
 _ECN_MODES = {"ai": "AI ECN", "dynamic": "dynamic ECN"}

@@ -32,9 +32,9 @@ from fabric.findings import Finding, NotEvaluated, Place, Proof, Verdict
 from fabric.qos.state import State
 from fabric.site.cablecheck import unreached
 from fabric.site.model import Site, Switch
-from fabric.switch.forwarding import Forwarding
-from fabric.switch.reading import Reading
-from fabric.switch.snapshot import Snapshot, reading_of
+from fabric.vrp.forwarding import Forwarding
+from fabric.vrp.reading import Reading
+from fabric.vrp.snapshot import Snapshot, reading_of
 
 _PORT_RULES = (classification.port_rules, scheduling.port_rules, ecn.port_rules, device.port_rules)
 _SWITCH_RULES = (ecn.switch_rules, deadlock.switch_rules, device.switch_rules)

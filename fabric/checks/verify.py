@@ -14,8 +14,8 @@ from fabric.checks.proofs import require_proof
 from fabric.errors import UnknownError
 from fabric.findings import NotEvaluated, Place, Proof, Verdict
 from fabric.site.model import Site, Switch
-from fabric.switch.reading import Reading
-from fabric.switch.snapshot import Snapshot, reading_of
+from fabric.vrp.reading import Reading
+from fabric.vrp.snapshot import Snapshot, reading_of
 
 Snapshots = Mapping[str, Snapshot]
 Reader = Callable[[Snapshot], Reading]

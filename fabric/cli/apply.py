@@ -16,7 +16,7 @@ from fabric.rollout.operator import Settings, parse_allowances
 
 if TYPE_CHECKING:
     from fabric.site.model import Site
-    from fabric.switch.snapshot import Snapshot
+    from fabric.vrp.snapshot import Snapshot
 
 _REHEARSAL_SPEED = 4  # reboots take about a second, and a trial is still long enough for a big lab
 
@@ -55,9 +55,9 @@ def apply(
     A failure undoes the run on every switch. For factory switches:
     fabricc apply --allow reboot,outage
     """
-    from fabric.rollout import approval, commands
+    from fabric.rollout import approval, operations
     from fabric.site.load import load_site
-    from fabric.switch.snapshot import READING_COMMANDS
+    from fabric.vrp.snapshot import READING_COMMANDS
 
     if source and not lab:
         raise InputError(
@@ -81,7 +81,7 @@ def apply(
             )
             site = stack.enter_context(_twins(site, found))
             settings = replace(settings, state=site.folder / ".fabricc")  # whatever FABRICC_STATE says
-        result = commands.apply(
+        result = operations.apply(
             site, ssh, settings, console, limit=limit, prune=prune, remove=remove, saved=file, resume=resume
         )
     if lab:
@@ -96,9 +96,9 @@ def _twins(site: "Site", snapshots: "dict[str, Snapshot]") -> "Iterator[Site]":
     from fabric.cli.lab import running_lab
     from fabric.lab.spec import Options
     from fabric.site.load import load_site
-    from fabric.switch.backups import outputs_in
-    from fabric.switch.commands import CONFIGURATION
-    from fabric.switch.snapshot import reading_of
+    from fabric.vrp.backups import outputs_in
+    from fabric.vrp.commands import CONFIGURATION
+    from fabric.vrp.snapshot import reading_of
 
     unreadable: list[Finding] = []
     for snapshot in snapshots.values():

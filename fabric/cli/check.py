@@ -22,7 +22,7 @@ def check(
     from fabric.checks import static
     from fabric.report.document import Report
     from fabric.site.load import load_site
-    from fabric.switch.snapshot import read_snapshots
+    from fabric.vrp.snapshot import read_snapshots
 
     if source and not inventory.exists():
         raise InputError(

@@ -25,7 +25,7 @@ def collect(
     from fabric.findings import Verdict
     from fabric.report.document import Report
     from fabric.site.load import load_site
-    from fabric.switch.snapshot import ALL_COMMANDS, write_snapshots
+    from fabric.vrp.snapshot import ALL_COMMANDS, write_snapshots
 
     site = load_site(inventory)
     switches = site.select_switches(limit)

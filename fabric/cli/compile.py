@@ -24,9 +24,9 @@ def compile_(
 
     Example: fabricc compile --limit leaf -o commands
     """
+    from fabric.observe.comparison import from_factory
     from fabric.report import wording
-    from fabric.report.commands import paste_text
-    from fabric.rollout.comparison import from_factory
+    from fabric.report.change_text import paste_text
     from fabric.site.load import load_site
 
     site = load_site(inventory)

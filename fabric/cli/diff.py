@@ -10,7 +10,7 @@ from fabric.cli import options, output
 from fabric.findings import ExitCode, FailOn
 
 if TYPE_CHECKING:
-    from fabric.rollout.comparison import Comparison
+    from fabric.observe.comparison import Comparison
 
 
 class DiffFormat(StrEnum):
@@ -53,9 +53,9 @@ def diff(
     Example: fabricc diff --from backups -o change.json
     """
     from fabric.cli import sources
-    from fabric.rollout.comparison import from_running
+    from fabric.observe.comparison import from_running
     from fabric.site.load import load_site
-    from fabric.switch.snapshot import READING_COMMANDS
+    from fabric.vrp.snapshot import READING_COMMANDS
 
     site = load_site(inventory)
     switches = site.select_switches(limit)
@@ -87,11 +87,11 @@ def _exit_code(comparison: "Comparison", fail_on: FailOn) -> ExitCode:
 
 def _show(comparison: "Comparison", rollback: bool) -> None:
     from fabric.compiler.hitless import spare_dscp_route
-    from fabric.report import commands, wording
-    from fabric.rollout.comparison import status_of
+    from fabric.observe.comparison import status_of
+    from fabric.report import change_text, wording
 
-    output.emit(commands.paste_text(comparison.changes, rollback=rollback, explained=not rollback))
-    if route := commands.route_text(spare_dscp_route(comparison.site, comparison.changes)):
+    output.emit(change_text.paste_text(comparison.changes, rollback=rollback, explained=not rollback))
+    if route := change_text.route_text(spare_dscp_route(comparison.site, comparison.changes)):
         output.note(route)
     output.show_findings(comparison.verdict)
     by_status: dict[str, list[str]] = {}

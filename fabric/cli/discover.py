@@ -31,7 +31,7 @@ def discover(
     from fabric.cli import sources
     from fabric.report import json_report
     from fabric.site.load import load_site
-    from fabric.switch.commands import NEIGHBORS
+    from fabric.vrp.commands import NEIGHBORS
 
     site = load_site(inventory)
     switches = site.select_switches(limit)

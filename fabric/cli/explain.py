@@ -88,7 +88,7 @@ def _journey(inventory: Path, source: Path | None, text: str, host: str | None, 
     from fabric.checks.journey import journey
     from fabric.report.wording import one_line
     from fabric.site.load import load_site
-    from fabric.switch.snapshot import read_snapshots, reading_of
+    from fabric.vrp.snapshot import read_snapshots, reading_of
 
     dscp, site = _dscp(text), load_site(inventory)
     switch = _switch(site, host)

@@ -79,9 +79,9 @@ def job(
     --nfs-server nfs1 --code-path /export/code --data-path /export/data
     --output-path /export/out --script train.py -- --epochs=90
     """
-    from fabric.cluster.jobs.manifest import manifests
-    from fabric.cluster.jobs.request import JobRequest
-    from fabric.cluster.manifests import to_yaml
+    from fabric.jobs.kubernetes import to_yaml
+    from fabric.jobs.manifests.manifest import manifests
+    from fabric.jobs.manifests.request import JobRequest
 
     request = JobRequest(
         name=name,
@@ -109,7 +109,7 @@ def job(
         emit(to_yaml(manifests(request)), output)
         return
 
-    from fabric.cluster.jobs.on_site import placed_manifests, site_manifests
+    from fabric.jobs.manifests.on_site import placed_manifests, site_manifests
     from fabric.site.load import load_site
 
     site = load_site(inventory or INVENTORY)

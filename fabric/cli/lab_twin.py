@@ -17,9 +17,9 @@ from fabric.site.inventory import yaml_path
 from fabric.site.model import Server, Site, Switch, select
 from fabric.site.ports import port_ranges
 from fabric.site.save import cabling_text, yaml_text
-from fabric.switch import backups as backup_files
-from fabric.switch.commands import CONFIGURATION
-from fabric.switch.snapshot import read_snapshots, reading_of
+from fabric.vrp import backups as backup_files
+from fabric.vrp.commands import CONFIGURATION
+from fabric.vrp.snapshot import read_snapshots, reading_of
 
 RECORD = "record.jsonl"
 _INVENTORY_FILES = ("plan", "hosts", "groups", "defaults", "config", "cabling", "known_hosts")
@@ -54,7 +54,7 @@ def read_backups(site: Site, folder: Path, limit: str | None = None) -> dict[str
 
 def planned_configurations(site: Site, options: Options, limit: str | None) -> dict[str, str]:
     """What factory switches run once the compiled commands have been typed into them."""
-    from fabric.rollout.comparison import from_factory
+    from fabric.observe.comparison import from_factory
 
     compiled = from_factory(site, _selected(site, limit)[0])
     if compiled.verdict.exit_code:

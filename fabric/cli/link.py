@@ -12,8 +12,8 @@ from fabric.cli.output import confirm, emit, emit_json, note, progress
 from fabric.findings import FailOn, Verdict
 
 if TYPE_CHECKING:
-    from fabric.cluster.link.plan import LinkPlan
-    from fabric.cluster.link.results import Result
+    from fabric.servers.prbs.plan import LinkPlan
+    from fabric.servers.prbs.results import Result
 
 app = typer.Typer(help="Test the NPU-to-NPU links between servers with a PRBS stream.")
 
@@ -37,8 +37,8 @@ def plan(
 
     Example: fabricc link plan
     """
-    from fabric.cluster.link.plan import GAP_S, plan_links
     from fabric.report import json_report
+    from fabric.servers.prbs.plan import GAP_S, plan_links
     from fabric.site.load import load_site
 
     planned = plan_links(load_site(inventory), limit, duration)
@@ -91,22 +91,22 @@ def run(
     Example: fabricc link run --save results
     """
     from fabric.cli.sources import ssh_options
-    from fabric.cluster.link.plan import GAP_S, plan_links
     from fabric.report.wording import names
-    from fabric.rollout import links
-    from fabric.rollout.fleet import Fleet
+    from fabric.servers.prbs import over_ssh
+    from fabric.servers.prbs.plan import GAP_S, plan_links
     from fabric.site.load import load_site
+    from fabric.transport.fleet import Fleet
 
     site = load_site(inventory)
     planned = plan_links(site, limit, duration)
     with Fleet(site, ssh_options(workers, timeout, accept_new_host_keys)) as fleet:
-        chips = links.check_servers(fleet, site, planned)
+        chips = over_ssh.check_servers(fleet, site, planned)
         note(
             f"{_summary(planned)}\nOnly the Atlas 650E supports this test. "
             f"It takes down the NPU ports of {names(chips)}."
         )
         confirm("Run the tests?", yes)
-        running = links.LinkRun(fleet, site, planned, chips, save)
+        running = over_ssh.LinkRun(fleet, site, planned, chips, save)
         try:
             with progress("Rounds", len(planned.rounds)) as advance:
                 verdict = running.run(advance)
@@ -130,9 +130,9 @@ def report(
 
     Example: fabricc link report results/*.txt
     """
-    from fabric.cluster.link.plan import mpi_address
-    from fabric.cluster.link.results import judge_results
-    from fabric.cluster.link.saved import read_results
+    from fabric.servers.prbs.plan import mpi_address
+    from fabric.servers.prbs.results import judge_results
+    from fabric.servers.prbs.saved import read_results
 
     site = optional_site(inventory)
     servers = site.servers.values() if site else ()
@@ -159,8 +159,8 @@ def _finish(
     output: Path | None,
     fail_on: FailOn | None,
 ) -> NoReturn:
-    from fabric.cluster.link.results import as_json, as_table
     from fabric.report.document import Report
+    from fabric.servers.prbs.results import as_json, as_table
 
     finish_with(
         Report(title, verdict),

@@ -36,7 +36,7 @@ def finish_with(
 ) -> NoReturn:
     """As `finish`, with `table` above the text, `facts` in the JSON, and `html` for the usual page."""
     from fabric.report import formats, json_report, terminal
-    from fabric.switch.terminal_text import clean
+    from fabric.vrp.terminal_text import clean
 
     format = format or formats.for_path(output)
     if format == "json":

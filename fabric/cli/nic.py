@@ -13,7 +13,7 @@ from fabric.errors import InputError
 from fabric.findings import ExitCode, Verdict
 
 if TYPE_CHECKING:
-    from fabric.rollout.nics import NicChange
+    from fabric.servers.nic.over_ssh import NicChange
 
 app = typer.Typer(help="Set up and prove the servers' NICs, from the same plan.")
 
@@ -37,8 +37,8 @@ def compile_(
 
     Example: fabricc nic compile -o nics
     """
-    from fabric.cluster.nic import scripts
     from fabric.report import json_report
+    from fabric.servers.nic import scripts
     from fabric.site.load import load_site
 
     site = load_site(inventory)
@@ -76,7 +76,7 @@ def env(
 
     Example: eval "$(fabricc nic env)"
     """
-    from fabric.cluster.nic.environment import server_variables
+    from fabric.servers.nic.environment import server_variables
     from fabric.site.load import load_site
 
     site = load_site(inventory)
@@ -116,8 +116,8 @@ def verify(
     Example: fabricc nic verify --limit 'gpu0*'
     """
     from fabric.cli.sources import ssh_options
-    from fabric.cluster.nic.pasted import verify_pasted
     from fabric.report.document import Report
+    from fabric.servers.nic.pasted import verify_pasted
     from fabric.site.load import load_site
 
     site = load_site(inventory)
@@ -125,8 +125,8 @@ def verify(
     if source:
         finish(Report("nic verify", verify_pasted(site, servers, source), site), format, output, fail_on)
 
-    from fabric.rollout.fleet import Fleet
-    from fabric.rollout.nics import verify_nics
+    from fabric.servers.nic.over_ssh import verify_nics
+    from fabric.transport.fleet import Fleet
 
     ssh = ssh_options(workers, timeout, accept_new_host_keys)
     with Fleet(site, ssh) as fleet, progress("Reading NICs", len(servers)) as advance:
@@ -160,10 +160,10 @@ def apply(
     from fabric.cli.sources import ssh_options
     from fabric.report import formats
     from fabric.report.document import Report
-    from fabric.rollout import nics
-    from fabric.rollout.fleet import Fleet
     from fabric.rollout.operator import parse_allowances
+    from fabric.servers.nic import over_ssh
     from fabric.site.load import load_site
+    from fabric.transport.fleet import Fleet
     from fabric.words import counted
 
     if dry_run and (format or formats.for_path(output)) not in ("text", "json"):
@@ -173,7 +173,7 @@ def apply(
     servers = site.select_servers(limit)
     with Fleet(site, ssh_options(workers, timeout, accept_new_host_keys)) as fleet:
         with progress("Reading NICs", len(servers)) as advance:
-            changes = nics.plan_nics(
+            changes = over_ssh.plan_nics(
                 fleet, site, servers, persist=persist, on_done=lambda name: advance(status=name)
             )
         pending = [change for change in changes if change.pending]
@@ -184,11 +184,11 @@ def apply(
                 emit(_preview(pending), output)
             raise typer.Exit(ExitCode.FAILED if pending else ExitCode.OK)
         (emit if format in (None, "text") else note)(_preview(pending) + "\n\n")
-        nics.require_allowance(pending, shutdown)
+        over_ssh.require_allowance(pending, shutdown)
         if pending:
             confirm(f"Change {counted(len(pending), 'server')}?", yes)
         with progress("Setting NICs", len(pending)) as advance:
-            verdict = nics.apply_nics(
+            verdict = over_ssh.apply_nics(
                 fleet, site, changes, allow_shutdown=shutdown, on_done=lambda name: advance(status=name)
             )
     finish(Report("nic apply", verdict, site), format, output, fail_on)
@@ -196,8 +196,8 @@ def apply(
 
 def _preview(pending: Sequence["NicChange"]) -> str:
     """Servers with the same change are shown once."""
-    from fabric.cluster.nic.scripts import SCRIPT_PATH, UNIT_NAME
     from fabric.report.wording import names
+    from fabric.servers.nic.scripts import SCRIPT_PATH, UNIT_NAME
 
     hosts: dict[tuple[str, ...], list[str]] = {}
     for change in pending:

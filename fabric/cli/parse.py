@@ -23,7 +23,7 @@ def parse(
 
     Example: fabricc parse "display dcb pfc" pfc.txt
     """
-    from fabric.switch.parse import parse as rows_of
+    from fabric.vrp.parse import parse as rows_of
 
     text = read_text(Path("/dev/stdin") if str(file) == "-" else file)
     try:

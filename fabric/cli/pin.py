@@ -12,8 +12,8 @@ from fabric.errors import InputError
 from fabric.findings import ExitCode, Verdict
 
 if TYPE_CHECKING:
-    from fabric.cluster.pinning.machine import Machine
-    from fabric.cluster.pinning.plan import Pinning
+    from fabric.jobs.pinning.machine import Machine
+    from fabric.jobs.pinning.plan import Pinning
 
 
 class Launcher(StrEnum):
@@ -73,11 +73,11 @@ def pin(
 
     Example: fabricc pin -pps -nv 4 -nppv 8 -ntpp 12 -mt srun
     """
-    from fabric.cluster.pinning import views
-    from fabric.cluster.pinning.advice import left_out
-    from fabric.cluster.pinning.hwloc import read_machine
-    from fabric.cluster.pinning.plan import plan_pinning, remove_files
-    from fabric.cluster.pinning.sysfs import live_machine
+    from fabric.jobs.pinning import views
+    from fabric.jobs.pinning.advice import left_out
+    from fabric.jobs.pinning.hwloc import read_machine
+    from fabric.jobs.pinning.plan import plan_pinning, remove_files
+    from fabric.jobs.pinning.sysfs import live_machine
     from fabric.report import json_report
     from fabric.report.wording import harmless
 
@@ -115,9 +115,9 @@ def pin(
 
 
 def _check(machine: "Machine", pattern: str) -> _Answer:
-    from fabric.cluster.pinning import views
-    from fabric.cluster.pinning.audit import audit
-    from fabric.cluster.pinning.processes import find_processes, gpu_users
+    from fabric.jobs.pinning import views
+    from fabric.jobs.pinning.audit import audit
+    from fabric.jobs.pinning.processes import find_processes, gpu_users
 
     processes, users = find_processes(pattern), gpu_users(machine)
     rows, verdict = views.process_rows(machine, processes, users), audit(machine, processes, users)
@@ -127,8 +127,8 @@ def _check(machine: "Machine", pattern: str) -> _Answer:
 
 
 def _arguments(pinning: "Pinning", force: bool, in_doubt: bool) -> _Answer:
-    from fabric.cluster.pinning import views
-    from fabric.cluster.pinning.plan import write_files
+    from fabric.jobs.pinning import views
+    from fabric.jobs.pinning.plan import write_files
 
     verdict = Verdict.of([*pinning.warnings, *pinning.proved])
     warnings = views.verdict_text(verdict)

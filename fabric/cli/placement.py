@@ -13,8 +13,8 @@ from fabric.errors import InputError
 from fabric.findings import Finding, Place, Verdict
 
 if TYPE_CHECKING:
-    from fabric.cluster.placement.network import Network
-    from fabric.cluster.placement.tree import Group
+    from fabric.jobs.placement.network import Network
+    from fabric.jobs.placement.tree import Group
 
 MATRIX_LIMIT = 2048
 
@@ -65,7 +65,7 @@ def ncd(
 
     Example: fabricc ncd gpu01 gpu04:eth2
     """
-    from fabric.cluster.placement.rails import uneven_rails
+    from fabric.jobs.placement.rails import uneven_rails
     from fabric.site.hostlist import expand
 
     network = _network(inventory)
@@ -87,9 +87,9 @@ def ncd(
 def _matrix(
     network: "Network", ends: Sequence[Place], nic: str | None, format: Format
 ) -> tuple[str | dict[str, Any], Iterable[Finding]]:
-    from fabric.cluster.columns import columns
-    from fabric.cluster.placement.rails import stray_rails
-    from fabric.cluster.placement.views import matrix_rows
+    from fabric.jobs.placement.rails import stray_rails
+    from fabric.jobs.placement.views import matrix_rows
+    from fabric.report.columns import columns
 
     if len(ends) > MATRIX_LIMIT:
         message = f"a matrix of {len(ends)} ends is past the limit of {MATRIX_LIMIT}"
@@ -118,10 +118,10 @@ def topology(
 
     Example: fabricc topology --format slurm -o topology.conf
     """
-    from fabric.cluster.placement import schedulers, views
-    from fabric.cluster.placement.chart import chart
-    from fabric.cluster.placement.rails import gaps, stray_rails
-    from fabric.cluster.placement.tree import build_tree
+    from fabric.jobs.placement import schedulers, views
+    from fabric.jobs.placement.chart import chart
+    from fabric.jobs.placement.rails import gaps, stray_rails
+    from fabric.jobs.placement.tree import build_tree
 
     format = format or TopologyFormat(_ENDINGS.get(output.suffix.lower() if output else "", "text"))
     network = _network(inventory)
@@ -146,8 +146,8 @@ def topology(
 def _for_kubernetes(
     roots: list["Group"], nodes: dict[str, str], format: TopologyFormat, keys: str | None
 ) -> str:
-    from fabric.cluster.manifests import to_yaml
-    from fabric.cluster.placement.schedulers import LABEL_KEYS, hypernodes, label_commands, node_labels
+    from fabric.jobs.kubernetes import to_yaml
+    from fabric.jobs.placement.schedulers import LABEL_KEYS, hypernodes, label_commands, node_labels
 
     if format is TopologyFormat.volcano:
         return to_yaml(hypernodes(roots, nodes))
@@ -173,7 +173,7 @@ def place(
 
     Example: fabricc place --nodes 4 --exclude 'gpu[01-02]' --format openmpi -o hostfile
     """
-    from fabric.cluster.placement import choose, schedulers, views
+    from fabric.jobs.placement import choose, schedulers, views
     from fabric.site import hostlist
 
     if (nodes is None) == (order is None) or (order is not None and (among or exclude or limit)):
@@ -199,7 +199,7 @@ def place(
 
 
 def _network(inventory: Path) -> "Network":
-    from fabric.cluster.placement.network import Network
+    from fabric.jobs.placement.network import Network
     from fabric.site.load import load_site
 
     return Network(load_site(inventory))

@@ -36,13 +36,13 @@ def rollback(
     It undoes just what that run changed, in waves, and saves:
     fabricc rollback 7 --allow loss
     """
-    from fabric.rollout import commands
+    from fabric.rollout import operations
     from fabric.site.load import load_site
 
     settings = Settings(parse_allowances(allow), dry_run, keep_on_failure, reboot_timeout)
     ssh = sources.ssh_options(workers, timeout, accept_new_host_keys)
     with rollout_console.console_for(yes, format, path) as console:
-        result = commands.rollback(
+        result = operations.rollback(
             load_site(inventory),
             ssh,
             settings,
@@ -64,9 +64,9 @@ def history(
     It reads only the journal:
     fabricc history --format json
     """
-    from fabric.rollout import listing
-    from fabric.rollout.history import History
-    from fabric.rollout.journal import state_folder
+    from fabric.journal import listing
+    from fabric.journal.history import History
+    from fabric.journal.store import state_folder
 
     if not inventory.is_dir():
         raise InputError(f"there is no inventory folder `{inventory}`", "name it with `-i DIR`")

@@ -116,9 +116,9 @@ def _show(result: "Result", format: str | None, path: Path | None) -> None:
 
 
 def _document(result: "Result") -> dict[str, Any]:
-    from fabric.report import commands, json_report
+    from fabric.report import change_text, json_report
 
-    planned = commands.document(result.proposal.changes)["switches"]
+    planned = change_text.document(result.proposal.changes)["switches"]
     return {
         **json_report.document(result.verdict),
         "outcome": result.outcome,

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fabric.cli import output
-from fabric.rollout.ssh.options import Options
+from fabric.transport.options import Options
 
 if TYPE_CHECKING:
-    from fabric.rollout.collect import Commands
+    from fabric.observe.collect import Commands
     from fabric.site.model import Site, Switch
-    from fabric.switch.snapshot import Snapshot
+    from fabric.vrp.snapshot import Snapshot
 
 
 def ssh_options(workers: int, timeout: float, accept_new_host_keys: bool = False) -> Options:
@@ -30,11 +30,11 @@ def snapshots(
     accept_new_host_keys: bool = False,
 ) -> dict[str, "Snapshot"]:
     if source:
-        from fabric.switch.snapshot import read_snapshots
+        from fabric.vrp.snapshot import read_snapshots
 
         return read_snapshots(source, [switch.name for switch in switches])
 
-    from fabric.rollout.collect import collect
+    from fabric.observe.collect import collect
 
     options = ssh_options(workers, timeout, accept_new_host_keys)
     with output.progress("Reading switches", len(switches)) as advance:

@@ -13,7 +13,7 @@ from fabric.cli.measurements import finish_with, optional_site
 from fabric.errors import InputError
 
 if TYPE_CHECKING:
-    from fabric.cluster.speedup.scaling import Run
+    from fabric.servers.speedup.scaling import Run
 
 
 class Collective(StrEnum):
@@ -67,11 +67,11 @@ def speedup(
 
     Example: fabricc speedup --single 1000 --total 8370 --nodes 9 -o scaling.html
     """
-    from fabric.cluster.speedup import bandwidth, page, scaling
-    from fabric.cluster.speedup.measure import Setup
-    from fabric.cluster.speedup.outcome import passed_over
-    from fabric.cluster.speedup.sources import read_files
     from fabric.report.document import Report
+    from fabric.servers.speedup import bandwidth, page, scaling
+    from fabric.servers.speedup.measure import Setup
+    from fabric.servers.speedup.outcome import passed_over
+    from fabric.servers.speedup.sources import read_files
 
     if not all(math.isfinite(value or 0) for value in (pass_mark, line_rate)):
         raise InputError("`--pass-mark` and `--line-rate` take a number", "give one, such as 90")
@@ -103,7 +103,7 @@ def speedup(
 
 
 def _given_runs(single: float | None, total: float | None, nodes: int | None, has_table: bool) -> list["Run"]:
-    from fabric.cluster.speedup.scaling import Run
+    from fabric.servers.speedup.scaling import Run
 
     if (total is None) != (nodes is None) or not (has_table or None not in (single, total)):
         raise InputError(

@@ -38,7 +38,7 @@ def verify(
             "`--since` needs the newer snapshot too", "add `--from DIR`, or use `--interval` live"
         )
 
-    from fabric.rollout import verification
+    from fabric.observe import verification
     from fabric.site.load import load_site
 
     site = load_site(inventory)

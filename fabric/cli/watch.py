@@ -13,7 +13,7 @@ from fabric.cli import options, output, sources
 from fabric.findings import ExitCode
 
 if TYPE_CHECKING:
-    from fabric.rollout.watch import Round
+    from fabric.observe.watch import Round
 
 Show = Callable[["Round"], None]
 
@@ -46,7 +46,7 @@ def watch(
         output.emit((resources.folder("templates") / "prometheus" / "alerts.yml").read_text(encoding="utf-8"))
         return
 
-    from fabric.rollout.watch import rounds
+    from fabric.observe.watch import rounds
     from fabric.site.load import load_site
 
     site = load_site(inventory)
@@ -74,7 +74,7 @@ def _print_json(latest: "Round") -> None:
 
 @contextmanager
 def _endpoint(address: str, interval: float) -> Iterator[Show]:
-    from fabric.rollout.watch import listening, metrics
+    from fabric.observe.watch import listening, metrics
 
     with listening(address, metrics(None, interval)) as endpoint:
         print(f"serving {endpoint.url}", file=sys.stderr, flush=True)
@@ -86,7 +86,7 @@ def _table() -> Iterator[Show]:
     """Redrawn on a terminal; into a file or a pipe, one after another."""
     from rich.live import Live
 
-    from fabric.report.board import board
+    from fabric.report.dashboard import board
 
     console = output.console()
     if not console.is_terminal:

@@ -16,7 +16,7 @@ from fabric.site.dialects import FACTORY_NAME
 from fabric.site.model import Site, Switch
 from fabric.site.plan import Policy
 from fabric.site.ports import Port
-from fabric.switch.reading import Reading
+from fabric.vrp.reading import Reading
 
 
 def lists_ports(state: State) -> bool:

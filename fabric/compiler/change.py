@@ -1,22 +1,17 @@
 """A change to one switch: ordered stages, each one commit."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from fabric.findings import Finding
 from fabric.qos.state import State
 from fabric.site.model import Switch
+from fabric.vrp.commands import Line
 
 Impact = Literal["hitless", "loss", "shutdown", "reboot"]
 
 IMPACTS: tuple[Impact, ...] = ("hitless", "loss", "shutdown", "reboot")
 PRIORITY_3_REMAINS = "priority-3-remains"
-
-
-class Line(NamedTuple):
-    text: str
-    view: str  # the prompt's suffix once the line is accepted: "100GE1/0/1", or "" for the system view
-    or_view: str | None = None  # where releases may differ, the other view that the line can leave
 
 
 @dataclass(frozen=True, eq=False)

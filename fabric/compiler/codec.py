@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fabric.compiler.change import IMPACTS, Line, Stage
+from fabric.compiler.change import IMPACTS, Stage
 from fabric.compiler.render import checked
 from fabric.qos.codec import dump_state, load_state
+from fabric.vrp.commands import Line
 
 
 def dump_stage(stage: Stage) -> dict[str, Any]:

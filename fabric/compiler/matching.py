@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from fabric.site.spellings import DSCP_NAMES
-from fabric.switch.traffic_policies import Clause, Match
+from fabric.vrp.traffic_policies import Clause, Match
 
 Outcome = Literal["match", "deny", "miss"]  # an ACL's `deny` drops, whatever the behaviour says
 

@@ -10,7 +10,7 @@ from fabric.compiler.resolve import factory, resolve
 from fabric.compiler.stages import stages_between
 from fabric.qos.state import State
 from fabric.site.model import Site, Switch
-from fabric.switch.reading import Reading
+from fabric.vrp.reading import Reading
 
 
 def plan_change(

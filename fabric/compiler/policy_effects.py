@@ -8,7 +8,7 @@ from fabric.compiler.matching import dscp_of, outcomes
 from fabric.qos.state import DEFAULT_LANES, PHBS
 from fabric.site.dialects import DSCPS
 from fabric.site.plan import Policy
-from fabric.switch.traffic_policies import Binding
+from fabric.vrp.traffic_policies import Binding
 
 _HARMLESS = ("permit", "statistics ", "description ", "mirroring ")
 _QUEUES = {word: queue for queue, phb in enumerate(PHBS) for word in (phb, str(queue))}

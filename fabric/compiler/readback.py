@@ -14,7 +14,7 @@ from fabric.qos.state import Domain, DropProfile, Interface, Lane, Queue, State,
 from fabric.site.dialects import DEFAULT_PRIORITY
 from fabric.site.model import Site, Switch
 from fabric.site.units import Size
-from fabric.switch.reading import Reading
+from fabric.vrp.reading import Reading
 
 
 def applies(stage: Stage, actual: State) -> bool:

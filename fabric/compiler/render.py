@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from operator import attrgetter
 
-from fabric.compiler.change import Line
 from fabric.compiler.diff import Edits, edits
 from fabric.errors import FabriccError
 from fabric.qos.naming import group_view
@@ -12,6 +11,7 @@ from fabric.qos.setting import Edit, Turn, View
 from fabric.qos.state import State
 from fabric.site.dialects import Dialect
 from fabric.site.ports import Port
+from fabric.vrp.commands import Line
 
 
 def render(dialect: Dialect, old: State, new: State, group: str | None) -> tuple[Line, ...]:

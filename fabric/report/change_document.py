@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fabric.compiler.change import IMPACTS, Change, Impact
 from fabric.findings import Finding, Verdict
 from fabric.report import before_after, markdown, wording
-from fabric.report.commands import paste_text
+from fabric.report.change_text import paste_text
 from fabric.site.model import Site
 
 MEANINGS = {

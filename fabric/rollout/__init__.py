@@ -1,1 +1,1 @@
-"""Everything that talks to a device: SSH, transactions, waves and the journal."""
+"""All that changes a fabric: transactions, waves, the gate and the undo."""

@@ -13,8 +13,8 @@ from fabric.compiler.change import Change
 from fabric.errors import FabriccError, InputError
 from fabric.files import MIB, read_text, write_text
 from fabric.findings import Finding, Place, Source
+from fabric.journal.history import Standing
 from fabric.qos.codec import dump_state
-from fabric.rollout.history import Standing
 from fabric.site.model import Site, Switch
 
 MOVED = "the running configuration has moved since the change was saved, or an older fabricc read less of it"

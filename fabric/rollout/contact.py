@@ -9,21 +9,22 @@ from typing import Any, TypeVar
 from fabric.compiler.change import Stage
 from fabric.compiler.readback import unmet, untouched
 from fabric.errors import FabriccError, UnknownError
+from fabric.journal.history import History, Standing
+from fabric.journal.store import Event
+from fabric.observe import collect
+from fabric.observe.reboots import has_booted, reading_with_proof
 from fabric.qos.state import State
-from fabric.rollout import collect, probes
-from fabric.rollout.fleet import Fleet
-from fabric.rollout.history import History, Standing
-from fabric.rollout.journal import Event
+from fabric.rollout import probes
 from fabric.rollout.operator import Operator
-from fabric.rollout.reboots import has_booted, reading_with_proof
-from fabric.rollout.ssh import dialogues
-from fabric.rollout.ssh.failures import ConnectionLostError, RefusedError, UnreachableError
-from fabric.rollout.ssh.session import Session
 from fabric.site.model import Switch
-from fabric.switch import commands as show
-from fabric.switch import displays
-from fabric.switch.reading import Reading
-from fabric.switch.snapshot import Snapshot, commands_for, version_of
+from fabric.transport import dialogues
+from fabric.transport.failures import ConnectionLostError, RefusedError, UnreachableError
+from fabric.transport.fleet import Fleet
+from fabric.transport.session import Session
+from fabric.vrp import commands as show
+from fabric.vrp import displays
+from fabric.vrp.reading import Reading
+from fabric.vrp.snapshot import Snapshot, commands_for, version_of
 
 Value = TypeVar("Value")
 

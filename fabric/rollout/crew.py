@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from fabric.errors import FabriccError
 from fabric.findings import Finding, Place
+from fabric.journal.history import History
+from fabric.journal.transcripts import Transcripts
 from fabric.rollout.contact import Contact
-from fabric.rollout.fleet import Fleet
-from fabric.rollout.history import History
 from fabric.rollout.operator import Operator, Settings
-from fabric.rollout.transcripts import Transcripts
 from fabric.site.model import Site, Switch
+from fabric.transport.fleet import Fleet
 
 Value = TypeVar("Value")
 

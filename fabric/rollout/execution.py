@@ -8,21 +8,21 @@ from dataclasses import replace
 from fabric.compiler.change import Change
 from fabric.errors import FabriccError
 from fabric.findings import Finding, Place
+from fabric.journal.history import Run
 from fabric.report import wording
-from fabric.rollout import leftovers
+from fabric.rollout import resume
 from fabric.rollout.crew import Crew
 from fabric.rollout.gate import Gate
-from fabric.rollout.history import Run
-from fabric.rollout.lifeline import lifeline_risks
 from fabric.rollout.live_cables import await_links, down_around
+from fabric.rollout.management_path import lifeline_risks
+from fabric.rollout.preflight import Survey
 from fabric.rollout.proposal import Proposal, takes_links_down
 from fabric.rollout.redundancy import Harm
-from fabric.rollout.survey import Survey
 from fabric.rollout.transaction import Transaction
 from fabric.rollout.waves import Wave, harm_of, plan_waves
 from fabric.site.model import Switch
-from fabric.switch import commands as show
-from fabric.switch.secrets import redact
+from fabric.vrp import commands as show
+from fabric.vrp.redaction import redact
 
 
 class Execution:
@@ -197,7 +197,7 @@ class Execution:
         def plan(switch: Switch) -> Change:
             transaction = self.transactions[switch.name]
             reading = transaction.reread()
-            stages = leftovers.reopening(self.crew.site, switch, reading, transaction.contact.standing)
+            stages = resume.reopening(self.crew.site, switch, reading, transaction.contact.standing)
             return Change(switch, reading.state, reading.state, stages)
 
         changes, failures = self.crew.each("Planning the undo", self.crew.switches(hosts), plan)
@@ -210,7 +210,7 @@ class Execution:
         if not progress.floor and not any(begin["shuts"] or begin["reboot"] for begin in progress.begun):
             transaction.roll_back_to_point()
         stages = [self.run.stage_of(begin) for begin in progress.above_floor]
-        change = leftovers.taking_back(
+        change = resume.taking_back(
             self.crew.site, switch, transaction.reread(), stages, keep_low_latency=True
         )
         address = switch.access.hostname or switch.name

@@ -7,14 +7,14 @@ from fabric.checks.gate import new_errors
 from fabric.checks.live.counters import STALE_TRIGGERS, TRIGGER_REFRESH_S
 from fabric.checks.verify import verify
 from fabric.findings import Finding, Verdict
+from fabric.observe.reboots import reading_with_proof
 from fabric.rollout.crew import Crew
 from fabric.rollout.live_cables import neighbours
 from fabric.rollout.probes import worth_asking
-from fabric.rollout.reboots import reading_with_proof
 from fabric.rollout.waves import Wave
 from fabric.site.model import Switch
-from fabric.switch import commands as show
-from fabric.switch.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, VERIFY_COMMANDS, Snapshot, is_needless
+from fabric.vrp import commands as show
+from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, VERIFY_COMMANDS, Snapshot, is_needless
 
 INTERVAL_S = 2.0  # between the two samples after a wave that is not hitless
 _NEEDLESS = (show.UNSAVED, show.COMMITS)  # the journal knows both better

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable
 
 from fabric.errors import UnknownError
 from fabric.findings import Finding, Place
-from fabric.rollout import collect
+from fabric.observe import collect
 from fabric.rollout.contact import polls
 from fabric.rollout.crew import Crew
 from fabric.site.model import Site, Switch
-from fabric.switch import commands as show
-from fabric.switch import displays
-from fabric.switch.snapshot import Snapshot
+from fabric.vrp import commands as show
+from fabric.vrp import displays
+from fabric.vrp.snapshot import Snapshot
 
 
 def neighbours(site: Site, hosts: Iterable[str]) -> set[str]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from fabric.compiler.hitless import spare_dscp_route
+from fabric.journal.listing import grouped
 from fabric.report import wording
-from fabric.report.commands import paste_text, route_text
-from fabric.rollout.listing import grouped
+from fabric.report.change_text import paste_text, route_text
 from fabric.rollout.proposal import Proposal
 from fabric.rollout.result import Result
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 
 from fabric.qos.reading import OWN_LINE
-from fabric.rollout.ssh.session import Session
 from fabric.site.model import Site
-from fabric.switch import commands as show
-from fabric.switch.secrets import redact
+from fabric.transport.session import Session
+from fabric.vrp import commands as show
+from fabric.vrp.redaction import redact
 
 TRIAL = "display configuration trial status"
 LOCK = "display configuration exclusive user"

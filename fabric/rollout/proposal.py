@@ -9,14 +9,14 @@ from fabric.errors import FabriccError
 from fabric.findings import Finding, Place, Verdict
 from fabric.report import wording
 from fabric.rollout.crew import Crew
-from fabric.rollout.lifeline import lifeline_risks
 from fabric.rollout.live_cables import down_around
+from fabric.rollout.management_path import lifeline_risks
 from fabric.rollout.operator import ALLOWANCES
+from fabric.rollout.preflight import Survey
 from fabric.rollout.redundancy import Harm
-from fabric.rollout.survey import Survey
 from fabric.rollout.waves import Wave, plan_waves
 from fabric.site.model import Site
-from fabric.switch import commands as show
+from fabric.vrp import commands as show
 
 _MEANINGS = {
     "loss": "lossless traffic may be dropped",

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ValidationError
 
 from fabric.errors import FabriccError
 from fabric.files import read_text, write_text
+from fabric.journal.history import History, Run
 from fabric.rollout.approval import plan_fingerprint
-from fabric.rollout.history import History, Run
 from fabric.site.model import Site
 
 _LAST = "last-apply.json"

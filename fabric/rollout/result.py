@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fabric.findings import FailOn, Finding, Place, Verdict
+from fabric.journal.history import Run
+from fabric.journal.listing import SwitchResult
 from fabric.report.document import Report
-from fabric.rollout.history import Run
-from fabric.rollout.listing import SwitchResult
 from fabric.rollout.proposal import Proposal
 
 

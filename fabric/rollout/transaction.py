@@ -11,19 +11,19 @@ from fabric.compiler.change import Stage
 from fabric.compiler.diff import differences
 from fabric.compiler.readback import applies, revert, strayed, unmet
 from fabric.errors import FabriccError
+from fabric.journal.history import Run
+from fabric.journal.store import Event
 from fabric.qos.state import State
 from fabric.rollout import probes
 from fabric.rollout.contact import Contact
-from fabric.rollout.history import Run
-from fabric.rollout.journal import Event
-from fabric.rollout.ssh import dialogues
-from fabric.rollout.ssh.failures import ConnectionLostError, QuestionError, RefusedError
-from fabric.rollout.ssh.session import Session
-from fabric.switch import commands as show
-from fabric.switch.config import read_config
-from fabric.switch.displays import differs_from_startup
-from fabric.switch.reading import Reading
-from fabric.switch.snapshot import version_of
+from fabric.transport import dialogues
+from fabric.transport.failures import ConnectionLostError, QuestionError, RefusedError
+from fabric.transport.session import Session
+from fabric.vrp import commands as show
+from fabric.vrp.config import read_config
+from fabric.vrp.displays import differs_from_startup
+from fabric.vrp.reading import Reading
+from fabric.vrp.snapshot import version_of
 
 TRIAL_S = 120
 

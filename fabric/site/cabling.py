@@ -21,12 +21,12 @@ from fabric.site.cells import (
     unlabelled,
 )
 from fabric.site.columns import ENDS, MAX_HEADER_ROW, Columns, find_columns
-from fabric.site.discretion import MAX_SHOWN, names_secret
 from fabric.site.model import Link, LinkKind
 from fabric.site.panels import Run, Segment, runs
 from fabric.site.plan import Cabling
 from fabric.site.ports import parse_port
 from fabric.site.problems import Problems, UnreadableError, listed, shown, suggestion
+from fabric.site.redaction import MAX_SHOWN, names_secret
 from fabric.site.sheets import UNCALCULATED, Row, Sheet, delimited_sheet
 
 _READABLE = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")

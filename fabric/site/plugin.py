@@ -13,11 +13,11 @@ from fabric.files import MIB
 from fabric.findings import Finding, Severity, Source
 from fabric.site import netbox
 from fabric.site.catalogue import MODELS
-from fabric.site.discretion import names_secret
 from fabric.site.hostlist import fold
 from fabric.site.hosts import Facts
 from fabric.site.inventory import MAX_INVENTORY_BYTES, Host, Layer, read_hosts, read_layer, yaml_path
 from fabric.site.problems import Problems, listed, shown, suggestion
+from fabric.site.redaction import names_secret
 from fabric.site.spellings import MayBeBlank
 from fabric.site.validation import validate
 from fabric.site.yamlfile import Document, typed

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fabric.errors import InputError
 from fabric.findings import Source
 from fabric.site.columns import MAX_HEADER_ROW
-from fabric.site.discretion import MAX_SHOWN
+from fabric.site.redaction import MAX_SHOWN
 
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 100  # those to the right are not read

@@ -7,9 +7,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from fabric.findings import Source
-from fabric.site.discretion import names_secret
 from fabric.site.hosts import Entry, Facts
 from fabric.site.problems import Problems, UnreadableError, closest, listed, shown
+from fabric.site.redaction import names_secret
 from fabric.site.yamlfile import KeyPath
 
 Parsed = TypeVar("Parsed", bound=BaseModel)

@@ -11,8 +11,8 @@ import yaml
 from fabric.errors import InputError
 from fabric.files import read_text
 from fabric.findings import Source
-from fabric.site.discretion import MAX_SHOWN, names_secret, showable_lines
 from fabric.site.problems import Problems, shown
+from fabric.site.redaction import MAX_SHOWN, names_secret, showable_lines
 
 KeyPath = tuple[str | int, ...]
 

@@ -11,8 +11,8 @@ from fabric.checks.static import check, check_snapshots
 from fabric.checks.verify import verify
 from fabric.findings import Place
 from fabric.site.load import load_site
-from fabric.switch import commands as show
-from fabric.switch.snapshot import Snapshot, read_snapshots, write_snapshots
+from fabric.vrp import commands as show
+from fabric.vrp.snapshot import Snapshot, read_snapshots, write_snapshots
 from tests.support.fabrics import rails, write_fabric
 from tests.support.lab import lab_of
 from tests.support.mutation import added, running_configurations

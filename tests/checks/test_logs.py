@@ -3,8 +3,8 @@
 import pytest
 
 from fabric.checks.verify import examine
-from fabric.switch.commands import PFC
-from fabric.switch.snapshot import read_snapshots
+from fabric.vrp.commands import PFC
+from fabric.vrp.snapshot import read_snapshots
 from tests.support.observed import Fabric, clos_site, edited, summary
 
 

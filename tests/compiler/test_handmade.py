@@ -4,7 +4,7 @@ import pytest
 
 from fabric.compiler.drift import drift
 from fabric.compiler.planner import plan_change
-from fabric.switch.config import read_config
+from fabric.vrp.config import read_config
 from tests.support.backups import (
     DOMAIN,
     LOSSLESS,

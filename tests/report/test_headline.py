@@ -6,7 +6,7 @@ from rich.console import Console
 
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Source, Verdict
 from fabric.report import formats, headline, terminal
-from fabric.report.board import board
+from fabric.report.dashboard import board
 from fabric.report.document import Report
 from tests.support.reports import mixed_report, storm_report
 from tests.support.sites import EXAMPLE, make_site

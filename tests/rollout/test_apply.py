@@ -5,8 +5,8 @@ import stat
 
 import pytest
 
+from fabric.journal.store import exclusive
 from fabric.lab.scenarios import play
-from fabric.rollout.journal import exclusive
 from fabric.site.clos import Clos, clos_files
 from fabric.site.load import load_site
 from tests.support.lab import lab_of

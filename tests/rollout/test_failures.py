@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from fabric.lab.scenarios import play
-from fabric.rollout import commands
+from fabric.rollout import operations
 from fabric.rollout.operator import Operator, Settings, parse_allowances
-from fabric.rollout.ssh.options import Options
 from fabric.site.load import load_site
+from fabric.transport.options import Options
 from tests.support.lab import lab_of
 from tests.support.rollouts import SWITCHES, Bench, bench_of, configured, hardest_plan, plan
 from tests.support.sites import EXAMPLE, example
@@ -44,7 +44,7 @@ class Meddler(Operator):
 
 def apply_meddled(bench, title, action, allow="all", interval=None):
     settings = Settings(parse_allowances(allow), interval=interval, reboot_timeout=1)
-    return commands.apply(load_site(bench.inventory), Options(), settings, Meddler(title, action))
+    return operations.apply(load_site(bench.inventory), Options(), settings, Meddler(title, action))
 
 
 def states(result):
@@ -142,7 +142,7 @@ def test_a_link_that_fails_after_the_preview_stops_the_next_wave(v200):
     v200.replan(plan(detect_ms=50))
     site = load_site(v200.inventory)
     cut = Meddler("Verifying", lambda: v200.by_hand("Leaf2", "interface 100GE1/0/1", "shutdown"))
-    result = commands.apply(
+    result = operations.apply(
         site, Options(), Settings(parse_allowances("all"), interval=0.01), cut, limit="Leaf1"
     )
     assert "gpu1 would be cut off" in messages(result)
@@ -286,7 +286,7 @@ def test_a_commit_between_two_stages_is_not_saved_until_it_has_been_shown(tmp_pa
 
     with bench_of(tmp_path, new=plan(weight=70, detect_ms=50)) as bench:
         settings = Settings(parse_allowances("all"), interval=0.01)
-        result = commands.apply(load_site(bench.inventory), Options(), settings, Colleague())
+        result = operations.apply(load_site(bench.inventory), Options(), settings, Colleague())
         assert "someone else changed" in messages(result)
         assert f" {theirs}" not in bench.saved()["Leaf1"]
         assert [each.where for each in result.verdict.findings if each.severity == "error"] == [

@@ -12,8 +12,8 @@ from fabric.site import catalogue
 from fabric.site.model import Site, Switch
 from fabric.site.plan import Plan
 from fabric.site.ports import Port
-from fabric.switch.config import read_config
-from fabric.switch.reading import Reading
+from fabric.vrp.config import read_config
+from fabric.vrp.reading import Reading
 from tests.support.sites import MODELS
 
 READINGS = [

@@ -7,7 +7,7 @@ from contextlib import redirect_stderr, redirect_stdout
 
 from fabric.cli.main import run
 from fabric.lab.scenarios import play
-from fabric.switch.snapshot import write_snapshots
+from fabric.vrp.snapshot import write_snapshots
 from tests.support.observed import Fabric, clos_site
 from tests.support.sites import MODELS, example, example_text, write_site
 

@@ -5,7 +5,7 @@ import random
 from fabric.compiler.diff import differences
 from fabric.compiler.planner import plan_change
 from fabric.lab.network import lone_switch
-from fabric.switch.config import read_config
+from fabric.vrp.config import read_config
 from tests.support.convergence import READINGS, converge, random_site, read, send, text_of
 from tests.support.sites import MODELS
 

@@ -3,7 +3,7 @@
 from functools import cache
 from itertools import count
 
-from fabric.cluster.pinning.hwloc import read_machine
+from fabric.jobs.pinning.hwloc import read_machine
 
 GPU, NPU, CONNECTX = "0302 [10de:20b2]", "1200 [19e5:d801]", "0207 [15b3:101b]"
 CROSSED = {0: [3, 2], 1: [1, 0], 2: [7, 6], 3: [5, 4]}

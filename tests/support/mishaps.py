@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from fabric.cli.lab import build_lab
 from fabric.errors import FabriccError
+from fabric.journal import listing
+from fabric.journal.history import History
 from fabric.lab.errors import Refused
 from fabric.lab.faults import Fault
-from fabric.rollout import commands, listing
-from fabric.rollout.history import History
+from fabric.rollout import operations
 from fabric.rollout.operator import Settings, parse_allowances
-from fabric.rollout.ssh.options import Options
+from fabric.transport.options import Options
 from tests.support.rollouts import SWITCHES, backups, hardest_plan, plan, settings, three_switches
 from tests.support.wireless import Disk, wireless
 
@@ -79,10 +80,10 @@ class World:
         return name == host and line.startswith(start) and count == number
 
     def apply(self, **how):
-        return commands.apply(self.site, Options(), self._settings, **how)
+        return operations.apply(self.site, Options(), self._settings, **how)
 
     def rollback(self):
-        return commands.rollback(self.site, Options(), self._settings)
+        return operations.rollback(self.site, Options(), self._settings)
 
     def running(self):
         return {name: settings(each.configuration()) for name, each in self.lab.switches.items()}

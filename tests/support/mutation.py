@@ -17,8 +17,8 @@ from fabric.checks.verify import verify
 from fabric.cli.lab import build_lab
 from fabric.lab.scenarios import play
 from fabric.site.load import load_site
-from fabric.switch import commands as show
-from fabric.switch.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, Snapshot, commands_for
+from fabric.vrp import commands as show
+from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, Snapshot, commands_for
 from tests.support.mutation_tables import ADDED, HARMLESS, OPPOSITES
 from tests.support.observed import Fabric, clos_site
 from tests.support.sites import example

@@ -13,10 +13,10 @@ from typing import NamedTuple
 from fabric.cli.lab import build_lab
 from fabric.cli.main import run
 from fabric.compiler.planner import plan_change
+from fabric.journal.history import History
+from fabric.journal.store import read_events
 from fabric.lab.faults import Fault
 from fabric.lab.network import lone_switch
-from fabric.rollout.history import History
-from fabric.rollout.journal import read_events
 from fabric.site.save import yaml_text
 from tests.support.lab import lab_of
 from tests.support.sites import MODELS, make_site

@@ -5,12 +5,12 @@ import random
 from collections import Counter
 from pathlib import Path
 
-from fabric.cluster.link.results import judge_results
-from fabric.cluster.link.saved import read_results
-from fabric.cluster.nic.judge import judge_nics
-from fabric.cluster.nic.pasted import Paste
-from fabric.cluster.nic.ports import nic_ports
 from fabric.findings import Verdict
+from fabric.servers.nic.judge import judge_nics
+from fabric.servers.nic.pasted import Paste
+from fabric.servers.nic.ports import nic_ports
+from fabric.servers.prbs.results import judge_results
+from fabric.servers.prbs.saved import read_results
 from fabric.site.load import load_site
 from tests.support.mutants import mutants, reason_for
 from tests.support.servers import Machine, gid_table, write_mixed_site

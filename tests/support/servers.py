@@ -4,9 +4,9 @@ from ipaddress import ip_address
 from shlex import quote
 from textwrap import wrap
 
-from fabric.cluster.nic.readback import read_port
-from fabric.cluster.nic.recipes import ASCEND_TOOLS, recipe_of
 from fabric.lab.servers.rack import Rack
+from fabric.servers.nic.readback import read_port
+from fabric.servers.nic.recipes import ASCEND_TOOLS, recipe_of
 from tests.support.sites import example, write_site
 
 CABLING_HEADER = "device_a,port_a,device_b,port_b,kind\n"

@@ -4,11 +4,11 @@ import re
 from decimal import Decimal
 from functools import cache
 
-from fabric.cluster.speedup.bandwidth import judge_benchmarks
-from fabric.cluster.speedup.measure import Setup
-from fabric.cluster.speedup.scaling import judge_scaling
-from fabric.cluster.speedup.sources import read_files
 from fabric.errors import FabriccError
+from fabric.servers.speedup.bandwidth import judge_benchmarks
+from fabric.servers.speedup.measure import Setup
+from fabric.servers.speedup.scaling import judge_scaling
+from fabric.servers.speedup.sources import read_files
 from fabric.site.load import load_site
 from tests.support.benchmark_logs import SIZES, hccl, nccl, servers
 from tests.support.mutants import mutants, reason_for

@@ -10,12 +10,12 @@ from fabric.lab.network import Lab
 from fabric.lab.spec import Options as LabOptions
 from fabric.lab.spec import Reading, SwitchSpec
 from fabric.lab.ssh import Service, serve
-from fabric.rollout.collect import collect
-from fabric.rollout.fleet import Fleet
-from fabric.rollout.ssh.options import Options
+from fabric.observe.collect import collect
 from fabric.site.catalogue import MODELS
 from fabric.site.model import Access, Site, Switch
 from fabric.site.plan import Plan
+from fabric.transport.fleet import Fleet
+from fabric.transport.options import Options
 
 MODEL = "CE8861-4C-EI"
 

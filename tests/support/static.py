@@ -3,7 +3,7 @@
 import yaml
 
 from fabric.checks.static import check
-from fabric.switch.config import read_config
+from fabric.vrp.config import read_config
 from tests.support.sites import example, example_text, make_site
 
 MODELS = {"A": "CE8851-32CQ8DQ-P", "B": "CE8855-32CQ4BQ"}

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from fabric.cli.main import run
+from fabric.journal.store import Journal, read_events
 from fabric.lab.faults import CONDITIONS, LINE_FAULTS, MISSING_FEATURES
 from fabric.rollout import contact
-from fabric.rollout.journal import Journal, read_events
 from fabric.rollout.transaction import TRIAL_S
 from tests.support.rollouts import SWITCHES, backups, bench_of, hardest_plan, settings
 
@@ -180,7 +180,7 @@ def _recover(bench, new, way_out, journalled):
 def killed_apply(bench, kill):
     """Run `apply` in a child process, which gets a real SIGKILL at one step of its journal."""
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload([__name__, "fabric.rollout.commands"])
+    processes.set_forkserver_preload([__name__, "fabric.rollout.operations"])
     arguments = bench.arguments("apply", *bench.consent)
     child = processes.Process(target=_apply_until, args=(arguments, kill, dict(os.environ)))
     child.start()

@@ -10,11 +10,14 @@ from unittest.mock import patch
 
 from nornir.plugins.runners import SerialRunner
 
+from fabric.journal import history, transcripts
+from fabric.journal import store as journal
 from fabric.lab.console import Console
 from fabric.lab.errors import Refused
-from fabric.rollout import collect, contact, fleet, history, journal, operator, transcripts
-from fabric.rollout.ssh import dialer, session
-from fabric.rollout.ssh.failures import UnreachableError
+from fabric.observe import collect
+from fabric.rollout import contact, operator
+from fabric.transport import dialer, fleet, session
+from fabric.transport.failures import UnreachableError
 
 LINE_S = 0.01
 

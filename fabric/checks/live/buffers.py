@@ -6,8 +6,8 @@ from fabric.checks.live.sample import Key, Sample
 from fabric.qos.state import Queue
 from fabric.site.catalogue import Model
 from fabric.site.units import KB, Size, size_of
-from fabric.switch import commands as show
-from fabric.switch import displays
+from fabric.vrp import commands as show
+from fabric.vrp import displays
 
 NOT_IN_FORCE = "set it again while the port is idle: a switch can fail to apply it under congestion"
 # A pause waits for the frame that is leaving, and the neighbour ends the one that it has begun.

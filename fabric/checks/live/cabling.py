@@ -11,8 +11,8 @@ from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity
 from fabric.qos.state import State
 from fabric.site.model import Link, Site
 from fabric.site.ports import Port
-from fabric.switch import commands as show
-from fabric.switch import displays
+from fabric.vrp import commands as show
+from fabric.vrp import displays
 
 CODE = "link-degraded"
 Cable = tuple[Place, Place]

@@ -10,9 +10,9 @@ from fabric.findings import Finding, Place, Severity, Verdict
 from fabric.site.model import Link, Site
 from fabric.site.ports import Port
 from fabric.site.save import CABLING_HEADER, cabling_text
-from fabric.switch import commands as show
-from fabric.switch import displays
-from fabric.switch.snapshot import Snapshot
+from fabric.vrp import commands as show
+from fabric.vrp import displays
+from fabric.vrp.snapshot import Snapshot
 
 # A neighbour chooses its own names, so only those that a spreadsheet takes for text reach the sheet.
 _PLAIN = re.compile(r"\w[\w./:-]*")

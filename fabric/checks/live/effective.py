@@ -7,9 +7,9 @@ from fabric.checks.live.sample import Key, Sample
 from fabric.qos.state import Curve, Interface, Queue, State
 from fabric.site.model import Switch
 from fabric.site.units import KB
-from fabric.switch import commands as show
-from fabric.switch import displays, statistics
-from fabric.switch.reading import Reading
+from fabric.vrp import commands as show
+from fabric.vrp import displays, statistics
+from fabric.vrp.reading import Reading
 
 Lossless = Mapping[Key, Queue]  # each queue that PFC should protect, with its settings
 

@@ -7,8 +7,8 @@ from fabric.checks.live.sample import Sample
 from fabric.checks.live.traffic import Traffic, totals
 from fabric.checks.mesh import TIERS
 from fabric.site.model import Site
-from fabric.switch import commands as show
-from fabric.switch import statistics
+from fabric.vrp import commands as show
+from fabric.vrp import statistics
 
 _FEWEST_PACKETS = 1000  # a share of fewer says nothing
 

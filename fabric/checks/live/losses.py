@@ -10,10 +10,10 @@ from fabric.checks.live.traffic import Traffic, note_reset, rises
 from fabric.errors import UnknownError
 from fabric.findings import Severity
 from fabric.site.plan import Thresholds
-from fabric.switch import commands as show
-from fabric.switch import statistics
-from fabric.switch.displays import InterfaceRow
-from fabric.switch.snapshot import version_of
+from fabric.vrp import commands as show
+from fabric.vrp import statistics
+from fabric.vrp.displays import InterfaceRow
+from fabric.vrp.snapshot import version_of
 
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)\s+(\d\d:\d\d:\d\d)")
 _SPANS = (("day", 86400), ("hour", 3600), ("minute", 60))

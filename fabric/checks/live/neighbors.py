@@ -7,7 +7,7 @@ from functools import cached_property
 from fabric.findings import Place
 from fabric.site.dialects import FACTORY_NAME
 from fabric.site.model import Link, Site
-from fabric.switch.displays import Neighbor
+from fabric.vrp.displays import Neighbor
 
 _NO_NAMES = ("", "-", "localhost")
 _MAC = re.compile(r"(?:[0-9a-f]{2}[-:.]?){6}", re.IGNORECASE)

@@ -9,10 +9,10 @@ from fabric.checks.live.evidence import Tally, checks_needing
 from fabric.errors import UnknownError
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Source
 from fabric.site.model import Switch
-from fabric.switch import commands as show
-from fabric.switch import displays, statistics
-from fabric.switch.snapshot import Snapshot
-from fabric.switch.tables import NoTableError, RefusedError
+from fabric.vrp import commands as show
+from fabric.vrp import displays, statistics
+from fabric.vrp.snapshot import Snapshot
+from fabric.vrp.tables import NoTableError, RefusedError
 
 Result = Finding | NotEvaluated | Proof
 Key = tuple[str, int]  # port and queue

@@ -10,9 +10,9 @@ from fabric.checks.live.sample import Key, Sample
 from fabric.errors import InputError, UnknownError
 from fabric.site.dialects import QUEUES
 from fabric.site.plan import Thresholds
-from fabric.switch import commands as show
-from fabric.switch import displays, statistics
-from fabric.switch.snapshot import version_of
+from fabric.vrp import commands as show
+from fabric.vrp import displays, statistics
+from fabric.vrp.snapshot import version_of
 
 Count = statistics.Marks | statistics.IngressDrops
 

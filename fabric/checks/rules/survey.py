@@ -17,9 +17,9 @@ from fabric.site.overrides import Applied
 from fabric.site.plan import Feature, Mtu, Policy
 from fabric.site.ports import Port, parse_port
 from fabric.site.yamlfile import KeyPath
-from fabric.switch.forwarding import Forwarding
-from fabric.switch.reading import Reading
-from fabric.switch.traffic_policies import Binding
+from fabric.vrp.forwarding import Forwarding
+from fabric.vrp.reading import Reading
+from fabric.vrp.traffic_policies import Binding
 
 Result = Finding | NotEvaluated
 Remark = Problem | NotEvaluated

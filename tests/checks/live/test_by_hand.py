@@ -4,7 +4,7 @@ import pytest
 
 import fabric
 from fabric.errors import InputError
-from fabric.switch import commands as show
+from fabric.vrp import commands as show
 from tests.support.observed import Fabric, summary
 from tests.support.sites import make_site
 

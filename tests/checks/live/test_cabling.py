@@ -4,7 +4,7 @@ from fabric.checks.live.discovery import discover
 from fabric.checks.verify import verify
 from fabric.findings import Proof
 from fabric.lab.spec import End
-from fabric.switch import commands as show
+from fabric.vrp import commands as show
 from tests.support.observed import Fabric, edited
 from tests.support.sites import make_site
 

@@ -7,7 +7,7 @@ from fabric.checks.verify import examine, verify
 from fabric.errors import InputError
 from fabric.lab.scenarios import play
 from fabric.lab.traffic import Load, Meter, line_rate
-from fabric.switch import commands as show
+from fabric.vrp import commands as show
 from tests.support.observed import Fabric, clos_site, edited, summary
 from tests.support.sites import example
 

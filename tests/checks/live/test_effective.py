@@ -2,8 +2,8 @@ import pytest
 
 from fabric.checks.verify import verify
 from fabric.findings import Proof
-from fabric.switch import commands as show
-from fabric.switch.snapshot import Snapshot
+from fabric.vrp import commands as show
+from fabric.vrp.snapshot import Snapshot
 from tests.support.observed import Fabric, clos_site, edited, summary
 from tests.support.sites import MODELS, example
 

@@ -12,11 +12,11 @@ from fabric.lab.config import Size
 from fabric.lab.scenarios import play
 from fabric.lab.spec import End
 from fabric.lab.traffic import Load, Meter, line_rate
-from fabric.rollout.collect import sample
-from fabric.rollout.fleet import Fleet
-from fabric.rollout.ssh.options import Options
+from fabric.observe.collect import sample
 from fabric.site.load import load_site
-from fabric.switch.snapshot import ALL_COMMANDS, Snapshot, read_snapshots, write_snapshots
+from fabric.transport.fleet import Fleet
+from fabric.transport.options import Options
+from fabric.vrp.snapshot import ALL_COMMANDS, Snapshot, read_snapshots, write_snapshots
 from tests.support.lab import lab_of
 from tests.support.observed import apply_plan, clos_site, summary
 from tests.support.sites import MODELS

@@ -5,10 +5,10 @@ import pytest
 from fabric.checks.verify import verify
 from fabric.lab.faults import Fault
 from fabric.lab.scenarios import play
-from fabric.rollout.sampling import sample_twice
-from fabric.rollout.ssh.options import Options
+from fabric.observe.sampling import sample_twice
 from fabric.site.load import load_site
-from fabric.switch.snapshot import read_snapshots, write_snapshots
+from fabric.transport.options import Options
+from fabric.vrp.snapshot import read_snapshots, write_snapshots
 from tests.support.lab import lab_of, vendor_sequence
 from tests.support.sites import write_site
 

@@ -1,7 +1,7 @@
 import pytest
 
 from fabric.checks.static import check
-from fabric.switch.config import read_config
+from fabric.vrp.config import read_config
 from tests.support.sites import make_site
 from tests.support.static import PORTS, audit, backup, changed_site, clos_files, found
 

@@ -8,7 +8,7 @@ from fabric.checks.journey import journey
 from fabric.checks.static import check
 from fabric.compiler.planner import plan_change
 from fabric.site.ports import Port
-from fabric.switch.config import read_config
+from fabric.vrp.config import read_config
 from tests.support.sites import make_site
 from tests.support.static import PORTS, backup, changed_site, clos_files, found
 

@@ -1,1 +1,0 @@
-"""The servers: NICs, link tests, distance, placement, pinning and jobs."""

@@ -1,0 +1,1 @@
+"""Where a job runs: placement, pinning and manifests."""

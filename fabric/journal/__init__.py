@@ -1,0 +1,1 @@
+"""What each run did, on disk, and where that leaves each switch."""

@@ -1,0 +1,1 @@
+"""All that only reads a fabric: collect, verify, watch, and the comparison with the plan."""

@@ -1,0 +1,68 @@
+"""Reading switches into snapshots. Only `display` commands are sent."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+
+from fabric.errors import FabriccError
+from fabric.site.model import Site, Switch
+from fabric.transport.failures import AccessError, finding_at
+from fabric.transport.fleet import Fleet
+from fabric.transport.options import Options
+from fabric.transport.session import PRIVILEGE_HELP, Session
+from fabric.vrp import commands as show
+from fabric.vrp.snapshot import Snapshot, commands_for, is_needless
+
+Commands = Sequence[str] | Callable[[Switch], Iterable[str]]  # the same for all, or by switch
+
+
+def collect(
+    site: Site,
+    switches: Iterable[Switch],
+    commands: Commands,
+    options: Options,
+    on_done: Callable[[str], None] | None = None,
+) -> dict[str, Snapshot]:
+    """A snapshot of every switch; that of one which could not be read holds the failure."""
+    with Fleet(site, options) as fleet:
+        return sample(fleet, switches, commands, on_done)
+
+
+def sample(
+    fleet: Fleet,
+    switches: Iterable[Switch],
+    commands: Commands,
+    on_done: Callable[[str], None] | None = None,
+    *,
+    keep: bool = False,
+) -> dict[str, Snapshot]:
+    """As `collect`, over connections that the caller goes on to use."""
+
+    def task(switch: Switch) -> Snapshot:
+        wanted = commands(switch) if callable(commands) else commands
+        return read(fleet.session(switch), commands_for(switch, wanted))
+
+    return {
+        name: Snapshot(name, {}, {}, finding_at(name, result)) if isinstance(result, FabriccError) else result
+        for name, result in fleet.run(switches, task, on_done, keep=keep).items()
+    }
+
+
+def read(session: Session, commands: Iterable[str]) -> Snapshot:
+    """A refused command's error is kept as its output, for the checks to judge. A lost connection raises."""
+    outputs: dict[str, str] = {}
+    taken: dict[str, float] = {}
+    for command in dict.fromkeys(commands):
+        if not command.startswith("display "):
+            raise ValueError(f"`{command}` is not a display command")
+        configuration = outputs.get(show.CONFIGURATION)
+        if configuration and is_needless(command, configuration):
+            continue
+        outputs[command] = session.display(command)
+        taken[command] = time.time()
+        if "current-configuration" in command and _is_denied(session, outputs[command]):
+            raise AccessError(f"the account's privilege level is too low for `{command}`", PRIVILEGE_HELP)
+    return Snapshot(session.name, outputs, taken, None)
+
+
+def _is_denied(session: Session, output: str) -> bool:
+    return not session.privileged and output.lstrip(" ^\n").startswith("Error")

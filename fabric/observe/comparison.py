@@ -1,0 +1,82 @@
+"""`compile` and `diff`: the change for each switch, from the factory or from what it runs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from fabric.checks.static import require_sound
+from fabric.checks.waivers import apply_waivers
+from fabric.compiler.change import Change
+from fabric.compiler.planner import plan_change
+from fabric.errors import UnknownError
+from fabric.findings import ExitCode, Verdict
+from fabric.qos.state import State
+from fabric.report import change_text, json_report
+from fabric.site.model import Site, Switch
+
+if TYPE_CHECKING:
+    from fabric.vrp.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Comparison:
+    site: Site
+    changes: Sequence[Change]  # one for each selected switch; one that could not be read has no stages
+    verdict: Verdict  # warnings, refusals, and the switches that could not be read
+
+    @property
+    def exit_code(self) -> ExitCode:
+        return ExitCode.FAILED if any(change.stages for change in self.changes) else self.verdict.exit_code
+
+    def document(self) -> dict[str, Any]:
+        switches = change_text.document(self.changes)["switches"]
+        for entry, change in zip(switches, self.changes, strict=True):
+            entry["status"] = status_of(change)
+        return {
+            "switches": switches,
+            "findings": [json_report.finding(each) for each in self.verdict.findings],
+        }
+
+
+def status_of(change: Change) -> Literal["same", "differs", "refused", "unknown"]:
+    severities = {finding.severity for finding in change.findings}
+    if "error" in severities or "unknown" in severities:
+        return "refused" if "error" in severities else "unknown"
+    return "differs" if change.stages else "same"
+
+
+def from_factory(site: Site, switches: Sequence[Switch]) -> Comparison:
+    sound = require_sound(site, switches)
+    return _comparison(site, [plan_change(site, switch, None) for switch in switches], sound)
+
+
+def from_running(
+    site: Site,
+    switches: Sequence[Switch],
+    read: "Callable[[], Mapping[str, Snapshot]]",
+    *,
+    prune: bool = False,
+    remove: bool = False,
+) -> Comparison:
+    """`read` is called only once the plan is known to be sound."""
+    from fabric.observe.reboots import BootProof
+
+    sound = require_sound(site, switches)
+    snapshots, proof = read(), BootProof(site)
+
+    def change(switch: Switch) -> Change:
+        try:
+            return plan_change(
+                site, switch, proof.reading(snapshots[switch.name]), prune=prune, remove=remove
+            )
+        except UnknownError as error:
+            return Change(switch, State(), State(), findings=error.findings)
+
+    return _comparison(site, [change(switch) for switch in switches], sound)
+
+
+def _comparison(site: Site, changes: Sequence[Change], sound: Verdict) -> Comparison:
+    """The plan's notes are left to `check`; its warnings are not."""
+    warnings = [finding for finding in sound.findings if finding.severity != "info"]
+    own = Verdict.of((finding for change in changes for finding in change.findings), sound.hosts)
+    return Comparison(site, changes, Verdict.of(warnings) + apply_waivers(site, own))

@@ -1,0 +1,229 @@
+"""`apply` and `rollback` as functions. Both read, propose, ask, and then carry the proposal out."""
+
+import getpass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fabric.checks.static import require_sound
+from fabric.compiler.change import Change
+from fabric.compiler.planner import plan_change
+from fabric.errors import FabriccError, InputError
+from fabric.findings import Finding, Place, Verdict
+from fabric.journal.history import History, Progress, Run
+from fabric.journal.listing import switch_result
+from fabric.journal.store import exclusive, state_folder
+from fabric.journal.transcripts import Transcripts
+from fabric.rollout import approval
+from fabric.rollout import resume as leftovers
+from fabric.rollout.crew import Crew
+from fabric.rollout.execution import Execution
+from fabric.rollout.gate import Gate
+from fabric.rollout.operator import Operator, Settings
+from fabric.rollout.preflight import Survey, take_survey
+from fabric.rollout.proposal import Proposal, propose
+from fabric.rollout.request import Request, forget, remember, to_resume
+from fabric.rollout.result import Result, whereabouts
+from fabric.site.model import Site, Switch
+from fabric.transport.fleet import Fleet
+from fabric.transport.options import Options
+from fabric.vrp import commands as show
+from fabric.vrp.snapshot import Snapshot, write_snapshots
+
+
+def apply(
+    site: Site,
+    options: Options,
+    settings: Settings,
+    operator: Operator | None = None,
+    *,
+    limit: str | None = None,
+    prune: bool = False,
+    remove: bool = False,
+    saved: Path | None = None,
+    resume: bool = False,
+) -> Result:
+    """Bring switches to the plan. Raises only while nothing has been sent; a failure is in the result."""
+    if (saved or resume) and (limit is not None or prune or remove or (saved and resume)):
+        raise InputError(
+            "a saved change and `--resume` each carry their own selection",
+            "give only one of them, without `--limit`, `--prune` and `--remove`",
+        )
+    asked = None if resume else _request(site, limit, prune, remove, saved)
+    with _crew(site, options, settings, operator) as crew:
+        if resume:
+            crew.history.require_whole()
+        request, run = (asked, None) if asked else to_resume(crew.history, site)
+        remember(crew.history, request)
+        if run:
+            crew = replace(crew, settings=replace(settings, allow=settings.allow.union(run.allow)))
+        switches = crew.switches(request.hosts)
+        require_sound(site, switches)
+        survey = take_survey(crew, switches)
+        changes = [_plan(crew, survey, switch, request, run) for switch in switches]
+        if request.saved and not run:
+            approval.require_unmoved(Path(request.saved), changes, crew.history.standings)
+        proposal = propose(crew, f"apply (resuming run {run.id})" if run else "apply", survey, changes)
+        gate = None if request.remove else Gate(crew, survey.snapshots, proposal.waves)
+        return _decide(crew, proposal, survey, gate, run, command="apply", request=request.model_dump())
+
+
+def _request(site: Site, limit: str | None, prune: bool, remove: bool, saved: Path | None) -> Request:
+    if saved:
+        approved = approval.load_change(saved)
+        switches, prune, remove = approval.approved_switches(approved, site), approved.prune, approved.remove
+    else:
+        switches = site.select_switches(limit)
+    return Request(
+        hosts=[switch.name for switch in switches],
+        prune=prune,
+        remove=remove,
+        saved=str(saved.absolute()) if saved else None,
+        plan=approval.plan_fingerprint(site),
+    )
+
+
+def _plan(crew: Crew, survey: Survey, switch: Switch, request: Request, run: Run | None) -> Change:
+    reading, standing = survey.readings[switch.name], crew.history.standings[switch.name]
+    reopened = leftovers.as_reopened(reading, standing)
+    change = plan_change(crew.site, switch, reopened, prune=request.prune, remove=request.remove)
+    if run and (rest := leftovers.continued(run, change, reading, standing)):
+        return rest
+    if run and request.saved and leftovers.strays_from(run, change):
+        return replace(change, stages=(), findings=(approval.stale(approval.MOVED, switch.name),))
+    return leftovers.with_leftovers(crew.site, change, reading, standing)
+
+
+def rollback(
+    site: Site,
+    options: Options,
+    settings: Settings,
+    operator: Operator | None = None,
+    *,
+    run: int | None = None,
+    limit: str | None = None,
+    keep_low_latency: bool = False,
+) -> Result:
+    """Take back a run, by default the latest `apply`, working from what the switches run now."""
+    selected = {switch.name for switch in site.select_switches(limit)}
+    with _crew(site, options, settings, operator) as crew:
+        crew.history.require_whole()
+        target = crew.history.latest("apply") if run is None else crew.history.find(run)
+        if not target:
+            raise FabriccError("the journal holds no run to roll back", "check `-i` and FABRICC_STATE")
+        forget(crew.history)
+        touched = [host for host, progress in target.switches.items() if progress.begun]
+        if limit is None and (missing := [host for host in touched if host not in selected]):
+            raise InputError(
+                f"run {target.id} changed {', '.join(missing)}, which the inventory no longer has",
+                "put it back, or name the other switches with `--limit`",
+            )
+        switches = crew.switches(host for host in touched if host in selected)
+        survey = take_survey(crew, switches)
+        changes = [_plan_back(crew, survey, switch, target, keep_low_latency) for switch in switches]
+        proposal = propose(crew, f"rollback of run {target.id}", survey, changes)
+        return _decide(crew, proposal, survey, None, None, command="rollback", undoes=target.id)
+
+
+def _plan_back(crew: Crew, survey: Survey, switch: Switch, target: Run, keep_low_latency: bool) -> Change:
+    host = switch.name
+    reading, standing = survey.readings[host], crew.history.standings[host]
+    later = [run for run in crew.history.runs.values() if run.id > target.id and run.begun_on(host)]
+    # An earlier attempt at this rollback may have stopped between two of its own stages.
+    attempts = [run for run in later if run.start.get("undoes") == target.id and run.outcome != "done"]
+    stages = [run.stage_of(begin) for run in (target, *attempts) for begin in run.begun_on(host)]
+    reopened = leftovers.as_reopened(reading, standing)
+    change = leftovers.taking_back(crew.site, switch, reopened, stages, keep_low_latency=keep_low_latency)
+    if change.stages and (others := [str(run.id) for run in later if run.start.get("undoes") != target.id]):
+        message = (
+            f"run {', '.join(others)} changed the switch afterwards; settings that both touched go back too"
+        )
+        change = replace(change, findings=(Finding("later-run", "warning", message, where=(Place(host),)),))
+    return leftovers.with_leftovers(crew.site, change, reading, standing, reboot=not keep_low_latency)
+
+
+@contextmanager
+def _crew(site: Site, options: Options, settings: Settings, operator: Operator | None) -> Iterator[Crew]:
+    state = settings.state or state_folder(site.folder)
+    with ExitStack() as stack:
+        if not settings.dry_run:
+            stack.enter_context(exclusive(state))
+        history = stack.enter_context(History(state, writable=not settings.dry_run))
+        transcripts = Transcripts()
+        fleet = stack.enter_context(Fleet(site, replace(options, transcript=transcripts)))
+        yield Crew(site, settings, fleet, history, operator or Operator(), transcripts)
+
+
+def _decide(
+    crew: Crew, proposal: Proposal, survey: Survey, gate: Gate | None, run: Run | None, **facts: Any
+) -> Result:
+    crew.operator.preview(proposal)
+    if crew.settings.dry_run:
+        damage = (each for error in crew.history.damaged.values() for each in error.findings)
+        warnings = Verdict.of(replace(each, severity="warning") for each in damage)
+        return _result(crew, proposal, "dry-run", None, proposal.notes + warnings)
+    outcome, verdict = "done", proposal.notes
+    for change in proposal.changes:
+        if run and run.begun_on(change.switch.name) and not change.stages:  # the survey found it at the plan
+            crew.history.record(run.id, "finished", host=change.switch.name)
+    if proposal.waves:
+        proposal.require(crew.settings.allow)
+        crew.operator.confirm(proposal)
+        run = _open(crew, proposal.changes, survey, run, facts)
+        execution = Execution(crew, run, proposal, survey, gate)
+        outcome = execution.carry_out()
+        verdict += Verdict.of([*execution.failures, *execution.remarks()])
+    if run:
+        crew.history.record(run.id, "end", outcome=outcome)
+    if failure := crew.history.write_failure:
+        outcome, verdict = "failed", verdict + Verdict.of(failure.findings)
+    if gate and outcome == "done":
+        verdict += gate.remaining()
+    return _result(crew, proposal, outcome, run, verdict)
+
+
+def _open(
+    crew: Crew, changes: Sequence[Change], survey: Survey, run: Run | None, facts: dict[str, Any]
+) -> Run:
+    """Begin or resume the journal, and back up each switch that is about to change."""
+    allow = sorted(crew.settings.allow)
+    if run:
+        crew.history.record(run.id, "resume", ahead=True, allow=allow)
+    else:
+        user = "unknown"
+        with suppress(OSError, KeyError):
+            user = getpass.getuser()
+        run = crew.history.start(allow=allow, user=user, **facts)
+    crew.transcripts.begin(run.folder / "transcripts")
+    fresh = (
+        change.switch.name for change in changes if change.stages and change.switch.name not in run.switches
+    )
+    backups = (
+        Snapshot(host, {show.CONFIGURATION: survey.snapshots[host].outputs[show.CONFIGURATION]})
+        for host in fresh
+    )
+    try:
+        write_snapshots(run.folder / "backups", backups)
+    except InputError as error:
+        crew.history.write_failure = FabriccError(str(error), "make room there, and run it again")
+    return run
+
+
+def _result(crew: Crew, proposal: Proposal, outcome: str, run: Run | None, verdict: Verdict) -> Result:
+    hosts = [change.switch.name for change in proposal.changes]
+    progress = run.switches if run else {}
+    switches = [
+        switch_result(host, progress.get(host, Progress()), crew.history.standings[host]) for host in hosts
+    ]
+    findings = list(whereabouts(run, switches)) if run and outcome != "done" else []
+    if outcome == "stopped":
+        findings.insert(0, Finding("interrupted", "error", "the run was stopped at a safe point"))
+    return Result(
+        outcome,
+        proposal,
+        verdict + Verdict.of(findings, hosts if outcome == "done" else ()),
+        switches,
+        run.id if run else None,
+    )

@@ -1,1 +1,0 @@
-"""SSH: reaching a host, logging in, and talking to a CloudEngine."""

@@ -1,0 +1,1 @@
+"""The servers' end of the wire: NICs, link tests and speedup."""

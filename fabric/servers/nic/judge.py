@@ -1,0 +1,230 @@
+"""NIC settings against the plan. A mismatch says where the traffic really lands."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from fabric.checks.proofs import NOTHING_PROVED
+from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Verdict
+from fabric.servers.nic.ports import NicPort
+from fabric.servers.nic.profile import Profile
+from fabric.servers.nic.recipes import recipe_of
+from fabric.servers.nic.scripts import gaps, is_settable
+from fabric.servers.nic.settings import UNSET, Name, Reading, Recipe, Setting, Value
+from fabric.servers.nic.surroundings import judge_surroundings
+from fabric.words import listed, named
+
+CODE = "host-qos-mismatch"
+_APPLY = "run `fabricc nic apply`"
+_IF_PASTED = {Setting(Name.GID): "show_gids", Setting(Name.MTU): "hccn_tool -i N -mtu -g"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of one server."""
+
+    readings: dict[str, Reading]  # by port; none if the server could not be read at all
+    remarks: list[Finding | NotEvaluated] = field(default_factory=list)
+    errors: dict[str, str] = field(default_factory=dict)  # what a command said in place of an answer
+
+
+def judge_nics(ports: Mapping[str, Sequence[NicPort]], evidence: Mapping[str, Evidence]) -> Verdict:
+    results: list[Finding | NotEvaluated | Proof] = list(gaps(ports))
+    any_read = False
+    for host, known in evidence.items():
+        results += known.remarks
+        doubted = any(isinstance(each, Finding) and each.severity == "unknown" for each in known.remarks)
+        for port in (port for port in ports[host] if port.kind):
+            reading = known.readings.get(port.name, {})
+            judged = list(judge_port(port, reading, known.errors)) if port.name in known.readings else []
+            results += (_at(result, Place(host, port.name)) for result in judged)
+            any_read |= all(reading.get(setting) is not None for setting in recipe_of(port).essential)
+            results += _proofs(port, {} if doubted else reading)
+    verdict = Verdict.of(results, (host for host in evidence if is_settable(ports[host])))
+    if verdict.status == "pass" and not any_read:
+        message = "no port could be read far enough to tell where RoCE lands"
+        nothing = Finding(NOTHING_PROVED, "unknown", message, "bring the links up, and verify again")
+        return verdict + Verdict.of([nothing])
+    return verdict
+
+
+def _proofs(port: NicPort, reading: Reading) -> Iterator[Proof]:
+    for step in recipe_of(port).steps:
+        read = sum(reading.get(setting) is not None for setting in step.wanted)
+        yield Proof(CODE, read - len(step.differing(reading)), len(step.wanted), "NIC settings")
+    if (mtu := reading.get(Setting(Name.MTU))) is not None:
+        yield Proof("mtu-too-small", int(mtu == port.mtu.roce), 1, "NIC ports")
+
+
+def _at(result: Finding | NotEvaluated, place: Place) -> Finding | NotEvaluated:
+    return replace(result, where=(place,)) if isinstance(result, Finding) else result._replace(where=(place,))
+
+
+def judge_port(
+    port: NicPort, reading: Reading, errors: Mapping[str, str]
+) -> Iterator[Finding | NotEvaluated]:
+    recipe = recipe_of(port)
+    for step in recipe.steps:
+        for setting in step.differing(reading):
+            severity, message = _mismatch(setting, step.wanted[setting], reading, port.profile)
+            yield Finding(CODE, severity, message, _APPLY)
+    yield from judge_surroundings(port, reading)
+    if recipe.needs_link and is_down(reading):
+        yield NotEvaluated(
+            CODE, "the link is down, and PFC and the priority map cannot be read until it is up"
+        )
+    yield from _missing(recipe, reading, errors)
+
+
+def is_down(reading: Reading) -> bool:
+    return reading.get(Setting(Name.LINK)) == "DOWN"
+
+
+def unread(recipe: Recipe, reading: Reading) -> dict[Setting, str]:
+    """The settings that should have a value and have none, each with the command that reads it."""
+    no_map = reading.get(Setting(Name.TRUST)) == "pcp"
+    hidden = recipe.needs_link and is_down(reading)
+    reads = {
+        each: step.read for step in recipe.steps if not (step.bounces and hidden) for each in step.wanted
+    }
+    reads |= recipe.observed
+    reads |= {each: read for each, read in _IF_PASTED.items() if each in reading and each not in reads}
+    return {
+        setting: read
+        for setting, read in reads.items()
+        if reading.get(setting) is None and not (no_map and setting.name is Name.DSCP_PRIORITY)
+    }
+
+
+def _missing(recipe: Recipe, reading: Reading, errors: Mapping[str, str]) -> Iterator[Finding | NotEvaluated]:
+    missing = unread(recipe, reading)
+    expected = {each: read for each, read in missing.items() if each in reading or each in recipe.essential}
+    if expected:
+        reads = dict.fromkeys(expected.values())
+        yield Finding(
+            "sample-incomplete",
+            "unknown",
+            f"the output is missing, empty, cut off or an error for {listed(expected)}",
+            f"see that this answers in full on the server, as root: {listed(f'`{read}`' for read in reads)}",
+            evidence=tuple(f"{read}: {errors[read]}" for read in reads if read in errors),
+        )
+    if others := {each: read for each, read in missing.items() if each not in expected}:
+        commands = listed(f"`{read}`" for read in dict.fromkeys(others.values()))
+        yield NotEvaluated(CODE, f"no output was given for {listed(others)}: paste that of {commands}")
+
+
+def _mismatch(setting: Setting, wanted: Value, reading: Reading, profile: Profile) -> tuple[Severity, str]:
+    actual = reading[setting]
+    match setting.name, setting.of, actual:
+        case Name.TRUST, _, _:
+            dscp = profile.roce_dscp
+            return "error", (
+                f"the NIC trusts 802.1p (pcp), so DSCP {dscp} does not put RoCE in "
+                f"priority {profile.roce_priority}; "
+                f"with only the trust changed, DSCP {dscp} goes to {_with_pfc(dscp >> 3, reading)}"
+            )
+        case Name.DSCP_PRIORITY | Name.DSCP_TC, int(dscp), _:
+            planned = f"priority {profile.switch_queue(dscp)}"
+            planned += f" (TC {wanted})" if setting.name is Name.DSCP_TC else ""
+            return "error", f"DSCP {dscp} goes to {_landing(dscp, reading)}; the plan puts it in {planned}"
+        case Name.PFC, _, tuple(enabled):
+            return "error", _pfc_mismatch(enabled, profile)
+        case Name.FORCED_TOS, _, int(tos) if tos == UNSET:
+            return "warning", (
+                "no TOS is forced on RDMA traffic, so a job without the variables of `fabricc nic env` "
+                f"sends {_journey(0, reading, profile)}"
+            )
+        case Name.CM_TOS, _, int(tos) if _is_forced(reading, profile):
+            return (
+                "warning",
+                f"{setting} is {tos}, not {wanted}; only the forced TOS keeps its traffic lossless",
+            )
+        case Name.CM_TOS | Name.FORCED_TOS, _, int(tos):
+            return (
+                "error",
+                f"{setting} is {tos}, not {wanted}, so RoCE has {_journey(tos >> 2, reading, profile)}",
+            )
+        case Name.CNP_DSCP, _, int(dscp):
+            queue = profile.switch_queue(dscp)
+            effect = (
+                "only through its default map"
+                if queue == profile.cnp_priority
+                else f"not {profile.cnp_priority}"
+            )
+            return (
+                "error",
+                f"CNPs are marked DSCP {dscp}, not {wanted}: the switch puts them in queue {queue}, {effect}",
+            )
+        case Name.NOTIFY | Name.REACT | Name.DCQCN, _, _:
+            return (
+                "error",
+                f"{setting} is {actual or 'off'}, so ECN marks do not slow senders down as planned",
+            )
+        case Name.SHARES, _, _:
+            return (
+                "warning",
+                f"{setting} of priorities 0-7 are {_shown(actual)}; the plan's weights give {_shown(wanted)}",
+            )
+    return "error", f"{setting} is {_shown(actual)}, not {_shown(wanted)}"
+
+
+def _is_forced(reading: Reading, profile: Profile) -> bool:
+    tos = reading.get(Setting(Name.FORCED_TOS))
+    return isinstance(tos, int) and tos >> 2 == profile.roce_dscp
+
+
+def _pfc_mismatch(enabled: tuple[int, ...], profile: Profile) -> str:
+    state = f"PFC is on for {_priorities(enabled)}" if enabled else "PFC is off"
+    if lacking := [priority for priority in profile.lossless if priority not in enabled]:
+        return f"{state}, so the NIC ignores pauses on {_priorities(lacking)}, and packets drop under load"
+    extra = [priority for priority in enabled if priority not in profile.lossless]
+    return f"{state}, but the switch has none on {_priorities(extra)}, and ignores the NIC's pauses there"
+
+
+def _journey(dscp: int, reading: Reading, profile: Profile) -> str:
+    queue = profile.switch_queue(dscp)
+    at_switch = (
+        f"the switch puts it in queue {queue}, which has {'PFC' if queue in profile.lossless else 'no PFC'}"
+    )
+    if reading.get(Setting(Name.DSCP_PRIORITY, dscp)) is None:
+        return f"DSCP {dscp}: {at_switch}"
+    return f"DSCP {dscp}: on the NIC that goes to {_landing(dscp, reading)}, and {at_switch}"
+
+
+def _landing(dscp: int, reading: Reading) -> str:
+    priority = reading.get(Setting(Name.DSCP_PRIORITY, dscp))
+    if isinstance(priority, tuple):
+        return f"{_priorities(priority)} at once"
+    if isinstance(priority, int):
+        return (
+            "the driver's default priority, having no entry"
+            if priority == UNSET
+            else _with_pfc(priority, reading)
+        )
+    tc, classes = reading[Setting(Name.DSCP_TC, dscp)], reading.get(Setting(Name.PRIORITY_TC))
+    if not isinstance(classes, tuple):
+        return f"TC {tc}"
+    sharing = [priority for priority, each in enumerate(classes) if each == tc]
+    return f"TC {tc} ({_priorities(sharing)}){_pfc_clause(sharing, reading)}"
+
+
+def _with_pfc(priority: int, reading: Reading) -> str:
+    return f"priority {priority}{_pfc_clause([priority], reading)}"
+
+
+def _pfc_clause(priorities: Sequence[int], reading: Reading) -> str:
+    enabled = reading.get(Setting(Name.PFC))
+    if not isinstance(enabled, tuple):
+        return ""
+    return ", which has PFC" if set(priorities) & set(enabled) else ", which has no PFC"
+
+
+def _priorities(priorities: Sequence[int]) -> str:
+    return named("priority", priorities) if priorities else "no priority"
+
+
+def _shown(value: Value | None) -> str:
+    if isinstance(value, tuple) and set(value) == {UNSET}:
+        return "left to the driver"
+    if isinstance(value, tuple):
+        return ",".join("-" if each == UNSET else str(each) for each in value)
+    return str(value)

@@ -1,0 +1,293 @@
+"""The output of NIC tools, as settings. It is recognised by content; only a bare value needs its command."""
+
+import re
+from collections.abc import Iterator
+
+from fabric.servers.nic import listings
+from fabric.servers.nic.profile import DSCPS, PRIORITIES
+from fabric.servers.nic.settings import UNSET, Name, Reading, Setting, Value
+
+_EIGHT = r"((?:[ \t]+[0-9]){8})[ \t]*$"
+_REPORT_LINE = re.compile(
+    r"^\s*(DCBX mode:|dscp2prio mapping|Receive buffer size|Cable len|tc: [0-9]|prio:[0-9])", re.M
+)
+_DSCP_NAMES = {
+    "default": 0,
+    "EF": 46,
+    **{f"CS{level}": 8 * level for level in range(8)},
+    **{f"AF{level}{drop}": 8 * level + 2 * drop for level in range(1, 5) for drop in range(1, 4)},
+}
+_MAP = tuple(Setting(Name.DSCP_PRIORITY, dscp) for dscp in DSCPS)
+_MLNX_QOS = (Setting(Name.TRUST), Setting(Name.PFC), Setting(Name.SHARES), *_MAP)
+
+# What a command reads or sets. A group is the DSCP or priority.
+_TOPICS = {
+    r"cma_roce_mode|default_roce_mode": Name.MODE,
+    r"cma_roce_tos|default_roce_tos": Name.CM_TOS,
+    r"traffic_class": Name.FORCED_TOS,
+    r"roce_np[/_]enable[/_]([0-7])\b": Name.NOTIFY,
+    r"roce_rp[/_]enable[/_]([0-7])\b": Name.REACT,
+    r"cnp_802p_prio": Name.CNP_PRIORITY,
+    r"cnp_dscp": Name.CNP_DSCP,
+    r"pfc (?:show|set)|-pfc -[gs]|ethtool (?:-A|--pause)": Name.PFC,
+    r"ets (?:show|set)": Name.SHARES,
+    r"-prio_tc -[gs]": Name.PRIORITY_TC,
+    r"-dscp_to_tc -[gs] dscp ([0-9]{1,2})\b": Name.DSCP_TC,
+    r"-dcqcn (?:-g status|-s enable)": Name.DCQCN,
+    r"-link -g|/operstate": Name.LINK,
+    r"-net_health -g": Name.HEALTH,
+    r"(?<![a-z])mtu\b": Name.MTU,
+    r"show_gids": Name.GID,
+}
+_CHANGE = re.compile(
+    r"^(?:echo |ethtool (?:-A|--pause)|(?:dcb|ip) .*\b(?:set|replace|add|del|flush) |ifconfig .* mtu "
+    r"|hccn_tool .* -s |cma_roce_\w+ .*-[mt] ?[0-9]"
+    r"|mlnx_qos .*(?:--(?!interface)\w|(?<!\S)-[fpstr]))"
+)
+_BARE_NUMBERS = (Name.CM_TOS, Name.NOTIFY, Name.REACT, Name.CNP_PRIORITY, Name.CNP_DSCP)
+
+# Lines that say what they are.
+_LABELLED = {
+    r"^\s*(RoCE v2|IB/RoCE v1)\s*$": Name.MODE,
+    r"^\s*cma_roce_tos\s*:\s*([0-9]{1,3})\s*$": Name.CM_TOS,
+    r"^\s*Global tclass=(-?[0-9]{1,3})\s*$": Name.FORCED_TOS,
+    r"^\s*cnp_dscp\s*:\s*([0-9]{1,2})\s*$": Name.CNP_DSCP,
+    r"^\s*link status\s*:\s*(UP|DOWN)\s*$": Name.LINK,
+    r"^\s*net health status\s*:\s*(\S.*)$": Name.HEALTH,
+}
+
+# Every line that the tools are known to print, with single spaces.
+_KNOWN_LINE = re.compile(
+    "|".join(
+        [
+            *_LABELLED,
+            *listings.LINES,
+            r"DCBX mode: (OS|Firmware) controlled|Priority trust state: (dscp|pcp)|dscp2prio mapping:",
+            r"prio:[0-7] dscp:(([0-5][0-9]|6[0-3]),)+|default priority:( ?[0-7])*|Cable len: [0-9]+",
+            r"Receive buffer size \(bytes\): ([0-9]+,){7}[0-9]+,?((max_buffer|total)_size=[0-9]+)?",
+            r"PFC configuration:|priority 0 1 2 3 4 5 6 7|enabled( [01]){8}|buffer( [0-7]){8}",
+            r"tc: [0-7] ratelimit: (unlimited|[0-9.]+ ?[GMK]bps), tsa: (vendor|strict|ets, bw: [0-9]{1,3}%)",
+            r"priority: [0-7]|\*+ WARNING: lldpad service is running.*",
+            r"pfc-cap [0-9]+ macsec-bypass (on|off) delay [0-9]+",
+            r"willing (on|off) ets-cap [0-9]+ cbs (on|off)",
+            r"(prio-pfc|(reco-)?(prio-tc|tc-tsa|tc-bw)|pg-bw)( [0-7]:\w+){8}",
+            r"dscp-prio( ([0-9]{1,2}|default|EF|CS[0-7]|AF[1-4][1-3]):[0-7])+",
+            r"(ethtype|stream-port|dgram-port|port|default|pcp)-prio .*",
+            r"Priority mapping:|TC( [0-3]){8}|dscp tc|[0-9]{1,2} [0-3]|Cmd executed successfully!",
+            r"dcqcn enable status ?: ?(en|dis)able|dcqcn enable alg[ _]mode ?: ?[0-9]|mtu ?: ?[0-9]{1,5}",
+        ]
+    )
+)
+_LIKE_A_SETTING = re.compile(
+    r"^-?[0-9]{1,3}$|^RoCE\b|RoCE v|tclass|\b(prio|dscp|pfc|tc|tsa|dcqcn|cnp_dscp|dcbx|mtu|trust)\b.*[:=]"
+    r"|^(prio|dscp|pfc|tc|enabled|dcqcn|link status|net health)\b|^(priority|buffer)\W+[0-9]|\bn_gids"
+    r"|^Link detected: no",
+    re.I,
+)
+_BARE = re.compile(r"[0-9]{1,5}|up|down")
+
+
+def is_known(line: str) -> bool:
+    return bool(_KNOWN_LINE.fullmatch(line))
+
+
+def looks_like_setting(line: str) -> bool:
+    return bool(_LIKE_A_SETTING.search(line))
+
+
+def unread_lines(command: str, output: str) -> list[str]:
+    """Those that look like a setting and are none that is known, such as a rule under `Global tclass`."""
+    lines = (" ".join(line.split()) for line in output.splitlines())
+    return [
+        line
+        for line in lines
+        if looks_like_setting(line) and not (is_known(line) or is_answer(line, command))
+    ]
+
+
+def is_answer(line: str, command: str) -> bool:
+    """A value that means nothing without its command."""
+    return bool(_BARE.fullmatch(line) and topics(command))
+
+
+def is_change(command: str) -> bool:
+    return bool(_CHANGE.match(command))
+
+
+def read_output(command: str, output: str, finished: bool = True) -> Reading:
+    """Of a command about one port. `finished`: it ended well, so no output means "nothing is set"."""
+    output = "\n".join(" ".join(line.split()) for line in output.splitlines() if line.strip())
+    asked = topics(command)
+    reading: Reading = {} if is_change(command) else dict.fromkeys(asked)
+    if re.search(r"^(DCBX mode|Priority trust state)", output, re.M):
+        return reading | _mlnx_qos(output) | {Setting(Name.RIVAL): _rival(output)}
+    if not output and finished and not is_change(command):
+        if Setting(Name.FORCED_TOS) in asked:
+            reading[Setting(Name.FORCED_TOS)] = UNSET
+        if "app show" in command:
+            reading[Setting(Name.TRUST)] = "pcp"
+    elif len(asked) == 1 and _BARE.fullmatch(output) and not command.startswith("echo"):
+        reading[asked[0]] = _bare(asked[0].name, output)
+    for parse in (_labelled, _dcb, _hccn):
+        reading.update(parse(output))
+    return reading
+
+
+def read_port(command: str, output: str, finished: bool = True) -> Reading:
+    """As `read_output`, where a listing can only be of the port that the command names."""
+    reading = read_output(command, output, finished)
+    for _, listed in listings.read_listings(re.sub(r"^ | $", "", re.sub(r"[ \t]+", " ", output), flags=re.M)):
+        reading |= listed
+    return reading
+
+
+def topics(command: str) -> tuple[Setting, ...]:
+    """The settings that a command reads or sets."""
+    if "mlnx_qos" in command:
+        return _MLNX_QOS
+    if re.search(r"\bapp (show|replace|add|del|flush)", command):
+        return (Setting(Name.TRUST), *_MAP)
+    if re.match(r"ip (-\w+ )*(l|link|a|addr|address)\b|ifconfig", command) and not is_change(command):
+        return Setting(Name.LINK), Setting(Name.MTU)
+    for pattern, name in _TOPICS.items():
+        if match := re.search(pattern, command):
+            return (Setting(name, int(match[1]) if match.groups() else None),)
+    return ()
+
+
+def _bare(name: Name, text: str) -> Value | None:
+    if not text.isdigit():
+        return text.upper() if name is Name.LINK else None
+    if name is Name.MTU:
+        return listings.roce_mtu(int(text))
+    return int(text) if name in _BARE_NUMBERS and int(text) < 256 else None
+
+
+def _mlnx_qos(output: str) -> Reading:
+    """Every call prints the whole report, so the last one counts. One that is cut off tells nothing."""
+    starts = [
+        match.start()
+        for match in re.finditer(r"^(DCBX mode.*\n?)?Priority trust state|^DCBX mode", output, re.M)
+    ]
+    report = output[starts[-1] :]
+    trust = re.search(r"^Priority trust state: *(dscp|pcp)$", report, re.M)
+    pfc = _pfc_row(report)
+    if not trust or pfc is None:
+        return dict.fromkeys(_MLNX_QOS)
+    reading: Reading = {Setting(Name.TRUST): trust[1], Setting(Name.PFC): pfc}
+    if not _REPORT_LINE.search(report) and re.search(r"^buffer.*\n(?!t?c?:? ?$).", report, re.M):
+        return reading | dict(_labelled(report))  # a wrapper's digest, which goes on with other lines
+    mapping: Reading = {
+        Setting(Name.DSCP_PRIORITY, int(dscp)): int(priority)
+        for priority, listed in re.findall(r"^prio:([0-7]) +dscp:([0-9,]*)", report, re.M)
+        for dscp in re.findall("([0-9]{1,2}),", listed)
+    }
+    shares = _mlnx_shares(report)
+    if shares is None or (trust[1] == "dscp" and len(mapping) < len(DSCPS)):
+        return dict.fromkeys(_MLNX_QOS)
+    reading |= _mlnx_limits(report)
+    return dict.fromkeys(_MAP) | reading | mapping | {Setting(Name.SHARES): shares} | dict(_labelled(report))
+
+
+def _mlnx_limits(report: str) -> Reading:
+    limited = re.findall(r"^tc:.*ratelimit: (?!unlimited).*((?:\npriority: [0-7]$)*)", report, re.M)
+    reading: Reading = {Setting(Name.LIMITED): tuple(map(int, re.findall("[0-7]", "".join(limited))))}
+    sizes = re.search(r"^Receive buffer size \(bytes\): ((?:[0-9]+,){7}[0-9]+)", report, re.M)
+    if sizes and (buffers := re.search(r"^buffer((?: [0-7]){8})$", report, re.M)):
+        empty = {str(index) for index, size in enumerate(sizes[1].split(",")) if not size.strip("0")}
+        used = enumerate(buffers[1].split())
+        reading[Setting(Name.UNBUFFERED)] = tuple(priority for priority, index in used if index in empty)
+    return reading
+
+
+def _rival(output: str) -> str:
+    if re.findall(r"^DCBX mode: *(\w+)", output, re.M)[-1:] == ["Firmware"]:
+        return "the NIC's firmware"
+    return "lldpad" if "lldpad service is running" in output else ""
+
+
+def _mlnx_shares(report: str) -> tuple[int, ...] | None:
+    classes = re.findall(r"^tc: *([0-7])", report, re.M)
+    if len(set(classes)) < len(classes):
+        return None
+    shares = {}
+    for algorithm, share, rows in re.findall(
+        r"^tc: *[0-7] .*tsa: *(\w+)(?:, bw: *([0-9]{1,3})%)?.*((?:\npriority: *[0-7]$)*)", report, re.M
+    ):
+        for priority in re.findall("[0-7]", rows):
+            shares[int(priority)] = _share(algorithm, share)
+    return tuple(shares[priority] for priority in PRIORITIES) if len(shares) == len(PRIORITIES) else None
+
+
+def _share(algorithm: str, bandwidth: str) -> int:
+    """A strict class may read back any bandwidth."""
+    return {"strict": 0, "ets": int(bandwidth or 0) or UNSET}.get(algorithm, UNSET)
+
+
+def _pfc_row(output: str) -> tuple[int, ...] | None:
+    match = re.search(rf"^priority{_EIGHT}\nenabled{_EIGHT}", output, re.M)
+    if not match:
+        return None
+    return tuple(int(prio) for prio, on in zip(match[1].split(), match[2].split(), strict=True) if on != "0")
+
+
+def _labelled(output: str) -> Iterator[tuple[Setting, Value]]:
+    for pattern, name in _LABELLED.items():
+        for text in re.findall(pattern, output, re.M):
+            yield Setting(name), int(text) if re.fullmatch("-?[0-9]{1,3}", text) else text
+
+
+def _dcb(output: str) -> Iterator[tuple[Setting, Value]]:
+    rows = {
+        name: re.findall(r"(\w+):(\w+)", pairs)
+        for name, pairs in re.findall(r"^(prio-pfc|dscp-prio|prio-tc|tc-tsa|tc-bw) +(.*)", output, re.M)
+    }
+    whole = {
+        name: dict(pairs) for name, pairs in rows.items() if [key for key, _ in pairs] == list("01234567")
+    }
+    if "prio-pfc" in whole and set(whole["prio-pfc"].values()) <= {"on", "off"}:
+        yield (
+            Setting(Name.PFC),
+            tuple(int(prio) for prio, state in whole["prio-pfc"].items() if state == "on"),
+        )
+    if {"prio-tc", "tc-tsa", "tc-bw"} <= whole.keys():
+        classes, algorithms, bandwidths = whole["prio-tc"].values(), whole["tc-tsa"], whole["tc-bw"]
+        if all(re.fullmatch("[0-9]{1,3}", bandwidths.get(tc, "")) for tc in classes):
+            yield Setting(Name.SHARES), tuple(_share(algorithms[tc], bandwidths[tc]) for tc in classes)
+    if rows.get("dscp-prio"):
+        yield Setting(Name.TRUST), "dscp"
+        yield from _dcb_map(rows["dscp-prio"])
+    elif (
+        re.search(r"^(ethtype|stream-port|dgram-port|port|default)-prio ", output, re.M)
+        and "dscp" not in output
+    ):
+        yield Setting(Name.TRUST), "pcp"
+
+
+def _dcb_map(entries: list[tuple[str, str]]) -> Iterator[tuple[Setting, Value]]:
+    """`dcb app add` leaves a DSCP with several priorities, which are given as a tuple."""
+    priorities: dict[str, list[int]] = {}
+    for key, priority in entries:
+        if re.fullmatch("[0-7]", priority):
+            priorities.setdefault(str(_DSCP_NAMES.get(key, key)), []).append(int(priority))
+    for setting in _MAP:
+        found = priorities.get(str(setting.of), [UNSET])
+        yield setting, found[0] if len(found) == 1 else tuple(found)
+
+
+def _hccn(output: str) -> Iterator[tuple[Setting, Value]]:
+    if (pfc := _pfc_row(output)) is not None and "PFC configuration" not in output:
+        yield Setting(Name.PFC), pfc
+    if match := re.search(rf"^priority{_EIGHT}\nTC{_EIGHT}", output, re.M):
+        yield Setting(Name.PRIORITY_TC), tuple(map(int, match[2].split()))
+    for table in re.findall(r"^dscp[ \t]+tc((?:\n[0-9]{1,2}[ \t]+[0-3]$)+)", output, re.M):
+        for dscp, tc in re.findall(r"([0-9]+)\s+([0-3])", table):
+            yield Setting(Name.DSCP_TC, int(dscp)), int(tc)
+    if match := re.search(r"^mtu ?: ?([0-9]{1,5})$", output, re.M):
+        yield Setting(Name.MTU), listings.roce_mtu(int(match[1]))
+    if re.search(r"^dcqcn enable status *: *disable$", output, re.M):
+        yield Setting(Name.DCQCN), "off"
+    elif match := re.search(
+        r"^dcqcn enable status *: *enable\ndcqcn enable alg[ _]mode *: *(\w+)", output, re.M
+    ):
+        yield Setting(Name.DCQCN), "on" if match[1] == "0" else f"replaced by algorithm {match[1]}"

@@ -1,0 +1,161 @@
+"""Running the PRBS link tests over SSH, round by round."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from shlex import quote
+
+from fabric.errors import FabriccError, UnknownError
+from fabric.findings import Finding, Verdict
+from fabric.servers.nic.scripts import LINK_WAIT_S
+from fabric.servers.nic.sudo import Root, Sleep, complaint
+from fabric.servers.prbs.plan import DEFAULT_DURATION_S, GAP_S, LinkPlan, LinkTest, Npu
+from fabric.servers.prbs.readiness import Chip, NotReadyError, read_chips, require_idle, require_open_mpi
+from fabric.servers.prbs.results import FAILED, Result, judge_results, results_of
+from fabric.servers.prbs.saved import save_output, start_folder
+from fabric.site.model import Server, Site
+from fabric.transport.failures import finding_at
+from fabric.transport.fleet import Fleet
+from fabric.transport.shell import Completed, Shell, shell
+from fabric.vrp.terminal_text import clean
+
+Chips = Mapping[str, Mapping[int, Chip]]  # by server and physical id
+
+
+def check_servers(fleet: Fleet, site: Site, plan: LinkPlan) -> Chips:
+    """Read-only. Raises unless every server has the right Open MPI, idle NPUs, and its ports up."""
+    cabled: dict[str, set[int]] = defaultdict(set)
+    for test in plan.tests:
+        cabled[test.sender.host].add(test.sender.number)
+
+    def check(server: Server) -> Mapping[int, Chip]:
+        with shell(fleet, server) as connection:
+            require_open_mpi(_as_logged_in(connection, "mpirun --version").stdout)
+            chips = read_chips(_as_logged_in(connection, "npu-smi info -m").stdout)
+            require_idle(_as_logged_in(connection, "npu-smi info").stdout, chips.values())
+            root = Root(connection)
+            for number in sorted(cabled[server.name]):
+                if number not in chips:
+                    raise NotReadyError(
+                        f"the cabling names npu{number}, which the server lacks", "correct the cabling"
+                    )
+                state = root.link_state(_link_read(number))
+                if state is None:
+                    raise UnknownError(
+                        f"`{_link_read(number)}` gives no link state", "run it on the server to see why"
+                    )
+                if state != "UP":
+                    raise NotReadyError(
+                        f"the port of npu{number} is down", "check its cable; after another test, wait 15 s"
+                    )
+            return chips
+
+    results = fleet.run([site.servers[host] for host in cabled], check)
+    if problems := _failures(results):
+        known = any(problem.severity == "error" for problem in problems)
+        raise (FabriccError if known else UnknownError).of(problems)
+    return {host: chips for host, chips in results.items() if not isinstance(chips, FabriccError)}
+
+
+@dataclass
+class LinkRun:
+    """A server that turns busy, is lost or is left with a port down sits the later rounds out."""
+
+    fleet: Fleet
+    site: Site
+    plan: LinkPlan
+    chips: Chips
+    save: Path | None = None
+    sleep: Sleep = time.sleep
+    results: list[Result] = field(default_factory=list)
+    _problems: list[Finding] = field(default_factory=list)
+    _out: set[str] = field(default_factory=set)
+
+    def run(self, on_round: Callable[[], None] | None = None) -> Verdict:
+        if self.save:
+            start_folder(self.save, self.plan)
+        for planned in self.plan.rounds:
+            self._on_each(self._able(planned, quietly=True), self._require_idle)
+            if tests := self._able(planned):
+                self._measure(tests)
+                self.sleep(GAP_S)
+                self._on_each(tests, self._require_return)
+            if on_round:
+                on_round()
+        untested = len({*self.plan.tests} - {result.test for result in self.results})
+        return judge_results(self.results, untested) + Verdict.of([*self._problems, *self.plan.skipped])
+
+    def _able(self, tests: Iterable[LinkTest], quietly: bool = False) -> list[LinkTest]:
+        able = []
+        for test in tests:
+            if self._out.isdisjoint(test.hosts):
+                able.append(test)
+            elif not quietly:
+                message = "these links were not tested, since a server at one end had dropped out"
+                places = tuple(npu.place for npu in test)
+                self._problems.append(
+                    Finding(
+                        "sample-incomplete",
+                        "unknown",
+                        message,
+                        "mend it, then test them with `--limit`",
+                        places,
+                    )
+                )
+        return able
+
+    def _on_each(self, tests: Sequence[LinkTest], check: Callable[[Shell, Npu], None]) -> None:
+        npus = {npu.host: npu for test in tests for npu in test}
+
+        def task(server: Server) -> None:
+            with shell(self.fleet, server) as connection:
+                check(connection, npus[server.name])
+
+        problems = _failures(self.fleet.run([self.site.servers[host] for host in npus], task))
+        self._problems += problems
+        self._out |= {problem.where[0].host for problem in problems}
+
+    def _require_idle(self, connection: Shell, npu: Npu) -> None:
+        require_idle(_as_logged_in(connection, "npu-smi info").stdout, self.chips[npu.host].values())
+
+    def _require_return(self, connection: Shell, npu: Npu) -> None:
+        if not Root(connection).await_link(_link_read(npu.number), self.sleep):
+            message = f"the port was not up again {GAP_S + LINK_WAIT_S} s after its test"
+            help = "make sure that the stream is off and the port is up before any job starts"
+            raise FabriccError.of([Finding("link-degraded", "error", message, help, (npu.place,))])
+
+    def _measure(self, tests: Sequence[LinkTest]) -> None:
+        by_sender = {test.sender.host: test for test in tests}
+        logical = {npu: self.chips[npu.host][npu.number].logical for test in tests for npu in test}
+        patience = (self.plan.duration_s or DEFAULT_DURATION_S) + self.fleet.options.patience
+
+        def task(server: Server) -> Completed:
+            with shell(self.fleet, server) as connection:
+                return _as_logged_in(connection, self.plan.command(by_sender[server.name], logical), patience)
+
+        for host, outcome in self.fleet.run([self.site.servers[host] for host in by_sender], task).items():
+            test = by_sender[host]
+            if isinstance(outcome, FabriccError):
+                self._out |= set(test.hosts)  # the stream may still be running
+                output = f"{outcome}\n"
+            else:
+                output = outcome.stdout + (f"\n{FAILED}{complaint(outcome)}\n" if outcome.status else "")
+            self.results += results_of(test, output)
+            if self.save:
+                save_output(self.save, test, self.plan.command(test, logical), output)
+
+
+def _as_logged_in(connection: Shell, command: str, timeout: float | None = None) -> Completed:
+    """Open MPI and the Ascend tools get their environment from the login profile."""
+    result = connection.run(f"bash -lc {quote(command)}", timeout=timeout)
+    return result._replace(stdout=clean(result.stdout))
+
+
+def _link_read(number: int) -> str:
+    return f"hccn_tool -i {number} -link -g"
+
+
+def _failures(results: Mapping[str, object]) -> list[Finding]:
+    return [finding_at(host, result) for host, result in results.items() if isinstance(result, FabriccError)]

@@ -1,1 +1,0 @@
-"""What a switch says, as typed values: its configuration and its display output."""

@@ -1,0 +1,1 @@
+"""SSH: reaching a host, logging in, and talking to it. It knows no QoS."""

@@ -1,0 +1,1 @@
+"""The CloudEngine's language: configurations, displays, terminal logs and snapshots."""

@@ -1,0 +1,85 @@
+"""`display current-configuration`, as a `State`. Nothing but QoS is kept, so no secret is."""
+
+import re
+from dataclasses import replace
+
+from fabric.errors import UnknownError
+from fabric.qos.reading import SWITCH_KEYWORDS, with_block
+from fabric.qos.state import DEFAULT, Interface, State
+from fabric.site.ports import parse_port
+from fabric.vrp.forwarding import read_forwarding
+from fabric.vrp.interface_config import read_interface
+from fabric.vrp.reading import Reading
+from fabric.vrp.traffic_policies import lines_of
+
+# A line in column 0, and the indented lines below it.
+_BLOCK = re.compile(r"\n([^\s#~].*)((?:\n+[ \t].*)*)")
+# The operator's own text, between two copies of a delimiter, may look like anything.
+_BANNER = re.compile(r"\nheader (?:login|shell) information (\S)(?s:.{0,4000}?)\1")
+_ERROR = re.compile(r"\n(Error(?:\[\d+\])?:.*)")
+_START = re.compile(r"\n(?:sysname |!Software Version )")
+_END = re.compile(r"\nreturn[ \t]*\n")
+_RELEASE = re.compile(r"\n!Software Version (V\d{3}R\w+)")
+_MODEL = re.compile(r"\ndevice board \d+ board-type (\S+)")
+
+_ALWAYS_INDENTED = ("trust ", "qos drr ", "dcb pfc enable", "ip-dscp-inbound ")
+_BEARS_ON_LOSSLESS = (
+    "dcb pfc ",
+    "qos buffer ",
+    "qos burst-mode",
+    "qos local-precedence-queue-map",
+    "qos hpc ",
+)
+
+
+def read_config(text: str) -> Reading:
+    """Read a whole configuration. One that is cut short or holds an error is unreadable, never empty."""
+    text = _normalised(text)
+    again = "take the configuration again with `display current-configuration`, paging off"
+    if error := _ERROR.search(text):
+        raise UnknownError(f"the configuration holds an error message: {error[1].strip()[:120]}", again)
+    end = _END.search(text)
+    if not end or _START.search(text, end.end() - 1):
+        problem = "holds more than one configuration" if end else "is cut short: it has no final `return`"
+        raise UnknownError(f"the configuration {problem}", again)
+    if not _START.search(text):
+        raise UnknownError("the configuration lacks its beginning: it has no `sysname` line", again)
+    model, release = _MODEL.search(text), _RELEASE.search(text)
+    blocks = _BLOCK.findall(text, 0, end.start())
+    forwarding = read_forwarding({head.strip(): body for head, body in blocks}, text)
+    return Reading(
+        _read(blocks), model[1] if model else None, release[1] if release else None, forwarding=forwarding
+    )
+
+
+def read_excerpt(text: str) -> State:
+    """Read any part of a configuration; what it leaves out is at its default."""
+    return _read(_BLOCK.findall(_normalised(text)))
+
+
+def _normalised(text: str) -> str:
+    return _BANNER.sub("", "\n" + text.replace("\r", "").replace("\N{NO-BREAK SPACE}", " ") + "\n")
+
+
+def _read(blocks: list[tuple[str, str]]) -> State:
+    state = State()
+    interfaces: dict[str, Interface] = {}
+    for head, body in blocks:
+        if head.startswith("interface "):
+            name = head[10:].strip()
+            interface, port = read_interface(body), parse_port(name)
+            # Other kinds matter only as users of a domain.
+            if port or re.fullmatch(r"Eth-Trunk\d+", name) or interface.domain != DEFAULT:
+                interfaces[port or name] = interface
+        elif head.startswith(_ALWAYS_INDENTED):
+            raise UnknownError(
+                f"the configuration has lost its indentation: `{head.strip()[:60]}` belongs to no block",
+                "save it as the switch prints it, with the leading spaces",
+            )
+        elif head.startswith(SWITCH_KEYWORDS):
+            head = head.strip() if head.startswith("sysname ") else " ".join(head.split())
+            if known := with_block(state, head, lines_of(body)):
+                state = known
+            elif head.startswith(_BEARS_ON_LOSSLESS):
+                state = replace(state, foreign=(*state.foreign, head))
+    return replace(state, interfaces=interfaces)

@@ -1,0 +1,82 @@
+"""A terminal log, split at its prompts. It may visit several switches, and repeat a command."""
+
+import re
+from typing import NamedTuple
+
+from fabric.vrp import commands
+from fabric.vrp.terminal_text import error_in
+
+_NAME = r"[^<>\[\]\n]{1,300}"
+_DISPLAY = r"(?= ?(?:run +)?(?i:di[splay]{0,5}) )"
+# Output can resemble a prompt. So one with something before it, such as a logger's time, or one without
+# `~` or `*`, counts only before a `display`.
+_PROMPT = re.compile(
+    rf"^(?:(?P<plain><{_NAME}>|\[[~*]{_NAME}\])(?![^\n]{{0,40}}?[>\]]{_DISPLAY})"
+    rf"|(?:[ \t]*|[^\s#!][^\n]{{0,60}}?)(?P<loose><{_NAME}>|\[{_NAME}\]){_DISPLAY})(?P<typed>.*)\n?",
+    re.MULTILINE,
+)
+_KNOWN = [command for name, command in vars(commands).items() if name.isupper() and isinstance(command, str)]
+_STAMP = re.compile(r"^\[[0-9][0-9:./ -]{7,26}\] ?", re.MULTILINE)  # a logger's, before each line
+_UNPAGED = re.compile(r"\| ?no-m(?:o|or|ore)?$")
+_SCOPE = re.compile(r"(?P<keyword>[a-z]+) (?:(?P<slot>[0-9]+)|(?P<kind>[0-9]+ge?) ?(?P<number>[0-9/:]+))")
+
+
+class Exchange(NamedTuple):
+    """A command and its reply. What stands before the first prompt is one too, with no host."""
+
+    host: str  # as the prompt names it
+    typed: str
+    reply: str
+    line: int
+
+    @property
+    def words(self) -> list[str]:
+        words = _UNPAGED.sub("", " ".join(self.typed.lower().split())).split()
+        return words[1:] if words[:1] == ["run"] else words
+
+    @property
+    def refused(self) -> bool:
+        return error_in(self.reply[:400]) is not None
+
+    def starts(self, command: str) -> bool:
+        """Whether it begins with these words, however they were abbreviated."""
+        return commands.abbreviates(" ".join(self.words[: len(command.split())]), command)
+
+    @property
+    def command(self) -> str | None:
+        """In full, as a snapshot names it. None if fabricc does not read it, or a filter narrows it."""
+        if not self.starts("display"):
+            return None
+        return next(filter(None, (self._form_of(known) for known in _KNOWN if self.starts(known))), None)
+
+    def _form_of(self, command: str) -> str | None:
+        rest = " ".join(self.words[len(command.split()) :])
+        if command == commands.CONFIGURATION:
+            return command if rest == "all" or "include-default".startswith(rest) else None
+        if not (scope := _SCOPE.fullmatch(rest)):
+            return None if rest else command
+        if scope["slot"]:
+            return f"{command} slot {scope['slot']}" if "slot".startswith(scope["keyword"]) else None
+        port = f"{scope['kind'].rstrip('ge')}GE{scope['number']}"
+        return f"{command} interface {port}" if "interface".startswith(scope["keyword"]) else None
+
+
+def exchanges(log: str) -> list[Exchange]:
+    """In order. The text must be `clean`."""
+    log = _STAMP.sub("", log) if log.startswith("[") or "\n[" in log else log
+    prompts = list(_PROMPT.finditer(log)) if "<" in log or "[" in log else []
+    starts = [*(prompt.start() for prompt in prompts), len(log)]
+    found = [Exchange("", "", log[: starts[0]], 1)]
+    host, line = "", 1 + log.count("\n", 0, starts[0])
+    for prompt, end in zip(prompts, starts[1:], strict=True):
+        shown = prompt["plain"] or prompt["loose"]
+        host = _host(shown, host)
+        found.append(Exchange(host, prompt["typed"].strip(), log[prompt.end() : end], line))
+        line += log.count("\n", prompt.start(), end)
+    return found
+
+
+def _host(prompt: str, before: str) -> str:
+    """A view's prompt adds `-view` to the name, and a name may hold a `-` too."""
+    name = prompt[1:-1].lstrip("~*")
+    return before if prompt[0] == "[" and before and name.startswith(f"{before}-") else name
