@@ -11,7 +11,7 @@ from fabric.adopt.policy import Tree
 from fabric.adopt.survey import Found, hosts_of, survey
 from fabric.checks import static
 from fabric.checks.rules import policies
-from fabric.checks.rules.survey import Survey
+from fabric.checks.rules.survey import FabricView
 from fabric.compiler.cautions import refusals
 from fabric.compiler.diff import Difference, differences
 from fabric.compiler.readback import with_thresholds
@@ -152,7 +152,7 @@ def _with_waivers(plan: Tree, switches: Sequence[Found]) -> tuple[Tree, list[Fin
 def _detours(plan: Tree, switches: Sequence[Found]) -> Iterator[Finding]:
     """Where the drafted classes do not go as the plan says. No plan can mend that, so they only warn."""
     readings = {found.name: found.reading for found in switches}
-    for result in Survey(_loaded(plan, switches), readings).on_ports(policies.port_rules):
+    for result in FabricView(_loaded(plan, switches), readings).on_ports(policies.port_rules):
         if isinstance(result, Finding):
             yield replace(result, severity="warning", source=None)
 

@@ -31,14 +31,14 @@ class Found:
 
 
 @dataclass
-class Survey:
+class Backups:
     switches: list[Found] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)  # about the switches that are left out
 
 
-def survey(snapshots: Mapping[str, Snapshot], models: Sequence[str], dialect: str | None) -> Survey:
+def survey(snapshots: Mapping[str, Snapshot], models: Sequence[str], dialect: str | None) -> Backups:
     """`models` (`MODEL` or `HOSTS=MODEL`) are for backups that do not tell; `dialect` for unknown ones."""
-    result = Survey()
+    result = Backups()
     readings: dict[str, tuple[Reading, str | None]] = {}
     for name, snapshot in snapshots.items():
         try:

@@ -20,7 +20,7 @@ _SHORTEST_POSSIBLE = 4  # no shortest path runs along two sides of a triangle
 _MOST_STARTS = 12  # searches for a still shorter cycle
 
 
-class Hop(NamedTuple):
+class Dependency(NamedTuple):
     """A channel of a cycle, and a flow that crosses it and then the next one."""
 
     sender: str
@@ -28,7 +28,7 @@ class Hop(NamedTuple):
     flow: Pair
 
 
-Cycle = tuple[Hop, ...]
+Cycle = tuple[Dependency, ...]
 
 
 def cycle_among(site: Site, links: Iterable[Link]) -> Cycle | None:
@@ -43,7 +43,7 @@ def find_cycle(mesh: Mesh) -> Cycle | None:
         if channels := _short_cycle(part, out, into):
             following = channels[1:] + channels[:1]
             return tuple(
-                Hop(u, v, _flow(part, loads, u, loads[u][v] & loads[v][w]))
+                Dependency(u, v, _flow(part, loads, u, loads[u][v] & loads[v][w]))
                 for (u, v), (_, w) in zip(channels, following, strict=True)
             )
     return None

@@ -7,7 +7,7 @@ from fabric.checks import buffers
 from fabric.checks.rules import egress, policies, unmanaged
 from fabric.checks.rules.chip import FRAMES, Chip, Feed, chips
 from fabric.checks.rules.scheduling import drr_shares, served_before
-from fabric.checks.rules.survey import PortView, Survey
+from fabric.checks.rules.survey import FabricView, PortView
 from fabric.checks.static import impossibilities
 from fabric.errors import FabriccError, InputError
 from fabric.findings import Source
@@ -25,7 +25,7 @@ from fabric.words import counted, kib, listed, named
 _ECN_MODES = {"ai": "AI ECN", "dynamic": "dynamic ECN"}
 
 
-class Step(NamedTuple):
+class Decision(NamedTuple):
     name: str
     value: str
     origin: str  # "plan", "default", "kept" (as it runs), "backup" or "computed"
@@ -36,14 +36,14 @@ class Journey(NamedTuple):
     queue: int | None  # None if the DSCP does not decide it
     lossless: bool | None  # None if the plan or the configuration does not tell
     share: float | None  # of what the strict queues leave; None for a strict or a shaped queue
-    steps: tuple[Step, ...]
+    steps: tuple[Decision, ...]
 
 
 def journey(site: Site, switch: Switch, port: Port, dscp: int, reading: Reading | None = None) -> Journey:
     """As planned or, with a reading, as the switch runs."""
     if impossible := impossibilities(site):
         raise FabriccError.of(impossible)
-    survey = Survey(site, {switch.name: reading} if reading else None)
+    survey = FabricView(site, {switch.name: reading} if reading else None)
     ports = survey.by_host[switch.name].ports
     if not (view := ports.get(port)):
         managed = f"its managed ports are {listed(port_ranges(ports))}" if ports else "give the host `ports`"
@@ -65,8 +65,8 @@ def journey(site: Site, switch: Switch, port: Port, dscp: int, reading: Reading 
     chip, feed = next(fed, (None, None))
     steps = (
         *_classification(view, dscp, mapped),
-        *(Step("policy", str(effect), "backup") for effect in effects),
-        *(Step("sub-interface", f"`.{name}` {how}", "backup") for name, how in detours.items()),
+        *(Decision("policy", str(effect), "backup") for effect in effects),
+        *(Decision("sub-interface", f"`.{name}` {how}", "backup") for name, how in detours.items()),
         *_scheduling(view, queue),
         *_pfc(view, queue, feed),
         *_ecn(view, queue),
@@ -82,25 +82,25 @@ def journey(site: Site, switch: Switch, port: Port, dscp: int, reading: Reading 
     return Journey(queue, lossless, None if shaped else drr_shares(view.interface.queues).get(queue), steps)
 
 
-def _step(view: PortView, name: str, value: str, path: KeyPath, feature: Feature) -> Step:
+def _step(view: PortView, name: str, value: str, path: KeyPath, feature: Feature) -> Decision:
     if not view.planned:
-        return Step(name, value, "backup")
+        return Decision(name, value, "backup")
     if not view.knows(feature):
-        return Step(name, "as it runs", "kept", view.applied.source("keep"))
+        return Decision(name, "as it runs", "kept", view.applied.source("keep"))
     roots = [*(("overrides", index) for index in view.applied.overrides), ()]
     if path and any((*root, *path) in view.applied.lines for root in roots):
-        return Step(name, value, "plan", view.applied.source(*path))
-    return Step(name, value, "default")
+        return Decision(name, value, "plan", view.applied.source(*path))
+    return Decision(name, value, "default")
 
 
-def _classification(view: PortView, dscp: int, queue: int) -> Iterator[Step]:
+def _classification(view: PortView, dscp: int, queue: int) -> Iterator[Decision]:
     owner = next((name for name, traffic in view.policy.classes.items() if dscp in traffic.dscp), "")
     how = "DSCP, as on every routed port" if view.interface.routed else "DSCP"
     yield _step(view, "trust", f"{how}, by domain `{view.domain}`", ("trust",), "trust")
     if owner:
-        yield Step("class", f"`{owner}`", "plan", view.applied.source("classes", owner, "dscp"))
+        yield Decision("class", f"`{owner}`", "plan", view.applied.source("classes", owner, "dscp"))
     else:
-        yield Step("class", "none declares this DSCP", "default")
+        yield Decision("class", "none declares this DSCP", "default")
     colour = view.lanes[dscp].colour if view.lanes else "green"
     path = ("classes", owner, "priority")
     yield _step(view, "priority", f"{queue} ({PHBS[queue]}, {colour})", path, "trust")
@@ -108,7 +108,7 @@ def _classification(view: PortView, dscp: int, queue: int) -> Iterator[Step]:
     yield _step(view, "queue", f"{queue}{f', shared with {listed(others)}' if others else ''}", path, "trust")
 
 
-def _scheduling(view: PortView, queue: int) -> Iterator[Step]:
+def _scheduling(view: PortView, queue: int) -> Iterator[Decision]:
     queues, names = view.interface.queues, view.classes_in(queue)
     ahead = served_before(queues, queue)
     after = f"after {named('queue', ahead)}" if ahead else "served first"
@@ -125,7 +125,7 @@ def _scheduling(view: PortView, queue: int) -> Iterator[Step]:
     yield _step(view, "share", value, ("classes", names[0], key) if names else spare, "scheduling")
 
 
-def _pfc(view: PortView, queue: int, feed: Feed | None) -> Iterator[Step]:
+def _pfc(view: PortView, queue: int, feed: Feed | None) -> Iterator[Decision]:
     names = view.classes_in(queue)
     value = "on: lossless" if feed else "off: congestion drops packets"
     yield _step(view, "pfc", value, ("classes", names[0], "lossless") if names else (), "pfc")
@@ -137,7 +137,7 @@ def _pfc(view: PortView, queue: int, feed: Feed | None) -> Iterator[Step]:
         yield _step(view, key, str(size or "the switch's own"), path, "pfc")
     if (cells := buffers.cells_of(view.model)) and (floor := feed.in_flight):
         typical, worst = (headroom.headroom_bytes(floor, cells.for_capacity, frame) for frame in FRAMES)
-        yield Step(
+        yield Decision(
             "in flight",
             f"{kib(floor)} at {feed.gbps} Gb/s over {feed.length_m:g} m{' (assumed)' * feed.assumed}; "
             f"in {'' if view.model.cell_confirmed else 'inferred '}cells of {cells.for_capacity} B, "
@@ -148,13 +148,13 @@ def _pfc(view: PortView, queue: int, feed: Feed | None) -> Iterator[Step]:
         floor_m, typical_m, worst_m = (f"{m:,} m" if m > 0 else "none" for m in reach.longest_m)
         basis = "" if view.model.cell_confirmed else f", if {reach.size} hold {kib(reach.bytes)}"
         value = f"{typical_m} for typical traffic (floor {floor_m}, worst case {worst_m}){basis}"
-        yield Step("safe cable", value, "computed")
+        yield Decision("safe cable", value, "computed")
 
 
-def _ecn(view: PortView, queue: int) -> Iterator[Step]:
+def _ecn(view: PortView, queue: int) -> Iterator[Decision]:
     mode, classes = view.ecn(queue), view.policy.classes
     if view.planned and not view.policy.ecn:
-        yield Step("ecn", "as it runs: the plan has no `ecn`", "kept")
+        yield Decision("ecn", "as it runs: the plan has no `ecn`", "kept")
     elif mode == "static":
         paths = (path for name, _, path in markings(view.policy) if classes[name].priority == queue)
         yield _step(
@@ -171,7 +171,7 @@ def _ecn(view: PortView, queue: int) -> Iterator[Step]:
         )
 
 
-def _gap(chip: Chip, feed: Feed, queue: int) -> Iterator[Step]:
+def _gap(chip: Chip, feed: Feed, queue: int) -> Iterator[Decision]:
     curve, cells = egress.curve_of(feed.view, queue), buffers.cells_of(chip.model)
     low = buffers.in_bytes(curve.low, cells.for_need) if curve and cells else None
     if low is None or not feed.gbps or not (found := egress.incasts(chip, feed, queue)):
@@ -180,4 +180,4 @@ def _gap(chip: Chip, feed: Feed, queue: int) -> Iterator[Step]:
     time_us = buffers.reaction_us(held - low, senders, feed.gbps)
     order = f"{time_us:,.0f} us after the first mark" if held > low else "before any mark"
     value = f"at {kib(held)} with {counted(senders, 'sender')}, {order}"
-    yield Step("first pause", value + ("" if found.exact else " (from inferred constants)"), "computed")
+    yield Decision("first pause", value + ("" if found.exact else " (from inferred constants)"), "computed")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fabric.checks.codes import explanations
-from fabric.checks.rules.survey import Result, Survey
+from fabric.checks.rules.survey import FabricView, Result
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Verdict
 from fabric.site.model import Site
 
@@ -37,7 +37,7 @@ def proof(code: str, unit: str, scope: Scope, results: Iterable[Result]) -> Proo
     return Proof(code, count, scope.total, unit)
 
 
-def of_rules(survey: Survey, names: Collection[str], results: Collection[Result]) -> Iterator[Proof]:
+def of_rules(survey: FabricView, names: Collection[str], results: Collection[Result]) -> Iterator[Proof]:
     """One for each rule of `check` that declares what it counts. One that `needs` more is not for a plan."""
     scopes = _scopes(survey, names)
     for check in explanations().values():
@@ -45,7 +45,7 @@ def of_rules(survey: Survey, names: Collection[str], results: Collection[Result]
             yield proof(check.code, check.counts, scopes[check.counts], results)
 
 
-def _scopes(survey: Survey, names: Collection[str]) -> dict[str, Scope]:
+def _scopes(survey: FabricView, names: Collection[str]) -> dict[str, Scope]:
     site = survey.site
     views = {name: survey.by_host[name] for name in names if name in survey.by_host}
     protected = {
@@ -69,7 +69,7 @@ def _scopes(survey: Survey, names: Collection[str]) -> dict[str, Scope]:
     }
 
 
-def _links(survey: Survey, names: Collection[str]) -> Scope:
+def _links(survey: FabricView, names: Collection[str]) -> Scope:
     """A link between switches goes by one end, as a finding on it names both."""
     site, total = survey.site, 0
     judged: dict[str, list[str | None]] = {}

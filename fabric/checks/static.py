@@ -22,7 +22,7 @@ from fabric.checks.rules import (
     topology,
 )
 from fabric.checks.rules.chip import chips
-from fabric.checks.rules.survey import Result, Survey, placed
+from fabric.checks.rules.survey import FabricView, Result, placed
 from fabric.checks.sources import with_source
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.cautions import refusals
@@ -110,7 +110,7 @@ def judge(
     site: Site, names: Collection[str], readings: Mapping[str, Reading] | None = None
 ) -> list[Result | Proof]:
     """What every rule says of these switches, and what it proved; before waivers."""
-    survey = Survey(site, readings)
+    survey = FabricView(site, readings)
     running: list[Result] = [] if survey.planned else [*_left_out(survey), *layout.rules(survey)]
     results = list(_about(site, set(names), (*_inputs(site), *running, *_rules(survey))))
     return [*results, *proofs.of_rules(survey, names, results)]
@@ -136,7 +136,7 @@ def _inputs(site: Site) -> tuple[Finding, ...]:
     return (*site.notes, *advice.plan_rules(site))
 
 
-def _left_out(survey: Survey) -> Iterator[NotEvaluated]:
+def _left_out(survey: FabricView) -> Iterator[NotEvaluated]:
     judged = survey.by_host
     unread = survey.site.switches.keys() - judged.keys()
     if ends := [
@@ -157,7 +157,7 @@ def _left_out(survey: Survey) -> Iterator[NotEvaluated]:
         )
 
 
-def _rules(survey: Survey) -> Iterator[Result]:
+def _rules(survey: FabricView) -> Iterator[Result]:
     planned = survey.planned
     for port_rule in (*_PORT_RULES, *[advice.port_rules] * planned):
         yield from survey.on_ports(port_rule)
@@ -175,7 +175,7 @@ def _rules(survey: Survey) -> Iterator[Result]:
     yield from _fabric(survey)
 
 
-def _buffers(survey: Survey) -> Iterator[Result]:
+def _buffers(survey: FabricView) -> Iterator[Result]:
     by_feed = cache(lambda feed: tuple(headroom.feed_rules(feed)))
     for chip in chips(survey):
         found = [(feed.view.applied, by_feed(feed), ports) for feed, ports in chip.feeds.items()]
@@ -187,7 +187,7 @@ def _buffers(survey: Survey) -> Iterator[Result]:
         yield from chip.view.on(chip.switches, headroom.chip_rules(chip))
 
 
-def _fabric(survey: Survey) -> Iterator[Result]:
+def _fabric(survey: FabricView) -> Iterator[Result]:
     site = survey.site
     if not site.fabric_links:
         yield from (NotEvaluated(code, "there is no cabling") for code in _NEED_CABLING)

@@ -6,7 +6,7 @@ from statistics import median
 
 from fabric.checks.audit import Audit
 from fabric.checks.live import counters, effective, pauses
-from fabric.checks.live.cabling import Survey
+from fabric.checks.live.cabling import CableCheck
 from fabric.checks.live.diagnosis import Diagnosis, PortRates
 from fabric.checks.live.sample import Key, Result, Sample
 from fabric.checks.live.traffic import RATE_CHECKS, Traffic, measure, standing_rates
@@ -65,7 +65,7 @@ class _Examination:
         self.results: list[Result | Proof] = []
         self._site, self._interval_s, self._read = site, interval_s, read
         self._audit = Audit(site)
-        self._survey = Survey(site)
+        self._survey = CableCheck(site)
         self._ports: list[PortRates] = []
         self._traffic: dict[str, Traffic] = {}
         self._down: set[Place] = set()

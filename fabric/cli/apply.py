@@ -94,7 +94,7 @@ def apply(
 def _twins(site: "Site", snapshots: "dict[str, Snapshot]") -> "Iterator[Site]":
     """The same site, with every switch's address and credentials replaced by those of its twin."""
     from fabric.cli.lab import running_lab
-    from fabric.lab.spec import Options
+    from fabric.lab.spec import LabOptions
     from fabric.site.load import load_site
     from fabric.vrp.backups import outputs_in
     from fabric.vrp.commands import CONFIGURATION
@@ -114,7 +114,7 @@ def _twins(site: "Site", snapshots: "dict[str, Snapshot]") -> "Iterator[Site]":
     }
     with (
         TemporaryDirectory(prefix="fabricc-rehearsal-") as folder,
-        running_lab(site, backups, Options(time_scale=_REHEARSAL_SPEED), Path(folder)) as running,
+        running_lab(site, backups, LabOptions(time_scale=_REHEARSAL_SPEED), Path(folder)) as running,
     ):
         twins = load_site(running.inventory).switches
         switches = {

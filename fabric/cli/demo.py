@@ -41,7 +41,7 @@ def demo(
     """
     from fabric import resources
     from fabric.cli.lab import running_lab
-    from fabric.lab.spec import Options, options_from
+    from fabric.lab.spec import LabOptions, options_from
     from fabric.report import formats, terminal
     from fabric.site.load import load_site
 
@@ -52,7 +52,7 @@ def demo(
     output.emit("".join(f"    {line}\n" for line in (example.folder / "plan.yaml").read_text().splitlines()))
     with (
         TemporaryDirectory(prefix="fabricc-demo-") as folder,
-        running_lab(example, None, Options(), Path(folder)) as running,
+        running_lab(example, None, LabOptions(), Path(folder)) as running,
     ):
         report = _whole_job(running, scenario)
     output.console().print(terminal.styled(report), end="")
@@ -65,11 +65,11 @@ def _whole_job(running: "RunningLab", scenario: str | None) -> "Report":
     from dataclasses import replace
 
     from fabric import api
-    from fabric.cli.rollout_console import Console
+    from fabric.cli.rollout_console import RolloutConsole
     from fabric.lab.scenarios import play
 
     site = api.load(running.inventory)
-    with _step("fabricc apply --allow reboot,outage"), Console(yes=True) as console:
+    with _step("fabricc apply --allow reboot,outage"), RolloutConsole(yes=True) as console:
         applied = api.apply(site, allow="reboot,outage", operator=console, state=site.folder / ".fabricc")
     if applied.exit_code:
         raise FabriccError.of(applied.verdict.findings)

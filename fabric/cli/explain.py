@@ -13,7 +13,7 @@ from fabric.errors import InputError
 
 if TYPE_CHECKING:
     from fabric.checks.codes import Explanation
-    from fabric.checks.journey import Step
+    from fabric.checks.journey import Decision
     from fabric.site.model import Site, Switch
     from fabric.site.ports import Port
 
@@ -104,7 +104,7 @@ def _journey(inventory: Path, source: Path | None, text: str, host: str | None, 
     return document, "\n".join(map(one_line, lines))
 
 
-def _line(step: "Step") -> str:
+def _line(step: "Decision") -> str:
     return f"  {step.name:<12} {step.value:<40}  [{step.source or step.origin}]"
 
 

@@ -17,13 +17,13 @@ class Kind(StrEnum):
     deployment = "deployment"
 
 
-class Hardware(StrEnum):
+class HardwareChoice(StrEnum):
     a800 = "a800"
     a800_half = "a800-half"
     a300t = "a300t"
 
 
-class Framework(StrEnum):
+class FrameworkChoice(StrEnum):
     tensorflow = "tensorflow"
     pytorch = "pytorch"
     mindspore = "mindspore"
@@ -36,7 +36,7 @@ class Arch(StrEnum):
 
 def job(
     name: Annotated[str, Option("--name", help="The job's name.")],
-    framework: Annotated[Framework, Option(help="The training framework.")],
+    framework: Annotated[FrameworkChoice, Option(help="The training framework.")],
     image: Annotated[str, Option("--image", help="The container image.")],
     nfs_server: Annotated[str, Option(metavar="HOST", help="The NFS server.")],
     code_path: Annotated[str, Option(metavar="PATH", help="NFS path, mounted at /job/code.")],
@@ -45,7 +45,7 @@ def job(
     script: Annotated[str, Option(metavar="PATH", help="The start script, from the code folder.")],
     arguments: Annotated[list[str] | None, Argument(metavar="[-- ARGS]", help="For the script.")] = None,
     kind: Annotated[Kind, Option(help="A Volcano Job or a Deployment.")] = Kind.vcjob,
-    hardware: Annotated[Hardware, Option(help="The servers' type.")] = Hardware.a800,
+    hardware: Annotated[HardwareChoice, Option(help="The servers' type.")] = HardwareChoice.a800,
     arch: Annotated[Arch, Option(help="The servers' CPU.")] = Arch.arm,
     nodes: Annotated[int, Option(metavar="N", help="Servers to train on.")] = 1,
     npus: Annotated[int | None, Option(metavar="N", help="NPUs on each server.")] = None,

@@ -15,7 +15,7 @@ from fabric.cli import options
 if TYPE_CHECKING:
     from fabric.lab.network import Lab
     from fabric.lab.scenarios import Origin
-    from fabric.lab.spec import Options
+    from fabric.lab.spec import LabOptions
     from fabric.lab.ssh import Service
     from fabric.site.model import Site
 
@@ -32,21 +32,21 @@ class RunningLab(NamedTuple):
 def build_lab(
     site: "Site",
     backups: Mapping[str, str] | None = None,
-    options: "Options | None" = None,
+    options: "LabOptions | None" = None,
     limit: str | None = None,
 ) -> "Lab":
     """The site's twin, without sockets. A switch that has no backup starts from the factory."""
     from fabric.cli.lab_twin import twin_of
-    from fabric.lab.spec import Options
+    from fabric.lab.spec import LabOptions
 
-    return twin_of(site, backups or {}, options or Options(), limit)
+    return twin_of(site, backups or {}, options or LabOptions(), limit)
 
 
 @contextmanager
 def running_lab(
     site: "Site",
     backups: Mapping[str, str] | None,
-    options: "Options",
+    options: "LabOptions",
     folder: Path,
     limit: str | None = None,
     authorized_keys: Iterable[str] = (),

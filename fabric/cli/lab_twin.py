@@ -11,7 +11,7 @@ from fabric.files import read_text, write_text
 from fabric.findings import Finding
 from fabric.lab.network import Lab
 from fabric.lab.servers.rack import Rack
-from fabric.lab.spec import Cable, Options, ServerSpec, SwitchSpec
+from fabric.lab.spec import Cable, LabOptions, ServerSpec, SwitchSpec
 from fabric.lab.ssh import ADDRESS, Service
 from fabric.site.inventory import yaml_path
 from fabric.site.model import Server, Site, Switch, select
@@ -52,7 +52,7 @@ def read_backups(site: Site, folder: Path, limit: str | None = None) -> dict[str
     return texts
 
 
-def planned_configurations(site: Site, options: Options, limit: str | None) -> dict[str, str]:
+def planned_configurations(site: Site, options: LabOptions, limit: str | None) -> dict[str, str]:
     """What factory switches run once the compiled commands have been typed into them."""
     from fabric.observe.comparison import from_factory
 
@@ -62,13 +62,13 @@ def planned_configurations(site: Site, options: Options, limit: str | None) -> d
     texts = {}
     for entry in compiled.document()["switches"]:
         spec = _switch(site.switches[entry["name"]], None)
-        switch = Lab([spec], options=Options(readings=options.readings)).switches[spec.name]
+        switch = Lab([spec], options=LabOptions(readings=options.readings)).switches[spec.name]
         switch.type(line for stage in entry["stages"] for line in stage["commands"])
         texts[spec.name] = switch.configuration()
     return texts
 
 
-def twin_of(site: Site, backups: Mapping[str, str], options: Options, limit: str | None) -> Lab:
+def twin_of(site: Site, backups: Mapping[str, str], options: LabOptions, limit: str | None) -> Lab:
     switches, servers = _selected(site, limit)
     cables = [Cable(a.host, str(a.port), b.host, str(b.port)) for a, b, *_ in site.fabric_links]
     cnp = next((one for name, one in site.plan.classes.items() if site.plan.purpose_of(name) == "cnp"), None)

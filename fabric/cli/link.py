@@ -13,7 +13,7 @@ from fabric.findings import FailOn, Verdict
 
 if TYPE_CHECKING:
     from fabric.servers.prbs.plan import LinkPlan
-    from fabric.servers.prbs.results import Result
+    from fabric.servers.prbs.results import LinkResult
 
 app = typer.Typer(help="Test the NPU-to-NPU links between servers with a PRBS stream.")
 
@@ -153,7 +153,7 @@ def _summary(planned: "LinkPlan") -> str:
 
 def _finish(
     title: str,
-    results: Sequence["Result"],
+    results: Sequence["LinkResult"],
     verdict: Verdict,
     format: str | None,
     output: Path | None,

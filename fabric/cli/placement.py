@@ -14,7 +14,7 @@ from fabric.findings import Finding, Place, Verdict
 
 if TYPE_CHECKING:
     from fabric.jobs.placement.network import Network
-    from fabric.jobs.placement.tree import Group
+    from fabric.jobs.placement.tree import SwitchGroup
 
 MATRIX_LIMIT = 2048
 
@@ -144,7 +144,7 @@ def topology(
 
 
 def _for_kubernetes(
-    roots: list["Group"], nodes: dict[str, str], format: TopologyFormat, keys: str | None
+    roots: list["SwitchGroup"], nodes: dict[str, str], format: TopologyFormat, keys: str | None
 ) -> str:
     from fabric.jobs.kubernetes import to_yaml
     from fabric.jobs.placement.schedulers import LABEL_KEYS, hypernodes, label_commands, node_labels

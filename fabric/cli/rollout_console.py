@@ -36,7 +36,7 @@ RebootTimeout = Annotated[
 ]
 
 
-class Console(Operator):
+class RolloutConsole(Operator):
     """Use it in a `with` block: once the run has begun, Ctrl-C stops it at a safe point."""
 
     def __init__(self, yes: bool, preview_on_stderr: bool = False) -> None:
@@ -88,11 +88,11 @@ class Console(Operator):
         self._advance(0, text)
 
 
-def console_for(yes: bool, format: str | None, path: Path | None) -> Console:
+def console_for(yes: bool, format: str | None, path: Path | None) -> RolloutConsole:
     """The preview leaves stdout to a report that a program reads."""
     if path and (path.is_dir() or any(parent.is_file() for parent in path.parents)):
         raise typer.BadParameter(f"cannot write a report to `{path}`", param_hint="--output")
-    return Console(yes, preview_on_stderr=not path and format not in (None, "text"))
+    return RolloutConsole(yes, preview_on_stderr=not path and format not in (None, "text"))
 
 
 def finish(result: "Result", format: str | None, path: Path | None, fail_on: FailOn | None) -> NoReturn:

@@ -13,7 +13,7 @@ from fabric.cli.measurements import finish_with, optional_site
 from fabric.errors import InputError
 
 if TYPE_CHECKING:
-    from fabric.servers.speedup.scaling import Run
+    from fabric.servers.speedup.scaling import ScalingRun
 
 
 class Collective(StrEnum):
@@ -102,8 +102,10 @@ def speedup(
     )
 
 
-def _given_runs(single: float | None, total: float | None, nodes: int | None, has_table: bool) -> list["Run"]:
-    from fabric.servers.speedup.scaling import Run
+def _given_runs(
+    single: float | None, total: float | None, nodes: int | None, has_table: bool
+) -> list["ScalingRun"]:
+    from fabric.servers.speedup.scaling import ScalingRun
 
     if (total is None) != (nodes is None) or not (has_table or None not in (single, total)):
         raise InputError(
@@ -111,7 +113,7 @@ def _given_runs(single: float | None, total: float | None, nodes: int | None, ha
             "give `--single X --total Y --nodes N`, or a file",
         )
     return [
-        Run(count, Decimal(str(value)))
+        ScalingRun(count, Decimal(str(value)))
         for count, value in ((1, single), (nodes, total))
         if count and value is not None
     ]

@@ -12,7 +12,7 @@ from fabric.site.dialects import Dialect
 Edits = tuple[tuple[Setting, Edit], ...]  # in the order of typing
 
 
-class Commit(NamedTuple):
+class CommitEdits(NamedTuple):
     """What ports will refer to comes first; what they referred to goes last."""
 
     first: Edits
@@ -31,12 +31,12 @@ class Difference(NamedTuple):
         return f"{self.label} is {self.actual}, but the plan wants {self.wanted}"
 
 
-def edits(dialect: Dialect, old: State, new: State) -> Commit:
+def edits(dialect: Dialect, old: State, new: State) -> CommitEdits:
     found = _in_turn(
         (setting, edit) for setting in SWITCH_SETTINGS for edit in setting.edits(dialect, old, new)
     )
     first = tuple(each for each in found if each[1].turn <= Turn.BIND)
-    return Commit(first, _ports(dialect, old, new), found[len(first) :])
+    return CommitEdits(first, _ports(dialect, old, new), found[len(first) :])
 
 
 def differences(dialect: Dialect, actual: State, wanted: State) -> list[Difference]:

@@ -13,12 +13,12 @@ _HOSTS = "then run `fabricc nic apply --allow shutdown`, and restart the jobs so
 _IDLE = "once nothing uses DSCP {} (its `loss` label is then harmless)"
 
 
-class Step(NamedTuple):
+class InterimPlan(NamedTuple):
     title: str
     plan_yaml: str
 
 
-def spare_dscp_route(site: Site, changes: Iterable[Change]) -> list[Step]:
+def spare_dscp_route(site: Site, changes: Iterable[Change]) -> list[InterimPlan]:
     """Plans to apply in turn, if the changes move running lossless traffic."""
     for change in changes:
         if "loss" in change.needs:
@@ -30,7 +30,7 @@ def spare_dscp_route(site: Site, changes: Iterable[Change]) -> list[Step]:
     return []
 
 
-def _route(site: Site, running: State, wanted: State, port: str) -> list[Step]:
+def _route(site: Site, running: State, wanted: State, port: str) -> list[InterimPlan]:
     interface = running.interfaces[port]
     lanes, protected = running.lanes(interface), running.lossless(interface)
     planned = site.plan.classes
@@ -72,7 +72,7 @@ def _route(site: Site, running: State, wanted: State, port: str) -> list[Step]:
     new = _listed(prepared[name]["dscp"][0] for name in arriving)
     old = _listed(moved or (dscp for dscp in in_place if lanes[dscp].queue in left))
     steps = [
-        Step(
+        InterimPlan(
             f"add the new path beside the old; {_HOSTS.format(new)}", yaml_text(final | {"classes": prepared})
         )
     ]
@@ -83,9 +83,9 @@ def _route(site: Site, running: State, wanted: State, port: str) -> list[Step]:
         }
         new = _listed(both[name]["dscp"][0] for name in spares)
         title = f"{_IDLE.format(old)}, move it; {_HOSTS.format(new)}"
-        steps.append(Step(title, yaml_text(final | {"classes": both})))
+        steps.append(InterimPlan(title, yaml_text(final | {"classes": both})))
         old = _listed(spares.values())
-    return [*steps, Step(f"{_IDLE.format(old)}, apply your plan", yaml_text(final))]
+    return [*steps, InterimPlan(f"{_IDLE.format(old)}, apply your plan", yaml_text(final))]
 
 
 def _remapped(origin: State, target: State, interface: str) -> dict[int, tuple[int, int]]:

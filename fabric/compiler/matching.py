@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from fabric.site.spellings import DSCP_NAMES
-from fabric.vrp.traffic_policies import Clause, Match
+from fabric.vrp.traffic_policies import Classifier, Clause
 
 Outcome = Literal["match", "deny", "miss"]  # an ACL's `deny` drops, whatever the behaviour says
 
@@ -30,7 +30,7 @@ def outcomes(clause: Clause, dscp: int) -> set[Outcome]:
     return possible - {"match"} if {"deny"} in each and clause.needs_all else possible
 
 
-def _outcomes(match: Match, dscp: int) -> set[Outcome]:
+def _outcomes(match: Classifier, dscp: int) -> set[Outcome]:
     words = match.condition.removeprefix("ipv6 ").split()
     found: set[Outcome]
     if words[0] == "acl":

@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 from fabric.lab.config import Config
-from fabric.lab.edit import Edit, View
+from fabric.lab.edit import Editor, View
 from fabric.lab.errors import Refused
-from fabric.lab.grammar import Match
+from fabric.lab.grammar import ParsedLine
 from fabric.lab.registry import Command
 
 
-class Step(NamedTuple):
+class PendingLine(NamedTuple):
     view: View
-    match: Match[Command]
+    match: ParsedLine[Command]
     typed: str
     changed: bool
 
@@ -28,10 +28,10 @@ class Candidate:
     def __init__(self, base: Config) -> None:
         self.base = base
         self.config = base
-        self.steps: list[Step] = []
+        self.steps: list[PendingLine] = []
         self.pfc_released: set[str] = set()
 
-    def over(self, edit: Edit) -> Config:
+    def over(self, edit: Editor) -> Config:
         """The result of the pending lines on the configuration that `edit` starts from."""
         if edit.config is self.base:
             return self.config

@@ -60,7 +60,7 @@ class Buffer(NamedTuple):
     hdrm: Size | None = None
 
 
-class Pfc(NamedTuple):
+class PfcBinding(NamedTuple):
     profile: str
     mode: str
 
@@ -75,7 +75,7 @@ class Interface(NamedTuple):
     wred: Pairs[int, str] = ()
     ecn: frozenset[int] = frozenset()
     buffers: Pairs[int, Buffer] = ()
-    pfc: Pfc | None = None
+    pfc: PfcBinding | None = None
     error_down: bool = False
 
     @property
@@ -100,7 +100,7 @@ class Domain(NamedTuple):
     lines: tuple[str, ...] = ()
 
 
-class Profile(NamedTuple):
+class PfcProfile(NamedTuple):
     chosen: frozenset[int] = frozenset()  # empty until someone types `priority`
     deadlock: Pairs[tuple[int, str], int] = ()  # (priority, setting): value
     lines: tuple[str, ...] = ()
@@ -125,7 +125,7 @@ class DropProfile(NamedTuple):
     lines: tuple[str, ...] = ()
 
 
-class Group(NamedTuple):
+class PortGroup(NamedTuple):
     members: tuple[str, ...] = ()
     lines: tuple[str, ...] = ()
 
@@ -136,7 +136,7 @@ class AiEcn(NamedTuple):
     lines: tuple[str, ...] = ()
 
 
-class Section(NamedTuple):
+class TextBlock(NamedTuple):
     """Lines that the lab keeps without understanding them."""
 
     lines: tuple[str, ...]
@@ -147,9 +147,9 @@ class Config(NamedTuple):
     sysname: str = FACTORY_NAME
     interfaces: Mapping[str, Interface] = {}
     domains: Mapping[str, Domain] = {DEFAULT: Domain()}
-    profiles: Mapping[str, Profile] = {DEFAULT: Profile()}
+    profiles: Mapping[str, PfcProfile] = {DEFAULT: PfcProfile()}
     drop_profiles: Mapping[str, DropProfile] = {DEFAULT: DropProfile()}
-    groups: Mapping[str, Group] = {}
+    groups: Mapping[str, PortGroup] = {}
     dscp_mapping: frozenset[int] = frozenset()  # slots
     pools: Pairs[int, Size] = ()  # by slot
     recovery: Pairs[int, str] = ()  # by slot
@@ -159,7 +159,7 @@ class Config(NamedTuple):
     low_latency: tuple[str, ...] | None = None  # the lines of the view, if it exists
     ai_service: tuple[str, ...] | None = None
     ai_ecn: AiEcn | None = None
-    sections: tuple[Section, ...] = ()
+    sections: tuple[TextBlock, ...] = ()
 
     @property
     def dynamic_ecn(self) -> bool:
@@ -175,7 +175,7 @@ class Config(NamedTuple):
 
     def lossless(self, port: str) -> list[int]:
         pfc = self.interfaces[port].pfc
-        return sorted(self.profiles.get(pfc.profile, Profile()).priorities) if pfc else []
+        return sorted(self.profiles.get(pfc.profile, PfcProfile()).priorities) if pfc else []
 
     def pfc_ports(self) -> Iterator[str]:
         return (name for name, interface in self.interfaces.items() if interface.pfc)

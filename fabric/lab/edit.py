@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fabric.lab.config import DEFAULT, Config, Interface
 from fabric.lab.errors import Refused, WrongParameter
-from fabric.lab.grammar import Match
+from fabric.lab.grammar import ParsedLine
 from fabric.lab.models import Model
 from fabric.lab.ports import physical
 from fabric.lab.registry import Command
@@ -85,7 +85,7 @@ SYSTEM = View("system")
 
 
 @dataclass
-class Edit:
+class Editor:
     """What a configuration command reads and changes."""
 
     model: Model
@@ -98,7 +98,7 @@ class Edit:
     outcomes: dict[str, Refused | None] = field(default_factory=dict)  # by member of a group
     pfc_released: set[str] = field(default_factory=set)
 
-    def apply(self, match: Match[Command]) -> None:
+    def apply(self, match: ParsedLine[Command]) -> None:
         self.line = match.text
         if match.meaning.kind == "setting":
             match.meaning.run(self, **match.arguments)
@@ -113,7 +113,7 @@ class Edit:
                 except Refused as refusal:
                     self.outcomes[member] = refusal
 
-    def _apply_to(self, name: str, match: Match[Command]) -> None:
+    def _apply_to(self, name: str, match: ParsedLine[Command]) -> None:
         self.port = name
         before = self.config.interfaces[name]
         after = match.meaning.run(self, before, **match.arguments)

@@ -39,7 +39,7 @@ class Element(NamedTuple):
     high: int = 0
 
 
-class Match(NamedTuple, Generic[Meaning]):
+class ParsedLine(NamedTuple, Generic[Meaning]):
     meaning: Meaning
     arguments: Mapping[str, Any]
     columns: Mapping[str, int]
@@ -177,7 +177,7 @@ class Grammar(Generic[Meaning]):
         self._forms = [_Form(form, meaning) for pattern, meaning in patterns for form in _forms(pattern)]
         self._remembered = lru_cache(maxsize=4096)(self._outcome)
 
-    def match(self, line: str) -> Match[Meaning] | SyntaxRefused:
+    def match(self, line: str) -> ParsedLine[Meaning] | SyntaxRefused:
         return self._remembered(line)
 
     def next_words(self, line: str) -> list[str]:
@@ -192,7 +192,7 @@ class Grammar(Generic[Meaning]):
         words = {_describe(element) for element in following}
         return sorted(word for word in words if word.startswith(begun.lower()))
 
-    def _outcome(self, line: str) -> Match[Meaning] | SyntaxRefused:
+    def _outcome(self, line: str) -> ParsedLine[Meaning] | SyntaxRefused:
         try:
             return self._match(line)
         except SyntaxRefused as refusal:
@@ -210,7 +210,7 @@ class Grammar(Generic[Meaning]):
                 raise SyntaxRefused(reason, token.column)
         return forms
 
-    def _match(self, line: str) -> Match[Meaning]:
+    def _match(self, line: str) -> ParsedLine[Meaning]:
         tokens = _tokens(line)
         whole = [form for form in self._narrow(tokens) if len(form.elements) <= len(tokens)]
         if not whole:
@@ -226,7 +226,7 @@ class Grammar(Generic[Meaning]):
             words.append(str(value))
             if element.name:
                 arguments[element.name], columns[element.name] = value, tokens[index].column
-        return Match(best.meaning, arguments, columns, " ".join(words))
+        return ParsedLine(best.meaning, arguments, columns, " ".join(words))
 
 
 def _describe(element: Element | None) -> str:

@@ -28,10 +28,10 @@ class _QuietTransport(asyncio.Transport):
     abort = close
 
 
-class Link(asyncio.Protocol):
+class DelayedConnection(asyncio.Protocol):
     """One TCP connection. All that arrives waits for the lab's latency, so pipelined lines overlap."""
 
-    def __init__(self, inner: asyncio.Protocol, delay: float, open_links: set["Link"]) -> None:
+    def __init__(self, inner: asyncio.Protocol, delay: float, open_links: set["DelayedConnection"]) -> None:
         self._inner = inner
         self._delay = delay
         self._open_links = open_links

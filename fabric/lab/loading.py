@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from fabric.lab.commands import buffers, ecn, interfaces, pfc, qos
 from fabric.lab.commands.interfaces import interface_view
-from fabric.lab.config import Config, Interface, Section
-from fabric.lab.edit import SYSTEM, Edit
+from fabric.lab.config import Config, Interface, TextBlock
+from fabric.lab.edit import SYSTEM, Editor
 from fabric.lab.errors import Refused
 from fabric.lab.models import Model, fitted_ports
 from fabric.lab.ports import Physical, canonical, listing_order, physical
-from fabric.lab.registry import Table, grammars
+from fabric.lab.registry import CommandTable, grammars
 from fabric.lab.spec import SwitchSpec
 
-_UNDERSTOOD = Table(buffers.COMMANDS, ecn.COMMANDS, interfaces.COMMANDS, pfc.COMMANDS, qos.COMMANDS)
+_UNDERSTOOD = CommandTable(buffers.COMMANDS, ecn.COMMANDS, interfaces.COMMANDS, pfc.COMMANDS, qos.COMMANDS)
 _RELEASE = re.compile(r"^!Software Version (\S+)", re.MULTILINE)
 _FACTORY = """\
 aaa
@@ -117,7 +117,7 @@ def _blocks(text: str) -> Iterator[tuple[str, list[str], bool]]:
 class _Loader:
     def __init__(self, model: Model, names: list[str]) -> None:
         config = Config(interfaces=dict.fromkeys(names, Interface()))
-        self.edit = Edit(model, frozenset(), config, SYSTEM, loading=True)
+        self.edit = Editor(model, frozenset(), config, SYSTEM, loading=True)
         either_view = set() if model.dialect.v300 else {"interval-in-system-view", "interval-in-profile-view"}
         self._grammars = grammars(_UNDERSTOOD, model.dialect, model.dialect.tags | either_view)
         self._past_ports = False
@@ -158,7 +158,7 @@ class _Loader:
     def _keep_section(self, lines: tuple[str, ...], continues: bool) -> None:
         sections = list(self.edit.config.sections)
         start = sections.pop().lines if continues else ()
-        self.edit.set(sections=(*sections, Section(start + lines, self._past_ports)))
+        self.edit.set(sections=(*sections, TextBlock(start + lines, self._past_ports)))
         self._in_section = True
 
     def _keep_line(self, line: str) -> None:

@@ -15,7 +15,7 @@ from fabric.files import write_text
 from fabric.lab.access import Device
 from fabric.lab.faults import Fault
 from fabric.lab.ports import canonical
-from fabric.lab.spec import Cable, End, Options, Reading, ServerSpec, SwitchSpec
+from fabric.lab.spec import Cable, End, LabOptions, Reading, ServerSpec, SwitchSpec
 from fabric.lab.switch import Switch
 from fabric.lab.timeline import Event, Timeline
 
@@ -34,10 +34,10 @@ class Lab:
         switches: Iterable[SwitchSpec],
         cables: Iterable[Cable] = (),
         servers: Iterable[ServerSpec] = (),
-        options: Options | None = None,
+        options: LabOptions | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self.options = options or Options()
+        self.options = options or LabOptions()
         self.events: list[Event] = []
         self.keeps_events = True
         self._file: TextIO | None = None
@@ -173,4 +173,4 @@ def lone_switch(
 ) -> Switch:
     """One switch in a lab of its own, named `switch`."""
     spec = SwitchSpec("switch", model, ports, configuration, dialect=dialect)
-    return Lab([spec], options=Options(readings=frozenset(map(Reading, readings)))).switches[spec.name]
+    return Lab([spec], options=LabOptions(readings=frozenset(map(Reading, readings)))).switches[spec.name]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
 
-from fabric.lab.config import DEFAULT, Buffer, Config, Interface, Limits, Profile
+from fabric.lab.config import DEFAULT, Buffer, Config, Interface, Limits, PfcProfile
 from fabric.lab.models import Dialect
 from fabric.lab.spec import Reading
 
@@ -88,7 +88,7 @@ def _pfc(config: Config, dialect: Dialect, readings: frozenset[Reading]) -> Iter
     yield from (tuple(lines) for lines in single_lines if lines)
 
 
-def _deadlock(profile: Profile, dialect: Dialect, defaults: bool, joined: bool) -> Iterator[str]:
+def _deadlock(profile: PfcProfile, dialect: Dialect, defaults: bool, joined: bool) -> Iterator[str]:
     stored = dict(profile.deadlock)
     times = () if "A" in dialect.tags else ("deadlock-detect", "deadlock-recovery")
     for priority in sorted(profile.priorities):

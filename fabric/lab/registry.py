@@ -69,7 +69,7 @@ class Commands(list[Command]):
         return declare
 
 
-class Table:
+class CommandTable:
     """Several modules' commands. It hashes by identity, which keeps `grammars` quick."""
 
     def __init__(self, *modules: Commands) -> None:
@@ -77,7 +77,7 @@ class Table:
 
 
 @lru_cache(maxsize=128)
-def grammars(table: Table, dialect: Dialect, tags: frozenset[str]) -> dict[str, Grammar[Command]]:
+def grammars(table: CommandTable, dialect: Dialect, tags: frozenset[str]) -> dict[str, Grammar[Command]]:
     """Each view's grammar on a switch that has these tags."""
     present = [command for command in table.commands if not command.only or command.only & tags]
     limits = dialect._asdict()

@@ -70,9 +70,9 @@ class Login(asyncssh.SSHServer):
 
     def session_requested(self) -> asyncssh.SSHServerSession[bytes]:
         if isinstance(self._device, Switch):
-            return Shell(self._device, self._connection)
+            return ConsoleChannel(self._device, self._connection)
         assert isinstance(self._device, Server)
-        return Execution(self._lab, self._device)
+        return ServerCommand(self._lab, self._device)
 
     def _judge(self, username: str, method: str, valid: bool) -> bool:
         with self._lab.turn():
@@ -88,7 +88,7 @@ def _fragments(data: bytes) -> Iterator[bytes]:
         start += size
 
 
-class Shell(asyncssh.SSHServerSession[bytes]):
+class ConsoleChannel(asyncssh.SSHServerSession[bytes]):
     """Joins a console to an SSH channel."""
 
     def __init__(self, switch: Switch, connection: asyncssh.SSHServerConnection) -> None:
@@ -184,7 +184,7 @@ class Shell(asyncssh.SSHServerSession[bytes]):
             self.hang_up()
 
 
-class Execution(asyncssh.SSHServerSession[bytes]):
+class ServerCommand(asyncssh.SSHServerSession[bytes]):
     """One command on a server. It runs once its input has ended, or if none comes."""
 
     def __init__(self, lab: Lab, server: Server) -> None:

@@ -74,7 +74,7 @@ class Cable(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Options:
+class LabOptions:
     time_scale: float = 1.0  # divides the length of trials and reboots
     latency_ms: float = 0.0  # added to each round trip, the SSH handshake's too
     line_ms: float = 0.0  # how long a switch works on each line
@@ -93,9 +93,11 @@ class Options:
             )
 
 
-def options_from(faults: Iterable[str] = (), readings: Iterable[str] = (), **others: Any) -> Options:
+def options_from(faults: Iterable[str] = (), readings: Iterable[str] = (), **others: Any) -> LabOptions:
     """Options, with faults and readings as they are typed."""
     names = [name.strip() for given in readings for name in given.split(",")]
     for name in set(names) - set(Reading):
         raise InputError(f"`{name}` is not a reading", f"choose from {', '.join(Reading)}")
-    return Options(readings=frozenset(map(Reading, names)), faults=tuple(map(Fault.parse, faults)), **others)
+    return LabOptions(
+        readings=frozenset(map(Reading, names)), faults=tuple(map(Fault.parse, faults)), **others
+    )

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 from fabric.errors import FabriccError, InputError
 from fabric.lab.access import Device
-from fabric.lab.link import Link
+from fabric.lab.link import DelayedConnection
 from fabric.lab.network import Lab
 from fabric.lab.sessions import Account, Login
 from fabric.lab.sshlib import asyncssh
@@ -44,7 +44,7 @@ class Service:
         self._host_key = asyncssh.generate_private_key("ssh-ed25519")
         self._sockets: dict[str, socket.socket] = {}
         self._listening: set[str] = set()
-        self._links: set[Link] = set()
+        self._links: set[DelayedConnection] = set()
         self._device_at: dict[int, Device] = {}
         self._watched: set[Device] = set()
         self._stopping = False
@@ -147,7 +147,7 @@ class Service:
                 return
             silent = device.faults.holds("silent")
             inner = asyncio.Protocol() if silent else asyncssh.SSHServerConnection(self._loop, self._options)
-            link = Link(inner, self.lab.options.latency_ms / 1000, self._links)
+            link = DelayedConnection(inner, self.lab.options.latency_ms / 1000, self._links)
             self._loop.create_task(self._loop.connect_accepted_socket(lambda: link, connection))
 
 

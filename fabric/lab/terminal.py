@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from fabric.lab.candidate import Candidate, ConflictError, Step
-from fabric.lab.commands.table import ALL_COMMANDS
+from fabric.lab.candidate import Candidate, ConflictError, PendingLine
+from fabric.lab.command_table import ALL_COMMANDS
 from fabric.lab.config import Config
-from fabric.lab.edit import SYSTEM, USER, Edit, View
+from fabric.lab.edit import SYSTEM, USER, Editor, View
 from fabric.lab.errors import Refused, SyntaxRefused, WrongParameter
 from fabric.lab.filters import split_filters
-from fabric.lab.grammar import Grammar, Match
+from fabric.lab.grammar import Grammar, ParsedLine
 from fabric.lab.registry import Command, grammars
 from fabric.lab.spec import Reading
 
@@ -120,8 +120,8 @@ class Terminal:
     def next_words(self, line: str) -> list[str]:
         return self._grammar(self.view).next_words(line)
 
-    def new_edit(self, config: Config, view: View = SYSTEM) -> Edit:
-        return Edit(self.switch.model, self.switch.options.readings, config, view)
+    def new_edit(self, config: Config, view: View = SYSTEM) -> Editor:
+        return Editor(self.switch.model, self.switch.options.readings, config, view)
 
     def execute(self, line: str, view: View) -> str | None:
         """Run a line as if typed in this view."""
@@ -183,7 +183,7 @@ class Terminal:
     def _grammar(self, view: View) -> Grammar[Command]:
         return grammars(ALL_COMMANDS, self.switch.model.dialect, self.switch.tags)[view.kind]
 
-    def _match(self, line: str, view: View) -> tuple[Match[Command], View]:
+    def _match(self, line: str, view: View) -> tuple[ParsedLine[Command], View]:
         """The command, from this view or else from a parent. `undo` and ambiguous lines never fall back."""
         refusals = []
         while isinstance(match := self._grammar(view).match(line), SyntaxRefused):
@@ -194,7 +194,7 @@ class Terminal:
             view = view.parent
         return match, view
 
-    def _edit(self, match: Match[Command], view: View, line: str) -> str:
+    def _edit(self, match: ParsedLine[Command], view: View, line: str) -> str:
         self.switch.check_ready()
         self.switch.store.note_activity(self)
         before = self.config
@@ -205,13 +205,13 @@ class Terminal:
         if changed or self.candidate:
             self.candidate = self.candidate or Candidate(before)
             self.candidate.config = edit.config
-            self.candidate.steps.append(Step(view, match, line.strip(), changed))
+            self.candidate.steps.append(PendingLine(view, match, line.strip(), changed))
             self.candidate.pfc_released |= edit.pfc_released
         if self.immediate and self.candidate:
             self.execute("commit", SYSTEM)
         return self._report_members(edit, line)
 
-    def _report_members(self, edit: Edit, line: str) -> str:
+    def _report_members(self, edit: Editor, line: str) -> str:
         lines = []
         for member, refusal in edit.outcomes.items():
             if self.reads(Reading.GROUP_ECHO):

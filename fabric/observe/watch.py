@@ -67,7 +67,7 @@ def metrics(latest: Round | None, interval_s: float) -> str:
     return own + family("switch_up", "1 if the switch was read.", reached) + prometheus.render(latest.report)
 
 
-class Endpoint(ThreadingHTTPServer):
+class MetricsEndpoint(ThreadingHTTPServer):
     """Serves the last round, so a scrape never reaches a switch."""
 
     def __init__(self, host: str, port: int, text: str) -> None:
@@ -81,7 +81,7 @@ class Endpoint(ThreadingHTTPServer):
 
 
 class _Scrape(BaseHTTPRequestHandler):
-    server: Endpoint
+    server: MetricsEndpoint
     timeout = 30
 
     def handle(self) -> None:
@@ -112,9 +112,9 @@ def parse_address(address: str) -> tuple[str, int]:
 
 
 @contextmanager
-def listening(address: str, text: str) -> Iterator[Endpoint]:
+def listening(address: str, text: str) -> Iterator[MetricsEndpoint]:
     try:
-        endpoint = Endpoint(*parse_address(address), text)
+        endpoint = MetricsEndpoint(*parse_address(address), text)
     except OSError as error:
         message = f"cannot listen on `{address}`: {error.strerror}"
         raise InputError(message, "choose a free port, on an address of this machine") from None

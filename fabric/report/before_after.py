@@ -10,16 +10,16 @@ from fabric.report import wording
 from fabric.site.ports import port_ranges
 
 
-class Row(NamedTuple):
+class SettingRow(NamedTuple):
     setting: str
     ports: str
     before: str
     after: str
 
 
-class Group(NamedTuple):
+class AlikeChanges(NamedTuple):
     changes: list[Change]
-    rows: tuple[Row, ...]
+    rows: tuple[SettingRow, ...]
 
     @property
     def hosts(self) -> str:
@@ -30,21 +30,21 @@ class Group(NamedTuple):
         return self.changes[0].switch.model.name
 
 
-def groups(changes: Iterable[Change]) -> list[Group]:
-    alike: dict[tuple[str, tuple[Row, ...]], list[Change]] = {}
+def groups(changes: Iterable[Change]) -> list[AlikeChanges]:
+    alike: dict[tuple[str, tuple[SettingRow, ...]], list[Change]] = {}
     for change in changes:
         if change.stages:
             alike.setdefault((change.switch.model.name, _rows(change)), []).append(change)
-    return [Group(same, rows) for (_, rows), same in alike.items()]
+    return [AlikeChanges(same, rows) for (_, rows), same in alike.items()]
 
 
-def _rows(change: Change) -> tuple[Row, ...]:
+def _rows(change: Change) -> tuple[SettingRow, ...]:
     ports: dict[tuple[str, str, str], list[str]] = {}
     for each in differences(change.switch.dialect, change.running, change.wanted):
         own_name = each.setting is SYSNAME and change.wanted.sysname == change.switch.sysname
         after = "the switch's own name" if own_name else each.wanted
         ports.setdefault((each.label, each.actual, after), []).extend([each.port] if each.port else [])
     return tuple(
-        Row(setting, ", ".join(port_ranges(names)), before, after)
+        SettingRow(setting, ", ".join(port_ranges(names)), before, after)
         for (setting, before, after), names in ports.items()
     )

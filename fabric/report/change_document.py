@@ -33,14 +33,14 @@ class WaveSummary(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ChangeDocument:
     site: Site
     changes: Sequence[Change]
     waves: Sequence[WaveSummary]
     verdict: Verdict
 
     @cached_property
-    def groups(self) -> list[before_after.Group]:
+    def groups(self) -> list[before_after.AlikeChanges]:
         return before_after.groups(self.changes)
 
     @cached_property
@@ -121,7 +121,7 @@ def render(
     """As "markdown" or "html". `findings` are those that no change carries, such as an unread switch."""
     changes = list(changes)
     verdict = Verdict.of([*findings, *(finding for change in changes for finding in change.findings)])
-    proposal = Proposal(site, changes, list(waves), verdict)
+    proposal = ChangeDocument(site, changes, list(waves), verdict)
     if format != "html":
         return "\n\n".join(_markdown(proposal)) + "\n"
 
@@ -137,7 +137,7 @@ def render(
     )
 
 
-def _markdown(proposal: Proposal) -> Iterable[str]:
+def _markdown(proposal: ChangeDocument) -> Iterable[str]:
     yield f"# Fabric change. {proposal.headline}"
     yield f"Planned {wording.moment(time.time())}."
     yield "\n".join(f"- **{name}:** {markdown.text(value)}" for name, value in proposal.facts)

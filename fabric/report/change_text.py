@@ -5,7 +5,7 @@ from typing import Any
 
 from fabric.compiler.change import PRIORITY_3_REMAINS, Change, Stage
 from fabric.compiler.diff import differences
-from fabric.compiler.hitless import Step
+from fabric.compiler.hitless import InterimPlan
 from fabric.compiler.resolve import nameless
 from fabric.report.wording import capped, one_line
 from fabric.site.ports import port_ranges
@@ -108,7 +108,7 @@ def _dialogues(stage: Stage) -> Iterator[str]:
     yield from ["save"] * stage.save + ["reboot"] * stage.reboot
 
 
-def route_text(steps: Sequence[Step]) -> str:
+def route_text(steps: Sequence[InterimPlan]) -> str:
     """The plans that make the same move without loss, as YAML documents."""
     if not steps:
         return ""

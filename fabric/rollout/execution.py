@@ -15,7 +15,7 @@ from fabric.rollout.crew import Crew
 from fabric.rollout.gate import Gate
 from fabric.rollout.live_cables import await_links, down_around
 from fabric.rollout.management_path import lifeline_risks
-from fabric.rollout.preflight import Survey
+from fabric.rollout.preflight import Preflight
 from fabric.rollout.proposal import Proposal, takes_links_down
 from fabric.rollout.redundancy import Harm
 from fabric.rollout.transaction import Transaction
@@ -26,7 +26,9 @@ from fabric.vrp.redaction import redact
 
 
 class Execution:
-    def __init__(self, crew: Crew, run: Run, proposal: Proposal, survey: Survey, gate: Gate | None) -> None:
+    def __init__(
+        self, crew: Crew, run: Run, proposal: Proposal, survey: Preflight, gate: Gate | None
+    ) -> None:
         self.crew, self.run, self.proposal, self.gate = crew, run, proposal, gate
         self.changes = {change.switch.name: change for change in proposal.changes if change.stages}
         self.transactions = {

@@ -22,7 +22,7 @@ from fabric.rollout.crew import Crew
 from fabric.rollout.execution import Execution
 from fabric.rollout.gate import Gate
 from fabric.rollout.operator import Operator, Settings
-from fabric.rollout.preflight import Survey, take_survey
+from fabric.rollout.preflight import Preflight, take_survey
 from fabric.rollout.proposal import Proposal, propose
 from fabric.rollout.request import Request, forget, remember, to_resume
 from fabric.rollout.result import Result, whereabouts
@@ -85,7 +85,7 @@ def _request(site: Site, limit: str | None, prune: bool, remove: bool, saved: Pa
     )
 
 
-def _plan(crew: Crew, survey: Survey, switch: Switch, request: Request, run: Run | None) -> Change:
+def _plan(crew: Crew, survey: Preflight, switch: Switch, request: Request, run: Run | None) -> Change:
     reading, standing = survey.readings[switch.name], crew.history.standings[switch.name]
     reopened = leftovers.as_reopened(reading, standing)
     change = plan_change(crew.site, switch, reopened, prune=request.prune, remove=request.remove)
@@ -127,7 +127,7 @@ def rollback(
         return _decide(crew, proposal, survey, None, None, command="rollback", undoes=target.id)
 
 
-def _plan_back(crew: Crew, survey: Survey, switch: Switch, target: Run, keep_low_latency: bool) -> Change:
+def _plan_back(crew: Crew, survey: Preflight, switch: Switch, target: Run, keep_low_latency: bool) -> Change:
     host = switch.name
     reading, standing = survey.readings[host], crew.history.standings[host]
     later = [run for run in crew.history.runs.values() if run.id > target.id and run.begun_on(host)]
@@ -157,7 +157,7 @@ def _crew(site: Site, options: Options, settings: Settings, operator: Operator |
 
 
 def _decide(
-    crew: Crew, proposal: Proposal, survey: Survey, gate: Gate | None, run: Run | None, **facts: Any
+    crew: Crew, proposal: Proposal, survey: Preflight, gate: Gate | None, run: Run | None, **facts: Any
 ) -> Result:
     crew.operator.preview(proposal)
     if crew.settings.dry_run:
@@ -185,7 +185,7 @@ def _decide(
 
 
 def _open(
-    crew: Crew, changes: Sequence[Change], survey: Survey, run: Run | None, facts: dict[str, Any]
+    crew: Crew, changes: Sequence[Change], survey: Preflight, run: Run | None, facts: dict[str, Any]
 ) -> Run:
     """Begin or resume the journal, and back up each switch that is about to change."""
     allow = sorted(crew.settings.allow)

@@ -18,7 +18,7 @@ from fabric.vrp.snapshot import VERIFY_COMMANDS, Snapshot, commands_for
 
 
 @dataclass(frozen=True)
-class Survey:
+class Preflight:
     snapshots: Mapping[str, Snapshot]
     readings: Mapping[str, Reading]
     accounts: Mapping[str, str]  # the user name of each login
@@ -57,7 +57,7 @@ class Survey:
         yield Finding("unsaved-or-pending", "warning", message, help, where, evidence=lines)
 
 
-def take_survey(crew: Crew, switches: Sequence[Switch]) -> Survey:
+def take_survey(crew: Crew, switches: Sequence[Switch]) -> Preflight:
     accounts: dict[str, str] = {}
 
     def task(switch: Switch) -> tuple[Snapshot, Reading]:
@@ -79,7 +79,7 @@ def take_survey(crew: Crew, switches: Sequence[Switch]) -> Survey:
         raise UnknownError.of(replace(failure, severity="unknown") for failure in failures)
     if crew.operator.interrupt.is_set():
         raise FabriccError("interrupted, and nothing was sent")
-    return Survey(
+    return Preflight(
         {host: pair[0] for host, pair in found.items()},
         {host: pair[1] for host, pair in found.items()},
         accounts,

@@ -12,7 +12,7 @@ from fabric.rollout.crew import Crew
 from fabric.rollout.live_cables import down_around
 from fabric.rollout.management_path import lifeline_risks
 from fabric.rollout.operator import ALLOWANCES
-from fabric.rollout.preflight import Survey
+from fabric.rollout.preflight import Preflight
 from fabric.rollout.redundancy import Harm
 from fabric.rollout.waves import Wave, plan_waves
 from fabric.site.model import Site
@@ -72,7 +72,7 @@ def takes_links_down(change: Change) -> bool:
     return bool(change.needs & {"shutdown", "reboot"})
 
 
-def propose(crew: Crew, title: str, survey: Survey, changes: Sequence[Change]) -> Proposal:
+def propose(crew: Crew, title: str, survey: Preflight, changes: Sequence[Change]) -> Proposal:
     """Raises if any switch is not fit for its change."""
     findings = [finding for change in changes for finding in _findings(crew, survey, change)]
     if errors := [finding for finding in findings if finding.severity == "error"]:
@@ -84,7 +84,7 @@ def propose(crew: Crew, title: str, survey: Survey, changes: Sequence[Change]) -
     return Proposal(title, crew.site, changes, waves, apply_waivers(crew.site, Verdict.of(findings)))
 
 
-def _findings(crew: Crew, survey: Survey, change: Change) -> Iterator[Finding]:
+def _findings(crew: Crew, survey: Preflight, change: Change) -> Iterator[Finding]:
     switch = change.switch
     yield from change.findings
     yield from survey.unsaved_work(switch.name, will_save=bool(change.stages))

@@ -11,7 +11,7 @@ from fabric.errors import InputError
 from fabric.files import decode, read_bytes
 from fabric.findings import Finding, Place, Source
 from fabric.site.cells import (
-    Ends,
+    EndReader,
     clean,
     is_idle,
     is_management_port,
@@ -22,7 +22,7 @@ from fabric.site.cells import (
 )
 from fabric.site.columns import ENDS, MAX_HEADER_ROW, Columns, find_columns
 from fabric.site.model import Link, LinkKind
-from fabric.site.panels import Run, Segment, runs
+from fabric.site.panels import PatchedPath, Segment, runs
 from fabric.site.plan import Cabling
 from fabric.site.ports import parse_port
 from fabric.site.problems import Problems, UnreadableError, listed, shown, suggestion
@@ -51,7 +51,7 @@ def cabling_path(folder: Path) -> Path | None:
     return readable[0] if readable else None
 
 
-def read_cabling(path: Path, layout: Cabling, ends: Ends, problems: Problems) -> tuple[Link, ...]:
+def read_cabling(path: Path, layout: Cabling, ends: EndReader, problems: Problems) -> tuple[Link, ...]:
     reader = _Reader(str(path), layout.columns.model_dump(exclude_none=True), ends, problems)
     sheets = reader.sheets(read_bytes(path))
     passed_over = []
@@ -84,7 +84,7 @@ def _sheet_named(name: str, sheets: list[Sheet], file: str) -> Sheet:
 class _Reader:
     file: str
     column_map: Mapping[str, str]
-    ends: Ends
+    ends: EndReader
     problems: Problems
     links: dict[tuple[Place, Place], Link] = field(default_factory=dict)
     patched: list[Segment] = field(default_factory=list)  # the rows with an end on a patch panel
@@ -168,9 +168,9 @@ class _Reader:
         if a.passage or b.passage:
             self.patched.append(segment)
         else:
-            self.lay(Run(a, b, [segment]))
+            self.lay(PatchedPath(a, b, [segment]))
 
-    def lay(self, run: Run) -> None:
+    def lay(self, run: PatchedPath) -> None:
         a, b, segments = run
         idle = next((segment.idle for segment in segments if segment.idle), "")
         if why := idle or ("between patch panels, with no device" if a.passage and b.passage else ""):
@@ -258,7 +258,7 @@ class _Reader:
             )
 
 
-def _kind(run: Run) -> LinkKind:
+def _kind(run: PatchedPath) -> LinkKind:
     for segment in run.segments:
         if segment.kind:
             return read_kind(segment.kind)

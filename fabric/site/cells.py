@@ -10,7 +10,7 @@ from fabric.site.columns import METRES
 from fabric.site.hosts import INTERFACE_NAME
 from fabric.site.inventory import Host
 from fabric.site.model import LinkKind
-from fabric.site.panels import End, passage
+from fabric.site.panels import PatchEnd, passage
 from fabric.site.ports import parse_port
 from fabric.site.problems import UnreadableError, shown, suggestion
 
@@ -98,7 +98,7 @@ def read_length(cell: str, unit: str) -> float:
     return round(float(match[1].replace(",", ".")) * METRES[unit], 4)
 
 
-class Ends:
+class EndReader:
     """Turns a device and a port into a place, under the names that the inventory uses."""
 
     def __init__(self, hosts: Iterable[Host]) -> None:
@@ -121,11 +121,11 @@ class Ends:
     def knows(self, device: str) -> bool:
         return self._host(device) is not None
 
-    def end(self, device: str, port: str) -> End:
+    def end(self, device: str, port: str) -> PatchEnd:
         host = self._host(device)
         if host and host.layer.facts.get("role") != "other":
-            return End(device, port)
-        return End(device, port, passage(device, port))
+            return PatchEnd(device, port)
+        return PatchEnd(device, port, passage(device, port))
 
     def out_of_service(self, device: str) -> str:
         host = self._host(device)

@@ -40,7 +40,7 @@ Interface = Annotated[
 ]
 
 
-class Login(BaseModel):
+class HostLogin(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     hostname: str | None = None
@@ -50,16 +50,16 @@ class Login(BaseModel):
     platform: str | None = None
 
 
-class Connection(Login):
+class ConnectionOptions(HostLogin):
     extras: dict[str, Any] | None = None
 
 
-class Entry(Login):
+class Entry(HostLogin):
     """A host, a group or the defaults."""
 
     groups: Many[str] = ()
     data: dict[str, Any] | None = None
-    connection_options: dict[str, Connection] | None = None
+    connection_options: dict[str, ConnectionOptions] | None = None
 
 
 class Facts(BaseModel):

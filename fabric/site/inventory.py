@@ -13,7 +13,7 @@ from fabric.site.hosts import Entry, Facts
 from fabric.site.model import Access
 from fabric.site.problems import Problems, closest, shown, suggestion
 from fabric.site.validation import Locate, validate
-from fabric.site.yamlfile import MAX_DEPTH, Document, KeyPath, Table, typed
+from fabric.site.yamlfile import MAX_DEPTH, Document, KeyPath, YamlMapping, typed
 
 MAX_INVENTORY_BYTES = 64 * MIB
 _LOGIN = ("hostname", "port", "username", "password")
@@ -137,7 +137,7 @@ class _Groups:
 def _entries(document: Document | None, problems: Problems) -> Iterator[tuple[str, Any, Locate]]:
     if document is None or document.root is None:
         return
-    if not isinstance(document.root, Table):
+    if not isinstance(document.root, YamlMapping):
         fix = "start each entry with its name, as in `Leaf1: {hostname: 192.0.2.11, groups: [leaf]}`"
         problems.add("the file must map names to entries", fix, document.at(1))
         return

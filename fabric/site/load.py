@@ -11,7 +11,7 @@ from fabric.findings import Source
 from fabric.site.cablecheck import cabling_faults
 from fabric.site.cabling import cabling_path, read_cabling
 from fabric.site.catalogue import MODELS
-from fabric.site.cells import Ends
+from fabric.site.cells import EndReader
 from fabric.site.devices import build_devices
 from fabric.site.inventory import Host, yaml_path
 from fabric.site.model import Link, Site, Switch
@@ -62,7 +62,7 @@ def _load(folder: Path, problems: Problems) -> Site:
     hosts_known = not problems.errors
     with problems.collecting():
         if layout and (path := cabling_path(folder)):
-            links = read_cabling(path, layout, Ends(hosts), problems)
+            links = read_cabling(path, layout, EndReader(hosts), problems)
     if plan and models:
         site = Site(folder, plan, _with_cabled_ports(switches, links), servers, links, lines, (), models)
         check_overrides(site, problems)

@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"(?!eth|en[ops]|npu|ib)[a-z]{0,3}[0-9]{1,4}(?:\.[a-z]{0,3}
 Passage = tuple[str, str]  # a panel, and the number that a front and a rear port share
 
 
-class End(NamedTuple):
+class PatchEnd(NamedTuple):
     device: str
     port: str
     passage: Passage | None = None
@@ -23,8 +23,8 @@ class End(NamedTuple):
 class Segment(NamedTuple):
     """One row's cable."""
 
-    a: End
-    b: End
+    a: PatchEnd
+    b: PatchEnd
     length_m: float | None
     kind: str
     medium: str
@@ -32,11 +32,11 @@ class Segment(NamedTuple):
     source: Source
 
 
-class Run(NamedTuple):
+class PatchedPath(NamedTuple):
     """Segments in a row. An end that is still on a panel leads nowhere."""
 
-    a: End
-    b: End
+    a: PatchEnd
+    b: PatchEnd
     segments: list[Segment]
 
 
@@ -50,7 +50,7 @@ def passage(device: str, port: str) -> Passage | None:
     return (device.lower(), number) if _NUMBER.fullmatch(number) else None
 
 
-def runs(segments: Iterable[Segment]) -> Iterator[Run]:
+def runs(segments: Iterable[Segment]) -> Iterator[PatchedPath]:
     """Each segment is in one run. A passage with more than two cables joins none of them."""
     distinct: dict[frozenset[tuple[str, str]], Segment] = {}  # a cable may be listed from both ends
     for segment in segments:
@@ -64,7 +64,7 @@ def runs(segments: Iterable[Segment]) -> Iterator[Run]:
                 meeting.setdefault(end.passage, []).append(segment)
     joined: set[Segment] = set()
 
-    def follow(end: End, path: list[Segment]) -> End:
+    def follow(end: PatchEnd, path: list[Segment]) -> PatchEnd:
         while end.passage and len(pair := meeting[end.passage]) == 2 and not joined.issuperset(pair):
             onward = pair[pair[0] in joined]
             joined.add(onward)
@@ -76,4 +76,4 @@ def runs(segments: Iterable[Segment]) -> Iterator[Run]:
         if segment not in joined:
             joined.add(segment)
             path = [segment]
-            yield Run(follow(segment.a, path), follow(segment.b, path), path)
+            yield PatchedPath(follow(segment.a, path), follow(segment.b, path), path)

@@ -13,7 +13,7 @@ from fabric.site.ports import Port, port_runs
 from fabric.site.problems import Problems, shown, suggestion
 from fabric.site.units import MB
 from fabric.site.validation import validate
-from fabric.site.yamlfile import Document, Items, KeyPath, Table
+from fabric.site.yamlfile import Document, Items, KeyPath, YamlMapping
 
 MAX_PLAN_BYTES = 8 * MIB
 _NAMED_BY_USER = ("classes", "models")
@@ -21,7 +21,7 @@ _LOW_LATENCY_CELL_BYTES = 96
 
 
 def read_plan(document: Document, problems: Problems) -> Plan | None:
-    if not isinstance(document.root, Table):
+    if not isinstance(document.root, YamlMapping):
         problems.add(
             "the file holds no plan", "start from the one that `fabricc init` writes", document.at(1)
         )
@@ -44,9 +44,9 @@ def _lower_keys(node: Any, document: Document, problems: Problems, names: bool =
         items = Items(_lower_keys(item, document, problems) for item in node)
         items.lines = node.lines
         return items
-    if not isinstance(node, Table):
+    if not isinstance(node, YamlMapping):
         return node
-    table = Table()
+    table = YamlMapping()
     table.lines = {}
     for typed, value in node.items():
         key = typed if names else typed.lower()
@@ -63,8 +63,8 @@ def _lower_keys(node: Any, document: Document, problems: Problems, names: bool =
 
 def plan_lines(document: Document) -> dict[KeyPath, Source]:
     def walk(node: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Source]]:
-        if isinstance(node, Table | Items):
-            for key, line in node.lines.items() if isinstance(node, Table) else enumerate(node.lines):
+        if isinstance(node, YamlMapping | Items):
+            for key, line in node.lines.items() if isinstance(node, YamlMapping) else enumerate(node.lines):
                 yield (*path, key), document.at(line)
                 yield from walk(node[key], (*path, key))  # type: ignore[index]
 

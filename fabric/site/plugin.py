@@ -35,7 +35,7 @@ class InventorySettings(BaseModel):
     transform_function_options: MayBeBlank[dict[str, Any]] = {}
 
 
-class Config(BaseModel):
+class NornirConfig(BaseModel):
     """fabricc reads `inventory` alone."""
 
     model_config = ConfigDict(extra="forbid")
@@ -53,7 +53,7 @@ def read_inventory(folder: Path, problems: Problems) -> list[Host]:
     if not (path := yaml_path(folder, "config")).exists():
         return read_hosts(files, problems)
     document = Document.read(path, MIB, problems)
-    if not (config := validate(Config, document.root or {}, document.source, problems)):
+    if not (config := validate(NornirConfig, document.root or {}, document.source, problems)):
         return []
     settings = config.inventory
     options = typed(settings.options)

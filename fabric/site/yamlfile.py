@@ -27,7 +27,7 @@ _TOO_DEEP = (f"the nesting is deeper than the limit of {MAX_DEPTH} levels", "che
 _QUOTE_IT = "put text that starts with a symbol in quotes"
 
 
-class Table(dict[str, Any]):
+class YamlMapping(dict[str, Any]):
     __slots__ = ("lines",)
     lines: dict[str, int]
 
@@ -151,8 +151,8 @@ class _Builder:
             self.anchors.values[event.anchor] = value
         return value
 
-    def _table(self, depth: int) -> Table:
-        table = Table()
+    def _table(self, depth: int) -> YamlMapping:
+        table = YamlMapping()
         lines = table.lines = {}
         merged: list[Any] = []
         next_event = self.parser.get_event
@@ -163,7 +163,7 @@ class _Builder:
             value = self._value(next_event(), depth)
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]
-                if not all(isinstance(other, Table) for other in merged):
+                if not all(isinstance(other, YamlMapping) for other in merged):
                     raise self._error(event, "`<<` can only merge keys and values", "write `<<: *name`")
             elif key in table:
                 self.problems.add(
@@ -219,10 +219,12 @@ class _Anchors:
 
     def measure(self, value: Any) -> tuple[int, int]:
         """How many values and levels this is when written out. Long text counts as several values."""
-        if not isinstance(value, Table | Items):
+        if not isinstance(value, YamlMapping | Items):
             return 1 + len(value or "") // 64, 0
         if id(value) not in self._measured:
-            parts = [self.measure(part) for part in (value.values() if isinstance(value, Table) else value)]
+            parts = [
+                self.measure(part) for part in (value.values() if isinstance(value, YamlMapping) else value)
+            ]
             height = max((height for _, height in parts), default=0)
             self._measured[id(value)] = (1 + sum(size for size, _ in parts), 1 + height, value)
         return self._measured[id(value)][:2]

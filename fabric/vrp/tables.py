@@ -42,7 +42,7 @@ class NoTableError(UnknownError):
     """The command was not asked, or gave only a notice: the feature may be off."""
 
 
-class RefusedError(NoTableError):
+class DisplayRefusedError(NoTableError):
     """The switch answered with an error, or with nothing."""
 
 
@@ -73,7 +73,7 @@ def columns_of(template: str, text: str, *, paired: bool = False) -> Columns:
     if layout is None:
         if notice := re.search(r"^(?:Info|Warning):.*", text, re.MULTILINE):
             raise NoTableError(f"the reply is {quoted(notice[0])}")
-        raise RefusedError("the reply holds no table")
+        raise DisplayRefusedError("the reply holds no table")
     tokens = text.split()
     tokens += [*(" ".join(tokens[span]) for span in layout.joined), ""]
     found = {name: list(map(tokens.__getitem__, places)) for name, places in layout.columns.items()}
@@ -126,7 +126,7 @@ def reply_of(text: str) -> str:
     """Clean text, unless it is an error message."""
     text = clean(text)
     if error := error_in(text):
-        raise RefusedError(f"the reply is {quoted(error)}")
+        raise DisplayRefusedError(f"the reply is {quoted(error)}")
     return text
 
 

@@ -19,7 +19,7 @@ _VLANS = re.compile(r"port (?:default vlan|trunk allow-pass vlan|hybrid (?:un)?t
 _NAMES = re.compile(r"(\d+GE[\d/:]+|Eth-Trunk\d+)")
 
 
-class Match(NamedTuple):
+class Classifier(NamedTuple):
     condition: str  # what follows `if-match`
     rules: Lines | None = None  # of the ACL that it names, if the configuration has that
 
@@ -27,7 +27,7 @@ class Match(NamedTuple):
 class Clause(NamedTuple):
     """A classifier and its behaviour."""
 
-    matches: tuple[Match, ...]
+    matches: tuple[Classifier, ...]
     needs_all: bool = False
     actions: Lines = ()
 
@@ -85,8 +85,8 @@ class Blocks:
                 return Clause(tuple(map(self._match, conditions)), kind == " type and", actions)
         return None
 
-    def _match(self, condition: str) -> Match:
-        return Match(condition, self._acls.get(condition))
+    def _match(self, condition: str) -> Classifier:
+        return Classifier(condition, self._acls.get(condition))
 
 
 def bindings_by_port(blocks: Blocks) -> Iterator[tuple[str, tuple[Binding, ...]]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fabric.lab.faults import Fault
 from fabric.lab.network import Lab
-from fabric.lab.spec import Options as LabOptions
+from fabric.lab.spec import LabOptions as LabOptions
 from fabric.lab.spec import Reading, SwitchSpec
 from fabric.lab.ssh import Service, serve
 from fabric.observe.collect import collect

@@ -18,7 +18,7 @@ CODE = "link-degraded"
 Cable = tuple[Place, Place]
 
 
-class Survey:
+class CableCheck:
     """Takes one switch at a time, and keeps only what disagrees with the cabling."""
 
     def __init__(self, site: Site) -> None:

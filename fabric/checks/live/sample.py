@@ -12,7 +12,7 @@ from fabric.site.model import Switch
 from fabric.vrp import commands as show
 from fabric.vrp import displays, statistics
 from fabric.vrp.snapshot import Snapshot
-from fabric.vrp.tables import NoTableError, RefusedError
+from fabric.vrp.tables import DisplayRefusedError, NoTableError
 
 Result = Finding | NotEvaluated | Proof
 Key = tuple[str, int]  # port and queue
@@ -175,7 +175,7 @@ class Sample:
         if command in _REQUIRED or not isinstance(error, NoTableError):
             return False
         unconfirmed = command in _V300_ONLY and self.switch.dialect.release == "V200"
-        return unconfirmed or command == show.NEIGHBORS or not isinstance(error, RefusedError)
+        return unconfirmed or command == show.NEIGHBORS or not isinstance(error, DisplayRefusedError)
 
 
 def _by_queue(rows: Sequence[Counts]) -> dict[Key, Counts]:

@@ -23,7 +23,7 @@ _FULL_WALKS = 16
 
 
 @dataclass(eq=False)
-class Channel:
+class PausedBundle:
     """The paused cables from one device to another: all of them between switches, else one."""
 
     sender: str
@@ -38,7 +38,7 @@ class Channel:
 
 class Trace(NamedTuple):
     storm: Storm
-    start: tuple[Channel, ...]  # the origin's own channels; for a deadlock, the cycle in order
+    start: tuple[PausedBundle, ...]  # the origin's own channels; for a deadlock, the cycle in order
     stalled: bool  # it holds a link shut that no worse origin explains
 
 
@@ -52,7 +52,7 @@ def trace(site: Site, traffic: Mapping[str, Traffic], down: Collection[Place]) -
     ]
 
 
-def _paused_channels(site: Site, traffic: Mapping[str, Traffic]) -> dict[int, list[Channel]]:
+def _paused_channels(site: Site, traffic: Mapping[str, Traffic]) -> dict[int, list[PausedBundle]]:
     limits = site.plan.thresholds
     cables: dict[tuple[int, Place, Place], tuple[float, float]] = {}
     for host, measured in traffic.items():
@@ -67,11 +67,11 @@ def _paused_channels(site: Site, traffic: Mapping[str, Traffic]) -> dict[int, li
                     cables[cable] = max(
                         cables.get(cable, (0, 0)), (rate, rate / stall_rate(measured.speeds[port]))
                     )
-    channels: dict[int, dict[object, Channel]] = defaultdict(dict)
+    channels: dict[int, dict[object, PausedBundle]] = defaultdict(dict)
     for (queue, sender, receiver), (rate, share) in cables.items():
         between_switches = sender.host in site.switches and receiver.host in site.switches
         name = (sender.host, receiver.host) if between_switches else (sender, receiver)
-        channel = channels[queue].setdefault(name, Channel(sender.host, receiver.host))
+        channel = channels[queue].setdefault(name, PausedBundle(sender.host, receiver.host))
         channel.hops.append(Hop(sender, receiver, rate))
         channel.rate, channel.share = max(channel.rate, rate), max(channel.share, min(share, 1))
         if (own := traffic.get(sender.host)) and (key := (sender.port or "", queue)) in own.rates:
@@ -99,7 +99,7 @@ class _Routes:
             for name, out in channel_loads(part).items()
         }
 
-    def joins(self, first: Channel, second: Channel) -> bool:
+    def joins(self, first: PausedBundle, second: PausedBundle) -> bool:
         switches = self._site.switches
         u, v, w = first.sender, first.receiver, second.receiver
         if u not in switches or w not in switches:
@@ -120,20 +120,20 @@ class _Tracer:
         traffic: Mapping[str, Traffic],
         routes: _Routes,
         priority: int,
-        channels: list[Channel],
+        channels: list[PausedBundle],
     ) -> None:
         self._site, self._traffic, self._routes, self._priority = site, traffic, routes, priority
         self._channels = sorted(channels, key=lambda channel: (not channel.stalled, -channel.rate))
-        self._leaving: dict[str, list[Channel]] = defaultdict(list)
+        self._leaving: dict[str, list[PausedBundle]] = defaultdict(list)
         # Into a switch, above the spreading rate.
-        self._flooding: dict[str, list[Channel]] = defaultdict(list)
+        self._flooding: dict[str, list[PausedBundle]] = defaultdict(list)
         for channel in self._channels:
             if channel.sender in site.switches:
                 self._leaving[channel.sender].append(channel)
             if channel.receiver in site.switches and channel.rate > site.plan.thresholds.spreading_rate:
                 self._flooding[channel.receiver].append(channel)
-        self._claimed: set[Channel] = set()  # by any origin
-        self._explained: set[Channel] = set()  # by an origin that holds links shut
+        self._claimed: set[PausedBundle] = set()  # by any origin
+        self._explained: set[PausedBundle] = set()  # by an origin that holds links shut
         self._walks = 0
 
     def origins(self) -> Iterator[Trace]:
@@ -148,7 +148,7 @@ class _Tracer:
         for end in edges:
             if not end.suspect and end.rate > spreading_rate:
                 yield self._at_edge(end)
-        congested: dict[str, list[Channel]] = defaultdict(list)
+        congested: dict[str, list[PausedBundle]] = defaultdict(list)
         for end in ends:
             if end.receiver in self._traffic and end.rate > spreading_rate and end not in self._explained:
                 congested[end.receiver].append(end)
@@ -162,17 +162,17 @@ class _Tracer:
             if channel.stalled and channel not in self._explained:
                 yield self._walk("congested-port", channel.hops[0].receiver._replace(port=None), [channel])
 
-    def _causes(self, first: Channel, second: Channel) -> bool:
+    def _causes(self, first: PausedBundle, second: PausedBundle) -> bool:
         return second.share >= _LEAST_CAUSE * first.share and self._routes.joins(first, second)
 
-    def _is_end(self, channel: Channel) -> bool:
+    def _is_end(self, channel: PausedBundle) -> bool:
         return not any(self._causes(channel, onward) for onward in self._leaving.get(channel.receiver, ()))
 
-    def _behind(self, channel: Channel, known: Collection[Channel] = ()) -> Iterator[Channel]:
+    def _behind(self, channel: PausedBundle, known: Collection[PausedBundle] = ()) -> Iterator[PausedBundle]:
         feeders = self._flooding.get(channel.sender, ())
         return (feeder for feeder in feeders if feeder not in known and self._causes(feeder, channel))
 
-    def _at_edge(self, end: Channel) -> Trace:
+    def _at_edge(self, end: PausedBundle) -> Trace:
         """The pauses come from a server, or from a device whose counters are not at hand."""
         hop = end.hops[0]
         if hop.sender.host in self._site.switches and faces_server(
@@ -184,7 +184,7 @@ class _Tracer:
     def _deadlocks(self) -> Iterator[Trace]:
         """Cables that count deadlocks come first. Where counters prove a cycle, routes do not matter."""
         inner = [channel for channel in self._channels if channel.receiver in self._traffic]
-        searches: list[tuple[list[Channel], Callable[[Channel, Channel], bool]]] = [
+        searches: list[tuple[list[PausedBundle], Callable[[PausedBundle, PausedBundle], bool]]] = [
             ([channel for channel in inner if channel.deadlocking], lambda first, second: True),
             (
                 [channel for channel in inner if channel.stalled],
@@ -218,7 +218,7 @@ class _Tracer:
         worst = ranked[0] if ranked and any(pressure[ranked[0]]) else None
         return [("congested-port", port) for port in marking] or [("congested-port", worst)]
 
-    def _walk(self, kind: StormKind, origin: Place, start: Iterable[Channel]) -> Trace:
+    def _walk(self, kind: StormKind, origin: Place, start: Iterable[PausedBundle]) -> Trace:
         """Against the data, breadth first, to every victim."""
         switches, start = self._site.switches, tuple(start)
         self._walks += 1
@@ -259,12 +259,14 @@ class _Tracer:
         return Trace(storm, start, stalled or any(channel.stalled for channel in start))
 
 
-def _cycle(channels: list[Channel], waits_for: Callable[[Channel, Channel], bool]) -> list[Channel]:
+def _cycle(
+    channels: list[PausedBundle], waits_for: Callable[[PausedBundle, PausedBundle], bool]
+) -> list[PausedBundle]:
     """Any cycle, by depth-first search."""
-    leaving: dict[str, list[Channel]] = defaultdict(list)
+    leaving: dict[str, list[PausedBundle]] = defaultdict(list)
     for channel in channels:
         leaving[channel.sender].append(channel)
-    finished: set[Channel] = set()
+    finished: set[PausedBundle] = set()
     for root in channels:
         path = {} if root in finished else {root: iter(leaving[root.receiver])}
         while path:

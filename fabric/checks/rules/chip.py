@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fabric.checks import buffers
-from fabric.checks.rules.survey import PortView, Survey, SwitchView
+from fabric.checks.rules.survey import FabricView, PortView, SwitchView
 from fabric.qos import headroom
 from fabric.site.catalogue import Model
 from fabric.site.model import Site, Switch
@@ -141,7 +141,7 @@ class Chip:
         )
 
 
-def chips(survey: Survey) -> Iterator[Chip]:
+def chips(survey: FabricView) -> Iterator[Chip]:
     for view in survey.views:
         alike: dict[object, list[Chip]] = {}
         for switch in view.switches:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fabric.checks.mesh import TIERS
-from fabric.checks.rules.survey import Result, Survey, SwitchView
+from fabric.checks.rules.survey import FabricView, Result, SwitchView
 from fabric.findings import Finding, NotEvaluated, Place
 from fabric.qos.limits import Problem
 from fabric.qos.state import DEFAULT_TIMERS, DEFAULT_WATCHDOG, UplinkGroup, Watchdog
@@ -87,7 +87,7 @@ def _timers(view: SwitchView, times: _Times) -> Iterator[Problem]:
         )
 
 
-def recovery(survey: Survey) -> Iterator[Result]:
+def recovery(survey: FabricView) -> Iterator[Result]:
     """V300-A needs every switch to discard during recovery."""
     if V300_A in survey.site.dialects:
         yield from survey.on_switches(_recovery)
@@ -114,7 +114,7 @@ def _recovery(view: SwitchView) -> Iterator[Problem]:
         )
 
 
-def prevention(survey: Survey) -> Iterator[Result]:
+def prevention(survey: FabricView) -> Iterator[Result]:
     """Uplink groups are never planned, so only backups have any."""
     for view in survey.views:
         for switch in view.switches:
@@ -122,7 +122,7 @@ def prevention(survey: Survey) -> Iterator[Result]:
                 yield from _uplink_group(survey, switch, name, group)
 
 
-def _uplink_group(survey: Survey, switch: Switch, name: str, group: UplinkGroup) -> Iterator[Result]:
+def _uplink_group(survey: FabricView, switch: Switch, name: str, group: UplinkGroup) -> Iterator[Result]:
     def incomplete(message: str, help: str, *where: Place) -> Finding:
         return Finding(_PREVENTION, "error", f"uplink group `{name}` {message}", help, where)
 
@@ -160,7 +160,7 @@ def _uplink_group(survey: Survey, switch: Switch, name: str, group: UplinkGroup)
                 )
 
 
-def _uplinks(survey: Survey, switch: Switch) -> dict[str, Place]:
+def _uplinks(survey: FabricView, switch: Switch) -> dict[str, Place]:
     switches = survey.site.switches
     peers = {port: link.other(switch.name) for port, link in survey.site.cables[switch.name].items()}
     return {

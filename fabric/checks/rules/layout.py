@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from fabric.checks.rules.survey import Survey
+from fabric.checks.rules.survey import FabricView
 from fabric.findings import Finding, Place
 from fabric.qos.state import Interface, State
 from fabric.site.model import Switch
 from fabric.site.ports import Port, port_ranges, sort_ports
 
 
-def rules(survey: Survey) -> Iterator[Finding]:
+def rules(survey: FabricView) -> Iterator[Finding]:
     """Both keys are optional, so a trunk or a routed port that is not declared is no fault."""
     for name, view in survey.by_host.items():
         if faults := dict(_faults(survey.site.switches[name], view.state)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from fabric.checks.rules.survey import PortView, Result, Survey
+from fabric.checks.rules.survey import FabricView, PortView, Result
 from fabric.findings import Finding, NotEvaluated, Place
 from fabric.qos.limits import Problem
 from fabric.site.model import Link, Site
@@ -26,21 +26,21 @@ class HostQos(BaseModel):
     cnp_dscp: int | None = None
 
 
-class Ends(NamedTuple):
+class LinkViews(NamedTuple):
     a: PortView
     b: PortView
 
 
-def link_kinds(survey: Survey) -> dict[Ends, list[Link]]:
+def link_kinds(survey: FabricView) -> dict[LinkViews, list[Link]]:
     """The links between judged switches, by what is in force at their ends."""
     kinds: dict[tuple[PortView, PortView], list[Link]] = {}
     for link in survey.site.fabric_links:
         if (here := survey.at(link.a)) and (there := survey.at(link.b)):
             kinds.setdefault((here, there), []).append(link)
-    return {Ends(*ends): links for ends, links in kinds.items()}
+    return {LinkViews(*ends): links for ends, links in kinds.items()}
 
 
-def mismatches(kinds: dict[Ends, list[Link]]) -> Iterator[Result]:
+def mismatches(kinds: dict[LinkViews, list[Link]]) -> Iterator[Result]:
     for ends, links in kinds.items():
         # The end with the later override is the one that departs from the plan.
         odd = max(ends, key=lambda view: view.applied.overrides[::-1])
@@ -48,7 +48,7 @@ def mismatches(kinds: dict[Ends, list[Link]]) -> Iterator[Result]:
             yield problem.finding(odd.applied, (end for link in links for end in (link.a, link.b)))
 
 
-def _differences(ends: Ends, odd: PortView) -> Iterator[Problem]:
+def _differences(ends: LinkViews, odd: PortView) -> Iterator[Problem]:
     a, b = ends
     if not (a.knows("pfc") and b.knows("pfc")):
         return
@@ -89,7 +89,7 @@ def _moved_dscps(a: PortView, b: PortView) -> dict[int, list[int]]:
     }
 
 
-def lossy_by_override(survey: Survey) -> Iterator[Result]:
+def lossy_by_override(survey: FabricView) -> Iterator[Result]:
     """A class that is lossless in the plan, and that an override makes lossy on part of its path."""
     site = survey.site
     promised = [name for name, traffic in site.plan.classes.items() if traffic.lossless]
@@ -119,7 +119,7 @@ def _on_the_path(site: Site, place: Place) -> str | None:
     return "towards an RDMA port" if server and (port in server.rdma or server.nic == "ascend") else None
 
 
-def hosts(survey: Survey) -> Iterator[Result]:
+def hosts(survey: FabricView) -> Iterator[Result]:
     site = survey.site
     kinds: dict[tuple[HostQos, PortView], list[Place]] = {}
     for server in site.servers.values():

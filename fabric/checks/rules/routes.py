@@ -6,8 +6,8 @@ from dataclasses import replace
 from fabric.checks import failures
 from fabric.checks.cycles import Cycle, find_cycle
 from fabric.checks.mesh import TIERS, Mesh, Pair
-from fabric.checks.rules.links import Ends
-from fabric.checks.rules.survey import Result, Survey
+from fabric.checks.rules.links import LinkViews
+from fabric.checks.rules.survey import FabricView, Result
 from fabric.checks.rules.topology import irregular
 from fabric.findings import Finding, NotEvaluated, Place
 from fabric.site.model import Link, Site
@@ -19,7 +19,7 @@ _LEAST_EFFORT = 2000
 _UNMODELLED = "loops during reconvergence and flooding are not modelled, so keep deadlock detection on"
 
 
-def rules(survey: Survey, cabled: Mesh, kinds: Mapping[Ends, list[Link]]) -> Iterator[Result]:
+def rules(survey: FabricView, cabled: Mesh, kinds: Mapping[LinkViews, list[Link]]) -> Iterator[Result]:
     site = survey.site
     tiers = {name: TIERS[switch.role] for name, switch in site.switches.items()}
     shut = {
@@ -36,7 +36,7 @@ def rules(survey: Survey, cabled: Mesh, kinds: Mapping[Ends, list[Link]]) -> Ite
         yield from _cycles(site, part, tiers, effort)
 
 
-def _by_priority(survey: Survey, mesh: Mesh, kinds: Mapping[Ends, list[Link]]) -> Iterator[Mesh]:
+def _by_priority(survey: FabricView, mesh: Mesh, kinds: Mapping[LinkViews, list[Link]]) -> Iterator[Mesh]:
     """One mesh for each lossless priority that differs. A switch that was not read is taken to have PFC."""
     priorities = {queue for view in survey.views for queue in view.lossless} | set(survey.site.plan.lossless)
     seen = []
@@ -55,7 +55,7 @@ def _by_priority(survey: Survey, mesh: Mesh, kinds: Mapping[Ends, list[Link]]) -
             yield replace(mesh, lossy=lossy, guarded=variant[1])
 
 
-def _guards(survey: Survey, priority: int) -> Iterator[tuple[str, frozenset[str]]]:
+def _guards(survey: FabricView, priority: int) -> Iterator[tuple[str, frozenset[str]]]:
     """The neighbours that a switch reaches only through an uplink group which moves this priority."""
     for view in survey.views:
         for group in view.state.uplink_groups.values():

@@ -149,7 +149,7 @@ class _Cause(NamedTuple):
     source: Source | None
 
 
-class Survey:
+class FabricView:
     """Of the plan; or, with `readings`, of those switches as they run."""
 
     def __init__(self, site: Site, readings: Mapping[str, Reading] | None = None) -> None:

@@ -9,7 +9,7 @@ from xml.parsers.expat import ErrorString
 from fabric.errors import InputError
 from fabric.files import MIB, read_text
 from fabric.findings import Source
-from fabric.jobs.pinning.machine import CpuSet, Device, Machine, assemble, device_kind
+from fabric.jobs.pinning.machine import CpuSet, Machine, PciDevice, assemble, device_kind
 
 SIZE_LIMIT = 16 * MIB
 DEPTH_LIMIT = 64
@@ -95,7 +95,7 @@ def _cpus(element: Element) -> CpuSet:
     return frozenset(cpus)
 
 
-def _device(element: Element, above: tuple[Element, ...], type_is_mask: bool) -> Device | None:
+def _device(element: Element, above: tuple[Element, ...], type_is_mask: bool) -> PciDevice | None:
     if _type(element) != "PCIDev":
         return None
     if not (identity := _PCI_TYPE.match(element.get("pci_type", ""))):
@@ -111,7 +111,7 @@ def _device(element: Element, above: tuple[Element, ...], type_is_mask: bool) ->
         names = (name for name, value in children.items() if (value & bit if type_is_mask else value == code))
         return next(names, None)
 
-    return Device(
+    return PciDevice(
         kind,
         vendor,
         address=element.get("pci_busid", ""),

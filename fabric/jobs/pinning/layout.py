@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile, zip_longest
 
-from fabric.jobs.pinning.machine import Cores, Device, Machine, by_cache, by_domain, cpus_of, grouped
+from fabric.jobs.pinning.machine import Cores, Machine, PciDevice, by_cache, by_domain, cpus_of, grouped
 
 
 @dataclass(frozen=True)
 class Rank:
     cores: Cores
-    accelerator: Device | None = None
-    nic: Device | None = None
+    accelerator: PciDevice | None = None
+    nic: PciDevice | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _deal(count: int, capacities: Sequence[int]) -> list[int] | None:
     return [taken[part] for part in range(len(capacities))]
 
 
-def _beside_accelerators(shape: Shape) -> Iterator[tuple[Device, Cores]]:
+def _beside_accelerators(shape: Shape) -> Iterator[tuple[PciDevice, Cores]]:
     machine = shape.machine
     claimed = {cpu for device in machine.accelerators for cpu in device.cpus}
     free = set(machine.cores)
@@ -97,7 +97,7 @@ def _beside_accelerators(shape: Shape) -> Iterator[tuple[Device, Cores]]:
         yield from zip(devices, shares, strict=True)
 
 
-def strays(ranks: Sequence[Rank]) -> list[Device]:
+def strays(ranks: Sequence[Rank]) -> list[PciDevice]:
     """The accelerators whose process has cores that are not local to them."""
     return [
         rank.accelerator
@@ -106,15 +106,15 @@ def strays(ranks: Sequence[Rank]) -> list[Device]:
     ]
 
 
-def _nearest_nics(machine: Machine) -> Iterator[tuple[Device, Device]]:
+def _nearest_nics(machine: Machine) -> Iterator[tuple[PciDevice, PciDevice]]:
     """RDMA NICs if there are any: local, behind the same PCI switch, and least used."""
     nics = [nic for nic in machine.nics if nic.rdma] or machine.nics
-    uses: Counter[Device] = Counter()
+    uses: Counter[PciDevice] = Counter()
     for device in machine.accelerators if nics else ():
         nic = min(nics, key=lambda nic: (nic.cpus.isdisjoint(device.cpus), -_shared(nic, device), uses[nic]))
         uses[nic] += 1
         yield device, nic
 
 
-def _shared(a: Device, b: Device) -> int:
+def _shared(a: PciDevice, b: PciDevice) -> int:
     return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(a.bridges, b.bridges, strict=False))))

@@ -25,7 +25,7 @@ Cores = tuple[Core, ...]
 
 
 @dataclass(frozen=True)
-class Device:
+class PciDevice:
     kind: DeviceKind
     vendor: int
     address: str  # on the PCI bus
@@ -47,10 +47,10 @@ class Machine:
     model: str
     host: str
     cores: Cores
-    accelerators: tuple[Device, ...]
-    nics: tuple[Device, ...]
+    accelerators: tuple[PciDevice, ...]
+    nics: tuple[PciDevice, ...]
     numa_nodes: int  # those with memory alone too
-    left_out: tuple[Device, ...] = ()  # GPUs that no rank is given
+    left_out: tuple[PciDevice, ...] = ()  # GPUs that no rank is given
 
     @cached_property
     def domains(self) -> tuple[Cores, ...]:
@@ -114,7 +114,7 @@ def assemble(
     packages: Sequence[CpuSet],
     numa: Mapping[int, CpuSet],
     caches: Sequence[CpuSet],
-    devices: Sequence[Device],
+    devices: Sequence[PciDevice],
 ) -> Machine:
     """Relate the parts by their CPUs. `cores` come in hwloc's logical order."""
     package_of, cache_of = _owners(dict(enumerate(packages))), _owners(dict(enumerate(caches)))
@@ -141,7 +141,7 @@ def _owners(parts: Mapping[int, CpuSet]) -> dict[int, int]:
     return {cpu: number for number in order for cpu in parts[number]}
 
 
-def _accelerators(devices: Sequence[Device]) -> tuple[Device, ...]:
+def _accelerators(devices: Sequence[PciDevice]) -> tuple[PciDevice, ...]:
     """NPUs if there are any, else GPUs; in the driver's order if it is known, else in PCI order."""
     found = [device for device in devices if device.kind == "NPU"]
     found = found or [device for device in devices if device.kind == "GPU"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fabric.errors import UnknownError
 from fabric.jobs.pinning.cpusets import parse_list
-from fabric.jobs.pinning.machine import CpuSet, Device, Machine, assemble, device_kind
+from fabric.jobs.pinning.machine import CpuSet, Machine, PciDevice, assemble, device_kind
 
 
 def live_machine(sys: Path = Path("/sys")) -> Machine:
@@ -56,7 +56,7 @@ def _logical_order(parts: list[CpuSet], containers: list[CpuSet]) -> list[CpuSet
     return sorted(parts, key=lambda part: [min(outer) for outer in (*largest_first, part) if part <= outer])
 
 
-def _devices(sys: Path) -> Iterator[Device]:
+def _devices(sys: Path) -> Iterator[PciDevice]:
     for link in sys.glob("bus/pci/devices/*"):
         try:
             pci_class, vendor, product = (
@@ -66,7 +66,7 @@ def _devices(sys: Path) -> Iterator[Device]:
             cause = f"cannot read what the PCI device `{link}` is, and it may be an accelerator or a NIC"
             raise UnknownError(cause, "check its permissions, or pass `--topology FILE`") from None
         if kind := device_kind(pci_class >> 8, vendor, product):
-            yield Device(
+            yield PciDevice(
                 kind,
                 vendor,
                 address=link.name,

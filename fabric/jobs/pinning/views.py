@@ -7,7 +7,7 @@ from fabric.findings import Verdict
 from fabric.jobs.pinning.audit import GpuUsers
 from fabric.jobs.pinning.cpusets import format_list, mask
 from fabric.jobs.pinning.launchers import WRAPPER
-from fabric.jobs.pinning.machine import Cores, Device, Machine, cpus_of, grouped
+from fabric.jobs.pinning.machine import Cores, Machine, PciDevice, cpus_of, grouped
 from fabric.jobs.pinning.plan import ARGUMENTS_FILE, COUNT_FILE, Pinning
 from fabric.jobs.pinning.processes import Process
 from fabric.report.columns import columns
@@ -16,7 +16,7 @@ Document = dict[str, Any]
 
 
 def machine_document(machine: Machine) -> Document:
-    def local(devices: Sequence[Device], domain: Cores) -> list[Device]:
+    def local(devices: Sequence[PciDevice], domain: Cores) -> list[PciDevice]:
         return [device for device in devices if not device.cpus.isdisjoint(domain[0].cpus)]
 
     caches = grouped((core for core in machine.cores if core.l3 is not None), lambda core: core.l3)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fabric import resources
 from fabric.findings import Finding
-from fabric.jobs.placement.tree import Group, walk
+from fabric.jobs.placement.tree import SwitchGroup, walk
 from fabric.jobs.placement.views import caption, title
 
 MARGIN, HEADER, GAP = 24, 76, 10
@@ -38,7 +38,7 @@ class _Drawing:
     servers: list[Box] = field(default_factory=list)
     wires: list[str] = field(default_factory=list)
 
-    def add(self, group: Group) -> Box:
+    def add(self, group: SwitchGroup) -> Box:
         """A parent stands level with its first child, so that a tall chart reads from the top."""
         children = [self.add(child) for child in group.children]
         x, y, name = self.columns[group.tier], children[0].y if children else self.bottom, title(group)
@@ -63,7 +63,9 @@ class _Drawing:
         self.bottom += BOX_HEIGHT + (ceil(len(servers) / per_row) - 1) * step_y + GAP
 
 
-def chart(roots: Sequence[Group], findings: Sequence[Finding], nic: str | None, html: bool = False) -> str:
+def chart(
+    roots: Sequence[SwitchGroup], findings: Sequence[Finding], nic: str | None, html: bool = False
+) -> str:
     servers = [server for root in roots for server in root.all_servers()]
     tiers = [*sorted({group.tier for group in walk(roots)}, reverse=True), 0]
     warnings = defaultdict(list)

@@ -15,7 +15,7 @@ from fabric.errors import InputError
 from fabric.findings import Finding, Place
 from fabric.jobs.placement.network import DISTANCES, LAYERS, Network
 from fabric.jobs.placement.rails import stray_rails
-from fabric.jobs.placement.tree import Group, build_tree, walk
+from fabric.jobs.placement.tree import SwitchGroup, build_tree, walk
 from fabric.site.hostlist import expand
 from fabric.words import counted
 
@@ -40,7 +40,7 @@ class Ring:
 class _Selection(NamedTuple):
     cost: int
     size: int
-    parts: "Group | tuple[_Selection, ...]"
+    parts: "SwitchGroup | tuple[_Selection, ...]"
 
 
 def free_servers(
@@ -74,11 +74,11 @@ def place(network: Network, count: int, free: Collection[str] | None = None, nic
     return min(_ring(network, roots, _choose(roots, sound, count), nic), ring, key=Ring.cost)
 
 
-def _room(roots: Sequence[Group], free: set[str]) -> int:
+def _room(roots: Sequence[SwitchGroup], free: set[str]) -> int:
     return max(len(free.intersection(root.all_servers())) for root in roots)
 
 
-def _choose(roots: Sequence[Group], free: set[str], count: int) -> tuple[str, ...]:
+def _choose(roots: Sequence[SwitchGroup], free: set[str], count: int) -> tuple[str, ...]:
     fronts = (_front(root, len(LAYERS) + 1, free, count) for root in roots)
     best = min((front[-1] for front in fronts if front[-1].size == count), key=lambda each: each.cost)
     chosen = set(_leaves(best))
@@ -104,13 +104,13 @@ def best_order(network: Network, ring: Ring, nic: str | None = None) -> Ring:
     return min(ring, _ring(network, roots, nodes, nic), key=Ring.cost)
 
 
-def _ring(network: Network, roots: Sequence[Group], nodes: tuple[str, ...], nic: str | None) -> Ring:
+def _ring(network: Network, roots: Sequence[SwitchGroup], nodes: tuple[str, ...], nic: str | None) -> Ring:
     ends = [Place(node, nic) for node in nodes]
     distances = tuple(map(network.ncd, ends, [*ends[1:], ends[0]])) if len(ends) > 1 else ()
     return Ring(nodes, distances, tuple(stray_rails(network, nodes, nic, whole=() if nic else roots)))
 
 
-def _front(group: Group, parent_tier: int, free: set[str], count: int) -> list[_Selection]:
+def _front(group: SwitchGroup, parent_tier: int, free: set[str], count: int) -> list[_Selection]:
     """The selections worth having from this group, by rising cost and size, after the empty one."""
     nothing = _Selection(0, 0, ())
     # Where the fabric skips a tier, the group stands for that tier too.
@@ -161,11 +161,11 @@ def _both(a: _Selection, b: _Selection, count: int) -> _Selection:
     return _Selection(a.cost + b.cost, min(count, a.size + b.size), (a, b))
 
 
-def _leaves(selection: _Selection) -> Iterator[Group]:
+def _leaves(selection: _Selection) -> Iterator[SwitchGroup]:
     pending = [selection]
     while pending:
         parts = pending.pop().parts
-        if isinstance(parts, Group):
+        if isinstance(parts, SwitchGroup):
             yield parts
         else:
             pending += parts

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from fabric.checks.rails import RAIL_HELP, strays
 from fabric.findings import Finding, Place
 from fabric.jobs.placement.network import Network
-from fabric.jobs.placement.tree import Group, build_tree, walk
+from fabric.jobs.placement.tree import SwitchGroup, build_tree, walk
 from fabric.site.hostlist import fold
 
 
@@ -23,7 +23,7 @@ def uneven_rails(network: Network, a: Place, b: Place) -> Iterator[Finding]:
 
 
 def stray_rails(
-    network: Network, servers: Collection[str], nic: str | None = None, whole: Sequence[Group] = ()
+    network: Network, servers: Collection[str], nic: str | None = None, whole: Sequence[SwitchGroup] = ()
 ) -> Iterator[Finding]:
     """The NICs of these servers that share no leaf with the same NIC of most servers in their group.
 
@@ -41,7 +41,7 @@ def stray_rails(
                 yield Finding("miscabled-rail", "warning", message, RAIL_HELP, (end,))
 
 
-def gaps(network: Network, roots: Sequence[Group]) -> Iterator[Finding]:
+def gaps(network: Network, roots: Sequence[SwitchGroup]) -> Iterator[Finding]:
     """What keeps the tree from covering every server."""
     if uncabled := tuple(Place(name) for name in network.site.servers if name not in network.ports):
         message = "servers without a data cable to a switch are left out"

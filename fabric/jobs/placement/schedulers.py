@@ -9,7 +9,7 @@ from fabric.errors import InputError
 from fabric.findings import Finding, Place
 from fabric.jobs.kubernetes import DNS_NAME, LABEL_KEY, LABEL_LIMIT, Manifest, dns_label
 from fabric.jobs.placement.network import LAYERS, node_name
-from fabric.jobs.placement.tree import Group, walk
+from fabric.jobs.placement.tree import SwitchGroup, walk
 from fabric.site.hostlist import fold
 from fabric.site.model import Site
 
@@ -53,8 +53,8 @@ def _distinct(site: Site, names: dict[str, str]) -> dict[str, str]:
     return names
 
 
-def _group_names(roots: Sequence[Group], clean: Callable[[str], str]) -> dict[Group, str]:
-    names: dict[Group, str] = {}
+def _group_names(roots: Sequence[SwitchGroup], clean: Callable[[str], str]) -> dict[SwitchGroup, str]:
+    names: dict[SwitchGroup, str] = {}
     taken: set[str] = set()
     for group in walk(roots):
         name = stem = clean(group.name) or group.kind
@@ -71,7 +71,7 @@ def _slurm_name(name: str) -> str:
     return re.sub(r"[^-\w.]+", "-", name, flags=re.ASCII)[:LABEL_LIMIT].strip("-")
 
 
-def slurm_topology(roots: Sequence[Group], nodes: Mapping[str, str]) -> str:
+def slurm_topology(roots: Sequence[SwitchGroup], nodes: Mapping[str, str]) -> str:
     names = _group_names(roots, _slurm_name)
     lines = ["# topology.conf, written by `fabricc topology`. It needs TopologyPlugin=topology/tree."]
     for group in sorted(names, key=lambda group: group.tier):
@@ -86,7 +86,7 @@ def slurm_topology(roots: Sequence[Group], nodes: Mapping[str, str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def hypernodes(roots: Sequence[Group], nodes: Mapping[str, str]) -> Iterator[Manifest]:
+def hypernodes(roots: Sequence[SwitchGroup], nodes: Mapping[str, str]) -> Iterator[Manifest]:
     names = _group_names(roots, dns_label)
     for group, name in names.items():
         members = [("Node", nodes[server]) for server in group.servers]
@@ -105,7 +105,7 @@ def hypernodes(roots: Sequence[Group], nodes: Mapping[str, str]) -> Iterator[Man
 
 
 def node_labels(
-    roots: Sequence[Group], nodes: Mapping[str, str], keys: Sequence[str] = LABEL_KEYS
+    roots: Sequence[SwitchGroup], nodes: Mapping[str, str], keys: Sequence[str] = LABEL_KEYS
 ) -> dict[str, dict[str, str]]:
     """Each node's leaf, spine and core group, under these three keys."""
     valid = all(re.fullmatch(LABEL_KEY, key, re.ASCII) and key.find("/") <= 253 for key in keys)

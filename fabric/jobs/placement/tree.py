@@ -13,12 +13,12 @@ TIER_NAMES = (*LAYERS, "fabric")
 
 
 @dataclass(eq=False)
-class Group:
+class SwitchGroup:
     """Switches that serve the same servers. Tier 1 holds servers; higher tiers hold groups."""
 
     tier: int
     reach: Reach  # of its most usual member
-    children: list["Group"] = field(default_factory=list)
+    children: list["SwitchGroup"] = field(default_factory=list)
     servers: list[str] = field(default_factory=list)
 
     @property
@@ -45,14 +45,16 @@ class Group:
         return [server for group in walk([self]) for server in group.servers]
 
 
-def walk(groups: Iterable[Group]) -> Iterator[Group]:
+def walk(groups: Iterable[SwitchGroup]) -> Iterator[SwitchGroup]:
     """Children before their parent."""
     for group in groups:
         yield from walk(group.children)
         yield group
 
 
-def build_tree(network: Network, nic: str | None = None, servers: Iterable[str] | None = None) -> list[Group]:
+def build_tree(
+    network: Network, nic: str | None = None, servers: Iterable[str] | None = None
+) -> list[SwitchGroup]:
     """One root for each connected part of the fabric. With `nic`, only that rail counts."""
     attached: dict[Switches, list[str]] = defaultdict(list)
     for server in network.ports if servers is None else servers:
@@ -67,35 +69,37 @@ def build_tree(network: Network, nic: str | None = None, servers: Iterable[str] 
     return groups
 
 
-def _leaf_groups(network: Network, attached: dict[Switches, list[str]]) -> list[Group]:
+def _leaf_groups(network: Network, attached: dict[Switches, list[str]]) -> list[SwitchGroup]:
     position = {server: number for number, server in enumerate(network.ports)}
-    alike = [Group(1, network.reach(switches), servers=servers) for switches, servers in attached.items()]
+    alike = [
+        SwitchGroup(1, network.reach(switches), servers=servers) for switches, servers in attached.items()
+    ]
     groups = []
     for cluster in _clusters(alike, 1):
         servers = sorted((server for each in cluster for server in each.servers), key=position.__getitem__)
         # Servers that hang on a spine share no leaf, even with each other.
         together = [servers] if cluster[0].reach[0] else [[server] for server in servers]
-        groups += [Group(1, cluster[0].reach, servers=members) for members in together]
+        groups += [SwitchGroup(1, cluster[0].reach, servers=members) for members in together]
     return groups
 
 
-def _next_tier(groups: Sequence[Group], tier: int) -> list[Group]:
+def _next_tier(groups: Sequence[SwitchGroup], tier: int) -> list[SwitchGroup]:
     position = {group: number for number, group in enumerate(groups)}
     return [
-        Group(tier, cluster[0].reach, sorted(cluster, key=position.__getitem__))
+        SwitchGroup(tier, cluster[0].reach, sorted(cluster, key=position.__getitem__))
         if cluster[0].reach[tier - 1] and (tier <= len(LAYERS) or len(cluster) > 1)
         else cluster[0]
         for cluster in _clusters(groups, tier)
     ]
 
 
-def _clusters(groups: Sequence[Group], tier: int) -> list[list[Group]]:
+def _clusters(groups: Sequence[SwitchGroup], tier: int) -> list[list[SwitchGroup]]:
     """The groups that meet at this tier, the most usual one first."""
     popularity: Counter[Switches] = Counter()
     for group in groups:
         popularity[group.reach[tier - 1]] += len(group.all_servers())
     home = homes(popularity)
-    clusters: dict[Switches | Group, list[Group]] = defaultdict(list)
+    clusters: dict[Switches | SwitchGroup, list[SwitchGroup]] = defaultdict(list)
     for group in groups:
         clusters[home[group.reach[tier - 1]] or group].append(group)
     return [

@@ -4,21 +4,21 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fabric.jobs.placement.choose import Ring
-from fabric.jobs.placement.tree import Group
+from fabric.jobs.placement.tree import SwitchGroup
 from fabric.report.columns import columns
 from fabric.site.hostlist import fold
 
 
-def caption(group: Group) -> str:
+def caption(group: SwitchGroup) -> str:
     count = len(group.all_servers())
     return f"{group.kind}, NCD {group.distance}, {count:,} server{'s' * (count != 1)}"
 
 
-def title(group: Group) -> str:
+def title(group: SwitchGroup) -> str:
     return fold(group.switches) or ("no leaf" if group.servers else "between cores")
 
 
-def tree_lines(group: Group, first: str = "", rest: str = "") -> Iterator[str]:
+def tree_lines(group: SwitchGroup, first: str = "", rest: str = "") -> Iterator[str]:
     servers = f": {fold(group.servers)}" if group.servers else ""
     yield f"{first}{title(group)} ({caption(group)}){servers}"
     for child in group.children:
@@ -26,7 +26,7 @@ def tree_lines(group: Group, first: str = "", rest: str = "") -> Iterator[str]:
         yield from tree_lines(child, rest + branch, rest + trunk)
 
 
-def tree_document(group: Group) -> dict[str, Any]:
+def tree_document(group: SwitchGroup) -> dict[str, Any]:
     return {
         "tier": group.tier,
         "ncd": group.distance,

@@ -1,7 +1,7 @@
 """A lossless queue's thresholds, which each dialect spells in its own way."""
 
 from fabric.lab.config import Buffer, Interface, Size, put
-from fabric.lab.edit import Edit
+from fabric.lab.edit import Editor
 from fabric.lab.registry import Commands
 
 COMMANDS = Commands()
@@ -23,14 +23,14 @@ DEFAULTS = {
 _DISTINCT_ON_B = {"guaranteed": 30, "xoff": 28, "hdrm": 31}
 
 
-def _store(edit: Edit, interface: Interface, queue: int, **changes: Size | None) -> Interface:
+def _store(edit: Editor, interface: Interface, queue: int, **changes: Size | None) -> Interface:
     buffer = dict(interface.buffers).get(queue, Buffer())._replace(**changes)
     if "B" in edit.model.dialect.tags and not edit.loading:
         _check_variety(edit, changes)
     return interface._replace(buffers=put(interface.buffers, queue, buffer if any(buffer) else None))
 
 
-def _check_variety(edit: Edit, changes: dict[str, Size | None]) -> None:
+def _check_variety(edit: Editor, changes: dict[str, Size | None]) -> None:
     for name, most in _DISTINCT_ON_B.items():
         if changes.get(name):
             shapes = {port.buffers for port in edit.interfaces}
@@ -38,7 +38,7 @@ def _check_variety(edit: Edit, changes: dict[str, Size | None]) -> None:
             edit.require(len(used | {changes[name]}) <= most, f"Too many different {name} settings.")
 
 
-def _check_kbytes(edit: Edit, size: Size, most: int, argument: str) -> None:
+def _check_kbytes(edit: Editor, size: Size, most: int, argument: str) -> None:
     edit.check(size.unit == "dynamic" or size.in_bytes() <= most * 1024, argument)
 
 
@@ -48,7 +48,13 @@ def _check_kbytes(edit: Edit, size: Size, most: int, argument: str) -> None:
     only="V200",
 )
 def v200_xoff(
-    edit: Edit, interface: Interface, queue: int, xoff: int, unit: str, offset: int = 0, offset_unit: str = ""
+    edit: Editor,
+    interface: Interface,
+    queue: int,
+    xoff: int,
+    unit: str,
+    offset: int = 0,
+    offset_unit: str = "",
 ) -> Interface:
     given = Size(offset, offset_unit) if offset_unit else None
     return _store(edit, interface, queue, xoff=Size(xoff, unit), offset=given)
@@ -57,14 +63,14 @@ def v200_xoff(
 @COMMANDS.interface(f"{_QUEUE} name=guaranteed|hdrm size=0-99999999 unit={_V200_UNITS}", only="V200")
 @COMMANDS.interface(f"{_QUEUE} name=hdrm size=16-30720 [unit=kbytes]", only="B")
 def set_size(
-    edit: Edit, interface: Interface, queue: int, name: str, size: int, unit: str = "kbytes"
+    edit: Editor, interface: Interface, queue: int, name: str, size: int, unit: str = "kbytes"
 ) -> Interface:
     is_default = Size(size, unit) == getattr(DEFAULTS[edit.model.dialect.name], name)
     return _store(edit, interface, queue, **{name: None if is_default else Size(size, unit)})
 
 
 @COMMANDS.interface(f"{_QUEUE} guaranteed size=1-25600 [unit=bytes|kbytes]", only="B")
-def b_guaranteed(edit: Edit, interface: Interface, queue: int, size: int, unit: str = "bytes") -> Interface:
+def b_guaranteed(edit: Editor, interface: Interface, queue: int, size: int, unit: str = "bytes") -> Interface:
     edit.check(640 <= Size(size, unit).in_bytes() <= 25600, "size")
     return set_size(edit, interface, queue, "guaranteed", size, unit)
 
@@ -75,7 +81,7 @@ def b_guaranteed(edit: Edit, interface: Interface, queue: int, size: int, unit: 
     only="B",
 )
 def b_xoff(
-    edit: Edit,
+    edit: Editor,
     interface: Interface,
     queue: int,
     xoff: int,
@@ -104,7 +110,7 @@ def b_xoff(
     only="A",
 )
 def a_thresholds(
-    edit: Edit,
+    edit: Editor,
     interface: Interface,
     queue: int,
     xon: int,
@@ -131,11 +137,11 @@ def _amounts(buffer: Buffer) -> list[Size | int]:
 
 
 @COMMANDS.interface(f"undo {_QUEUE} name=xoff|hdrm|guaranteed", only="B")
-def reset_one(edit: Edit, interface: Interface, queue: int, name: str) -> Interface:
+def reset_one(edit: Editor, interface: Interface, queue: int, name: str) -> Interface:
     return _store(edit, interface, queue, **dict.fromkeys(("xoff", "offset") if name == "xoff" else (name,)))
 
 
 @COMMANDS.interface(f"undo {_QUEUE}", only="V200 B")
 @COMMANDS.interface("undo dcb pfc buffer", only="B")
-def reset_all(edit: Edit, interface: Interface, queue: int | None = None) -> Interface:
+def reset_all(edit: Editor, interface: Interface, queue: int | None = None) -> Interface:
     return interface._replace(buffers=() if queue is None else put(interface.buffers, queue, None))

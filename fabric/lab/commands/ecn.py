@@ -2,7 +2,7 @@
 
 from fabric.lab.commands.foreign import replace_line
 from fabric.lab.config import DEFAULT, DYNAMIC_ECN_OFF, AiEcn, DropProfile, Interface, Limits, put, without
-from fabric.lab.edit import Edit, View
+from fabric.lab.edit import Editor, View
 from fabric.lab.registry import Commands
 
 COMMANDS = Commands()
@@ -19,7 +19,7 @@ _MODELS = "ai_ecn_centralizedstorage|ai_ecn_hpc|ai_ecn_distributedfilestorage"
 
 
 @COMMANDS.setting("system", "drop-profile name:word")
-def enter_drop_profile(edit: Edit, name: str) -> None:
+def enter_drop_profile(edit: Editor, name: str) -> None:
     profiles, most = edit.config.drop_profiles, edit.model.dialect.drop_profiles
     if name not in profiles:
         edit.check_name(name, 31, "brief")
@@ -29,7 +29,7 @@ def enter_drop_profile(edit: Edit, name: str) -> None:
 
 
 @COMMANDS.setting("system", "undo drop-profile name:word")
-def delete_drop_profile(edit: Edit, name: str) -> None:
+def delete_drop_profile(edit: Editor, name: str) -> None:
     edit.require(name != DEFAULT, "The default drop profile cannot be deleted.")
     edit.require(name in edit.config.drop_profiles, "The drop profile does not exist.")
     in_use = any(bound == name for port in edit.interfaces for _, bound in port.wred)
@@ -37,7 +37,7 @@ def delete_drop_profile(edit: Edit, name: str) -> None:
     edit.set(drop_profiles=without(edit.config.drop_profiles, name))
 
 
-def _store(edit: Edit, profile: DropProfile) -> None:
+def _store(edit: Editor, profile: DropProfile) -> None:
     edit.set(drop_profiles={**edit.config.drop_profiles, edit.view.name: profile})
 
 
@@ -48,7 +48,7 @@ def _store(edit: Edit, profile: DropProfile) -> None:
     f"undo {_COLOUR}",
 )
 def set_limits(
-    edit: Edit, colour: str = "", unit: str = "", low: int = 100, high: int = 100, probability: int = 100
+    edit: Editor, colour: str = "", unit: str = "", low: int = 100, high: int = 100, probability: int = 100
 ) -> None:
     edit.check(colour != "non-tcp" or not edit.model.dialect.v300, "colour")
     edit.require(low <= high, "The low limit cannot exceed the high limit.")
@@ -59,14 +59,14 @@ def set_limits(
 
 
 @COMMANDS.setting("drop", "ecn weight weight=0-65535", "undo ecn weight", only="V200")
-def ecn_weight(edit: Edit, weight: int | None = None) -> None:
+def ecn_weight(edit: Editor, weight: int | None = None) -> None:
     profile = edit.config.drop_profiles[edit.view.name]
     lines = replace_line(profile.lines, "ecn weight", None if weight is None else edit.line)
     _store(edit, profile._replace(lines=lines))
 
 
 @COMMANDS.interface("qos queue queue=0-7 wred name:word")
-def bind_wred(edit: Edit, interface: Interface, queue: int, name: str) -> Interface:
+def bind_wred(edit: Editor, interface: Interface, queue: int, name: str) -> Interface:
     edit.require(name in edit.config.drop_profiles, "The drop profile does not exist.")
     with_ai = edit.config.ai_queues if interface.pfc else ()
     edit.require(queue not in with_ai, f"AI ECN is enabled for queue {queue}.")
@@ -75,19 +75,19 @@ def bind_wred(edit: Edit, interface: Interface, queue: int, name: str) -> Interf
 
 
 @COMMANDS.interface("undo qos queue queue=0-7 wred")
-def unbind_wred(edit: Edit, interface: Interface, queue: int) -> Interface:
+def unbind_wred(edit: Editor, interface: Interface, queue: int) -> Interface:
     edit.require(queue not in interface.ecn, f"Disable ECN for queue {queue} first.")
     return interface._replace(wred=put(interface.wred, queue, None))
 
 
-def _check_marking_queues(edit: Edit, queues: frozenset[int]) -> None:
+def _check_marking_queues(edit: Editor, queues: frozenset[int]) -> None:
     if "B" in edit.model.dialect.tags and not edit.loading:
         marking = queues.union(edit.config.ai_queues, *(port.ecn for port in edit.interfaces))
         edit.require(len(marking) <= 4, "ECN can be enabled for at most 4 queues.")
 
 
 @COMMANDS.interface("[undo=undo] qos queue queue=0-{top_lossless} ecn")
-def queue_ecn(edit: Edit, interface: Interface, queue: int, undo: str = "") -> Interface:
+def queue_ecn(edit: Editor, interface: Interface, queue: int, undo: str = "") -> Interface:
     if undo:
         return interface._replace(ecn=interface.ecn - {queue})
     edit.require(queue in dict(interface.wred), f"Apply a drop profile to queue {queue} first.")
@@ -96,7 +96,7 @@ def queue_ecn(edit: Edit, interface: Interface, queue: int, undo: str = "") -> I
 
 
 @COMMANDS.setting("system", "[undo=undo] qos ecn enable", only="A")
-def global_ecn(edit: Edit, undo: str = "") -> None:
+def global_ecn(edit: Editor, undo: str = "") -> None:
     high_wred = any(queue >= 6 for port in edit.interfaces for queue, _ in port.wred)
     edit.require(undo or not high_wred, "WRED on queues 6 and 7 conflicts with global ECN.")
     flexible = any(line.strip() == "flex-buffer enable" for line in edit.config.ai_service or ())
@@ -105,14 +105,14 @@ def global_ecn(edit: Edit, undo: str = "") -> None:
 
 
 @COMMANDS.setting("system", "[undo=undo] low-latency fabric", only="V200")
-def low_latency(edit: Edit, undo: str = "") -> None:
+def low_latency(edit: Editor, undo: str = "") -> None:
     edit.set(low_latency=None if undo else edit.config.low_latency or ())
     if not undo:
         edit.view = View("low-latency")
 
 
 @COMMANDS.setting("low-latency", "[undo=undo] qos dynamic-ecn-threshold enable")
-def dynamic_ecn(edit: Edit, undo: str = "") -> None:
+def dynamic_ecn(edit: Editor, undo: str = "") -> None:
     edit.require(undo or edit.config.dynamic_ecn or not _ai_ecn(edit).enabled, "Disable AI ECN first.")
     edit.set(
         low_latency=replace_line(edit.config.low_latency or (), DYNAMIC_ECN_OFF, undo and DYNAMIC_ECN_OFF)
@@ -120,7 +120,7 @@ def dynamic_ecn(edit: Edit, undo: str = "") -> None:
 
 
 @COMMANDS.setting("system", "[undo=undo] ai-service", only="pfc")
-def ai_service(edit: Edit, undo: str = "") -> None:
+def ai_service(edit: Editor, undo: str = "") -> None:
     if undo:
         edit.set(ai_service=None, ai_ecn=None)
     else:
@@ -128,18 +128,18 @@ def ai_service(edit: Edit, undo: str = "") -> None:
         edit.view = View("ai-service")
 
 
-def _ai_ecn(edit: Edit) -> AiEcn:
+def _ai_ecn(edit: Editor) -> AiEcn:
     return edit.config.ai_ecn or AiEcn()
 
 
 @COMMANDS.setting("ai-service", "[undo=undo] ai-ecn")
-def ai_ecn(edit: Edit, undo: str = "") -> None:
+def ai_ecn(edit: Editor, undo: str = "") -> None:
     edit.set(ai_ecn=None if undo else _ai_ecn(edit))
     if not undo:
         edit.view = View("ai-ecn")
 
 
-def _store_ai_ecn(edit: Edit, wanted: AiEcn) -> None:
+def _store_ai_ecn(edit: Editor, wanted: AiEcn) -> None:
     if wanted.enabled:
         queues = frozenset(dict(wanted.queues))
         static = {queue for port in edit.interfaces if port.pfc for queue, _ in port.wred}
@@ -149,7 +149,7 @@ def _store_ai_ecn(edit: Edit, wanted: AiEcn) -> None:
 
 
 @COMMANDS.setting("ai-ecn", "[undo=undo] ai-ecn enable")
-def enable_ai_ecn(edit: Edit, undo: str = "") -> None:
+def enable_ai_ecn(edit: Editor, undo: str = "") -> None:
     edit.require(undo or not edit.config.dynamic_ecn, "Disable the dynamic ECN threshold first.")
     _store_ai_ecn(edit, _ai_ecn(edit)._replace(enabled=not undo))
 
@@ -160,7 +160,7 @@ def enable_ai_ecn(edit: Edit, undo: str = "") -> None:
     "undo=undo assign queue queue=0-{top_lossless}",
     only="A B",
 )
-def assign_queue(edit: Edit, queue: int, model: str = "", undo: str = "") -> None:
+def assign_queue(edit: Editor, queue: int, model: str = "", undo: str = "") -> None:
     queues = put(_ai_ecn(edit).queues, queue, None if undo else model)
     edit.require(len(queues) <= 2, "AI ECN can be enabled for at most 2 queues.")
     _store_ai_ecn(edit, _ai_ecn(edit)._replace(queues=queues))

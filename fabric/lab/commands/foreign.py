@@ -1,7 +1,7 @@
 """Common lines that fabricc does not manage. The lab stores them as text, each replacing its like."""
 
-from fabric.lab.config import Interface, Section
-from fabric.lab.edit import Edit, View
+from fabric.lab.config import Interface, TextBlock
+from fabric.lab.edit import Editor, View
 from fabric.lab.registry import ANY_INTERFACE, PORT, PORT_OR_TRUNK, Commands
 
 COMMANDS = Commands()
@@ -49,7 +49,7 @@ def _declare(name: str, rest: str, views: tuple[str, ...]) -> None:
     length = len(name.split())
 
     @COMMANDS.interface(f"{name} {rest}", f"undo {name}", views=views)
-    def store(edit: Edit, interface: Interface, **_: object) -> Interface:
+    def store(edit: Editor, interface: Interface, **_: object) -> Interface:
         start = " ".join(edit.line.removeprefix("undo ").split()[:length])
         line = None if edit.line.startswith("undo ") else edit.line
         if line == "flow-control" and "B" in edit.model.dialect.tags:
@@ -62,7 +62,7 @@ for _line in _INTERFACE_LINES:
 
 
 @COMMANDS.interface("[undo=undo] portswitch", views=PORT_OR_TRUNK)
-def portswitch(edit: Edit, interface: Interface, undo: str = "") -> Interface:
+def portswitch(edit: Editor, interface: Interface, undo: str = "") -> Interface:
     lines = replace_line(interface.lines, "undo portswitch", None)
     if not undo:
         return interface._replace(lines=lines)
@@ -70,13 +70,13 @@ def portswitch(edit: Edit, interface: Interface, undo: str = "") -> Interface:
 
 
 @COMMANDS.interface("eth-trunk number=0-1023", "undo eth-trunk")
-def join_trunk(edit: Edit, interface: Interface, number: int | None = None) -> Interface:
+def join_trunk(edit: Editor, interface: Interface, number: int | None = None) -> Interface:
     line = None if number is None else f"eth-trunk {number}"
     edit.require(not line or f"Eth-Trunk{number}" in edit.config.interfaces, "The trunk does not exist.")
     return interface._replace(lines=replace_line(interface.lines, "eth-trunk", line))
 
 
-def _drop_line(edit: Edit, line: str) -> None:
+def _drop_line(edit: Editor, line: str) -> None:
     """Remove a top-level line, with the block that it opens."""
     kept = []
     for section in edit.config.sections:
@@ -87,9 +87,9 @@ def _drop_line(edit: Edit, line: str) -> None:
     edit.set(sections=tuple(kept))
 
 
-def _add_line(edit: Edit, line: str) -> None:
+def _add_line(edit: Editor, line: str) -> None:
     if not edit.config.has_line(line):
-        edit.set(sections=(*edit.config.sections, Section((line,), after_interfaces=True)))
+        edit.set(sections=(*edit.config.sections, TextBlock((line,), after_interfaces=True)))
 
 
 @COMMANDS.setting(
@@ -103,7 +103,7 @@ def _add_line(edit: Edit, line: str) -> None:
     "undo=undo bgp number=1-4294967295",
     "undo=undo vlan number=1-4094",
 )
-def global_line(edit: Edit, undo: str = "", **_: object) -> None:
+def global_line(edit: Editor, undo: str = "", **_: object) -> None:
     if undo:
         _drop_line(edit, edit.line.removeprefix("undo "))
     else:
@@ -111,13 +111,13 @@ def global_line(edit: Edit, undo: str = "", **_: object) -> None:
 
 
 @COMMANDS.setting("system", "bgp number=1-4294967295", "vlan number=1-4094")
-def enter_section(edit: Edit, number: int) -> None:
+def enter_section(edit: Editor, number: int) -> None:
     _add_line(edit, edit.line)
     edit.view = View("section", edit.line)
 
 
 @COMMANDS.setting("section", "[undo=undo] word=description|router-id|peer|network text:text")
-def section_line(edit: Edit, word: str, text: str, undo: str = "") -> None:
+def section_line(edit: Editor, word: str, text: str, undo: str = "") -> None:
     line = f" {word} {text}"
     sections = []
     for section in edit.config.sections:

@@ -2,8 +2,17 @@
 
 import re
 
-from fabric.lab.config import DEADLOCK_DEFAULTS, DEFAULT, Interface, Pfc, Profile, Size, put, without
-from fabric.lab.edit import Edit, View, slots
+from fabric.lab.config import (
+    DEADLOCK_DEFAULTS,
+    DEFAULT,
+    Interface,
+    PfcBinding,
+    PfcProfile,
+    Size,
+    put,
+    without,
+)
+from fabric.lab.edit import Editor, View, slots
 from fabric.lab.registry import Commands
 from fabric.lab.spec import Reading
 
@@ -14,19 +23,19 @@ _PRIORITY = "priority priority=0-{top_lossless}"
 
 
 @COMMANDS.setting("system", "dcb pfc [name:word]", only="pfc")
-def enter_profile(edit: Edit, name: str = DEFAULT) -> None:
+def enter_profile(edit: Editor, name: str = DEFAULT) -> None:
     profiles = edit.config.profiles
     if name not in profiles:
         is_keyword = name in ("enable", "buffer", "dscp-mapping", "deadlock-detect", "deadlock-recovery")
         edit.check(_PROFILE_NAME.fullmatch(name) and not is_keyword, "name")
         full = edit.model.dialect.v300 and len(profiles) >= 2
         edit.require(not full, "The number of PFC profiles has reached the maximum.")
-        edit.set(profiles={**profiles, name: Profile()})
+        edit.set(profiles={**profiles, name: PfcProfile()})
     edit.view = View("profile", name)
 
 
 @COMMANDS.setting("system", "undo dcb pfc name:word", only="pfc")
-def delete_profile(edit: Edit, name: str) -> None:
+def delete_profile(edit: Editor, name: str) -> None:
     edit.require(name != DEFAULT, "The default PFC profile cannot be deleted.")
     edit.require(name in edit.config.profiles, "The PFC profile does not exist.")
     in_use = any(port.pfc and port.pfc.profile == name for port in edit.interfaces)
@@ -34,16 +43,16 @@ def delete_profile(edit: Edit, name: str) -> None:
     edit.set(profiles=without(edit.config.profiles, name))
 
 
-def _profile(edit: Edit) -> Profile:
+def _profile(edit: Editor) -> PfcProfile:
     return edit.config.profiles[edit.view.name]
 
 
-def _store(edit: Edit, profile: Profile) -> None:
+def _store(edit: Editor, profile: PfcProfile) -> None:
     edit.set(profiles={**edit.config.profiles, edit.view.name: profile})
 
 
 @COMMANDS.setting("profile", "priority priorities:numbers")
-def add_priorities(edit: Edit, priorities: frozenset[int]) -> None:
+def add_priorities(edit: Editor, priorities: frozenset[int]) -> None:
     profile, dialect = _profile(edit), edit.model.dialect
     edit.check(max(priorities) <= dialect.top_lossless, "priorities")
     keeps_default = profile.deadlock or (Reading.PRIORITY_3_SURVIVES in edit.readings and not edit.loading)
@@ -54,7 +63,7 @@ def add_priorities(edit: Edit, priorities: frozenset[int]) -> None:
 
 
 @COMMANDS.setting("profile", "undo priority [priorities:numbers]")
-def remove_priorities(edit: Edit, priorities: frozenset[int] = frozenset(range(8))) -> None:
+def remove_priorities(edit: Editor, priorities: frozenset[int] = frozenset(range(8))) -> None:
     profile = _profile(edit)
     for (priority, name), _ in profile.deadlock:
         edit.require(priority not in priorities, f"Restore the {name} setting of priority {priority} first.")
@@ -71,7 +80,7 @@ def remove_priorities(edit: Edit, priorities: frozenset[int] = frozenset(range(8
 @COMMANDS.setting("profile", f"{_PRIORITY} name=turn-off threshold value=1-300")
 @COMMANDS.setting("profile", f"undo {_PRIORITY} name=turn-off threshold", only="V200")
 @COMMANDS.setting("profile", f"{_PRIORITY} name=error-down threshold value=1-300", only="V300")
-def set_deadlock(edit: Edit, priority: int, name: str, value: int | None = None) -> None:
+def set_deadlock(edit: Editor, priority: int, name: str, value: int | None = None) -> None:
     profile = _profile(edit)
     edit.require(priority in profile.priorities, f"PFC is not enabled for priority {priority}.")
     stored = None if value == DEADLOCK_DEFAULTS[name] else value
@@ -83,14 +92,14 @@ def set_deadlock(edit: Edit, priority: int, name: str, value: int | None = None)
     f"{_PRIORITY} deadlock-detect time detect=1-15 deadlock-recovery time recovery=0-31",
     only="V200",
 )
-def set_both_times(edit: Edit, priority: int, detect: int, recovery: int) -> None:
+def set_both_times(edit: Editor, priority: int, detect: int, recovery: int) -> None:
     set_deadlock(edit, priority, "deadlock-detect", detect)
     set_deadlock(edit, priority, "deadlock-recovery", recovery)
 
 
 @COMMANDS.setting("profile", f"undo {_PRIORITY} name=turn-off threshold value=1-300")
 @COMMANDS.setting("profile", f"undo {_PRIORITY} name=error-down threshold value=1-300", only="V300")
-def reset_threshold(edit: Edit, priority: int, name: str, value: int) -> None:
+def reset_threshold(edit: Editor, priority: int, name: str, value: int) -> None:
     running = dict(_profile(edit).deadlock).get((priority, name), value)
     edit.require(value == running, "This threshold is not the configured one.")
     set_deadlock(edit, priority, name)
@@ -98,7 +107,7 @@ def reset_threshold(edit: Edit, priority: int, name: str, value: int) -> None:
 
 @COMMANDS.setting("system", *_INTERVAL, only="B interval-in-system-view")
 @COMMANDS.setting("profile", *_INTERVAL, only="interval-in-profile-view")
-def set_interval(edit: Edit, ms: int = 10) -> None:
+def set_interval(edit: Editor, ms: int = 10) -> None:
     edit.check(ms in (10, 100, 500, 1000), "ms")
     edit.set(timers=put(edit.config.timers, "deadlock-detect interval", None if ms == 10 else ms))
 
@@ -109,7 +118,7 @@ def set_interval(edit: Edit, ms: int = 10) -> None:
     "undo dcb pfc name=deadlock-detect|deadlock-recovery",
     only="A",
 )
-def set_timer(edit: Edit, name: str, ms: int = 100) -> None:
+def set_timer(edit: Editor, name: str, ms: int = 100) -> None:
     edit.set(timers=put(edit.config.timers, f"{name} timer", None if ms == 100 else ms))
 
 
@@ -118,7 +127,7 @@ def set_timer(edit: Edit, name: str, ms: int = 100) -> None:
     "[undo=undo] dcb pfc deadlock recovery-behavior way=forwarding|discard slot slot=1-16",
     only="A B",
 )
-def recovery_behaviour(edit: Edit, way: str, slot: int, undo: str = "") -> None:
+def recovery_behaviour(edit: Editor, way: str, slot: int, undo: str = "") -> None:
     edit.check_slot(slot)
     default = "discard" if "A" in edit.model.dialect.tags else "forwarding"
     running = dict(edit.config.recovery).get(slot, way)
@@ -127,7 +136,7 @@ def recovery_behaviour(edit: Edit, way: str, slot: int, undo: str = "") -> None:
 
 
 @COMMANDS.interface("[undo=undo] port pfc-deadlock trigger way=turn-off|error-down", only="A B")
-def deadlock_trigger(edit: Edit, interface: Interface, way: str, undo: str = "") -> Interface:
+def deadlock_trigger(edit: Editor, interface: Interface, way: str, undo: str = "") -> Interface:
     error_down = way == "error-down"
     edit.require(
         not undo or error_down or not interface.error_down, "This trigger is not the configured one."
@@ -136,7 +145,7 @@ def deadlock_trigger(edit: Edit, interface: Interface, way: str, undo: str = "")
 
 
 @COMMANDS.setting("system", "[undo=undo] dcb pfc dscp-mapping enable slot slot=1-16", only="V200 B")
-def dscp_mapping(edit: Edit, slot: int, undo: str = "") -> None:
+def dscp_mapping(edit: Editor, slot: int, undo: str = "") -> None:
     edit.check_slot(slot)
     mapped = edit.config.dscp_mapping
     edit.set(dscp_mapping=mapped - {slot} if undo else mapped | {slot})
@@ -149,14 +158,14 @@ def dscp_mapping(edit: Edit, slot: int, undo: str = "") -> None:
     question="Warning: This command will disable PFC on all ports. Continue? [Y/N]:",
 )
 @COMMANDS.setting("system", "undo=undo dcb pfc global disable", only="A B")
-def disable_globally(edit: Edit, undo: str = "") -> None:
+def disable_globally(edit: Editor, undo: str = "") -> None:
     edit.set(pfc_disabled=not undo)
 
 
 @COMMANDS.setting(
     "system", "qos buffer headroom-pool size size=1-30720 unit=kbytes|mbytes slot slot=1-16", only="A B"
 )
-def set_pool(edit: Edit, size: int, unit: str, slot: int) -> None:
+def set_pool(edit: Editor, size: int, unit: str, slot: int) -> None:
     low, high = (1, 2048) if "A" in edit.model.dialect.tags else (16, 30720)
     edit.check(edit.loading or low <= Size(size, unit).in_bytes() // 1024 <= high, "size")
     edit.check_slot(slot)
@@ -164,7 +173,7 @@ def set_pool(edit: Edit, size: int, unit: str, slot: int) -> None:
 
 
 @COMMANDS.setting("system", "undo qos buffer headroom-pool slot slot=1-16", only="A B")
-def remove_pool(edit: Edit, slot: int) -> None:
+def remove_pool(edit: Editor, slot: int) -> None:
     edit.check_slot(slot)
     if "B" in edit.model.dialect.tags:
         in_use = any(slots([port]) == {slot} for port in edit.config.pfc_ports())
@@ -173,7 +182,7 @@ def remove_pool(edit: Edit, slot: int) -> None:
 
 
 @COMMANDS.interface("dcb pfc enable [name:word] [mode mode=manual|auto]", only="pfc")
-def enable(edit: Edit, interface: Interface, name: str = DEFAULT, mode: str = "manual") -> Interface:
+def enable(edit: Editor, interface: Interface, name: str = DEFAULT, mode: str = "manual") -> Interface:
     config, tags = edit.config, edit.model.dialect.tags
     edit.require(name in config.profiles, "The PFC profile does not exist.")
     edit.require(not config.pfc_disabled, "PFC is disabled globally.")
@@ -182,7 +191,7 @@ def enable(edit: Edit, interface: Interface, name: str = DEFAULT, mode: str = "m
     edit.require(config.ai_queues.isdisjoint(dict(interface.wred)), "WRED conflicts with AI ECN.")
     if "A" in tags and interface.line("mice-elephant-flow enable"):
         taken = re.findall(r"assign queue (\d) adjust mice-flow", "\n".join(config.ai_service or ()))
-        clash = config.profiles.get(name, Profile()).priorities & {1, *map(int, taken)}
+        clash = config.profiles.get(name, PfcProfile()).priorities & {1, *map(int, taken)}
         edit.require(not clash, "PFC conflicts with differentiated flow scheduling.")
     if "B" in tags:
         edit.require(slots([edit.port]) <= set(dict(config.pools)), "Configure the headroom pool first.")
@@ -192,10 +201,10 @@ def enable(edit: Edit, interface: Interface, name: str = DEFAULT, mode: str = "m
     if mode == "auto":
         negotiates = config.has_line("lldp enable") and interface.line("lldp tlv-enable dcbx")
         edit.require(negotiates, "Enable LLDP and the DCBX TLV first.")
-    return interface._replace(pfc=Pfc(name, mode))
+    return interface._replace(pfc=PfcBinding(name, mode))
 
 
 @COMMANDS.interface("undo dcb pfc enable", only="pfc")
-def disable(edit: Edit, interface: Interface) -> Interface:
+def disable(edit: Editor, interface: Interface) -> Interface:
     edit.pfc_released.add(edit.port)
     return interface._replace(pfc=None)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fabric.lab.commands.buffers import DEFAULTS
-from fabric.lab.config import Buffer, DropProfile, Limits, Profile, Size, default_mapping
+from fabric.lab.config import Buffer, DropProfile, Limits, PfcProfile, Size, default_mapping
 from fabric.lab.displays.tables import lossless_rows, ports_of, ruled
 from fabric.lab.errors import Refused
 from fabric.lab.registry import Commands
@@ -120,7 +120,7 @@ def trigger_status(terminal: Terminal, port: str | None = None) -> str:
         mode, setting = ("ErrorDown", "error-down") if interface.error_down else ("TurnOff", "turn-off")
         link = "LinkUp" if switch.is_up(name) else "ShutDown" if config.is_shut(name) else "LinkDown"
         status = mode if name in switch.turned_off else link
-        threshold = config.profiles.get(interface.pfc.profile, Profile()).setting(queue, setting)
+        threshold = config.profiles.get(interface.pfc.profile, PfcProfile()).setting(queue, setting)
         rows.append(f"{label:<14}{queue:>6}  {mode:<11}{threshold:>10}  {status}")
     return ruled(54, "Interface      Queue  TriggerMode Threshold  Status  ", rows)
 

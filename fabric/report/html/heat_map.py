@@ -23,7 +23,7 @@ class Cell(NamedTuple):
     title: str
 
 
-class Row(NamedTuple):
+class HeatRow(NamedTuple):
     host: str
     health: str
     ports: str
@@ -39,7 +39,7 @@ class Strip(NamedTuple):
 
 
 class HeatMap(NamedTuple):
-    rows: list[Row]
+    rows: list[HeatRow]
     strips: list[Strip]
     columns: int
     measured: bool
@@ -89,9 +89,11 @@ class _Ports:
         pauses = sum(map(_pauses, self._busiest.get(switch.name, {}).values()))
         return switch.name not in self._origins, rank, -pauses
 
-    def row(self, switch: Switch) -> Row:
+    def row(self, switch: Switch) -> HeatRow:
         cells = [self._cell(switch.name, port) for port in switch.ports]
-        return Row(switch.name, self._report.tone(switch.name), ", ".join(port_ranges(switch.ports)), cells)
+        return HeatRow(
+            switch.name, self._report.tone(switch.name), ", ".join(port_ranges(switch.ports)), cells
+        )
 
     def strip(self, switch: Switch) -> Strip:
         paths: dict[str, str] = {}

@@ -19,13 +19,13 @@ class ClassRow(NamedTuple):
     lossless: bool
 
 
-class Table(NamedTuple):
+class PriorityTable(NamedTuple):
     scope: str
     classes: list[ClassRow]
     settings: list[tuple[str, str]]
 
 
-def priority_tables(site: Site) -> list[Table]:
+def priority_tables(site: Site) -> list[PriorityTable]:
     hosts: dict[Applied, list[str]] = {}
     for switch in site.switches.values():
         for applied in site.policies.of_ports(switch):
@@ -40,7 +40,7 @@ def _scope(applied: Applied, hosts: list[str]) -> str:
     return f"{f'With override {numbers}' if numbers else 'No override'}: {wording.names(hosts, 12)}"
 
 
-def _table(scope: str, policy: Policy) -> Table:
+def _table(scope: str, policy: Policy) -> PriorityTable:
     classes = [
         ClassRow(
             name, each.priority, ", ".join(map(str, each.dscp)), each.scheduler, each.weight, each.lossless
@@ -55,7 +55,7 @@ def _table(scope: str, policy: Policy) -> Table:
         "ECN": policy.ecn,
         "Low latency": policy.low_latency,
     }
-    return Table(scope, classes, [(name, _spelt(value)) for name, value in settings.items()])
+    return PriorityTable(scope, classes, [(name, _spelt(value)) for name, value in settings.items()])
 
 
 def _spelt(value: object) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from fabric.errors import FabriccError
 from fabric.servers.nic.ports import NicPort, nic_ports
-from fabric.servers.nic.profile import Profile, profile_of
+from fabric.servers.nic.profile import NicProfile, profile_of
 from fabric.site.model import Server, Site
 from fabric.site.plan import Policy
 
@@ -36,7 +36,7 @@ def server_variables(site: Site, servers: Iterable[Server]) -> dict[str, str]:
     return variables
 
 
-def _marking(profile: Profile) -> dict[str, str]:
+def _marking(profile: NicProfile) -> dict[str, str]:
     return {
         "NCCL_IB_TC": str(profile.tos),
         "NCCL_IB_SL": str(profile.roce_priority),

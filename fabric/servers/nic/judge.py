@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 from fabric.checks.proofs import NOTHING_PROVED
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Verdict
 from fabric.servers.nic.ports import NicPort
-from fabric.servers.nic.profile import Profile
+from fabric.servers.nic.profile import NicProfile
 from fabric.servers.nic.recipes import recipe_of
 from fabric.servers.nic.scripts import gaps, is_settable
-from fabric.servers.nic.settings import UNSET, Name, Reading, Recipe, Setting, Value
+from fabric.servers.nic.settings import UNSET, Name, NicSetting, Reading, Recipe, Value
 from fabric.servers.nic.surroundings import judge_surroundings
 from fabric.words import listed, named
 
 CODE = "host-qos-mismatch"
 _APPLY = "run `fabricc nic apply`"
-_IF_PASTED = {Setting(Name.GID): "show_gids", Setting(Name.MTU): "hccn_tool -i N -mtu -g"}
+_IF_PASTED = {NicSetting(Name.GID): "show_gids", NicSetting(Name.MTU): "hccn_tool -i N -mtu -g"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def _proofs(port: NicPort, reading: Reading) -> Iterator[Proof]:
     for step in recipe_of(port).steps:
         read = sum(reading.get(setting) is not None for setting in step.wanted)
         yield Proof(CODE, read - len(step.differing(reading)), len(step.wanted), "NIC settings")
-    if (mtu := reading.get(Setting(Name.MTU))) is not None:
+    if (mtu := reading.get(NicSetting(Name.MTU))) is not None:
         yield Proof("mtu-too-small", int(mtu == port.mtu.roce), 1, "NIC ports")
 
 
@@ -76,12 +76,12 @@ def judge_port(
 
 
 def is_down(reading: Reading) -> bool:
-    return reading.get(Setting(Name.LINK)) == "DOWN"
+    return reading.get(NicSetting(Name.LINK)) == "DOWN"
 
 
-def unread(recipe: Recipe, reading: Reading) -> dict[Setting, str]:
+def unread(recipe: Recipe, reading: Reading) -> dict[NicSetting, str]:
     """The settings that should have a value and have none, each with the command that reads it."""
-    no_map = reading.get(Setting(Name.TRUST)) == "pcp"
+    no_map = reading.get(NicSetting(Name.TRUST)) == "pcp"
     hidden = recipe.needs_link and is_down(reading)
     reads = {
         each: step.read for step in recipe.steps if not (step.bounces and hidden) for each in step.wanted
@@ -112,7 +112,9 @@ def _missing(recipe: Recipe, reading: Reading, errors: Mapping[str, str]) -> Ite
         yield NotEvaluated(CODE, f"no output was given for {listed(others)}: paste that of {commands}")
 
 
-def _mismatch(setting: Setting, wanted: Value, reading: Reading, profile: Profile) -> tuple[Severity, str]:
+def _mismatch(
+    setting: NicSetting, wanted: Value, reading: Reading, profile: NicProfile
+) -> tuple[Severity, str]:
     actual = reading[setting]
     match setting.name, setting.of, actual:
         case Name.TRUST, _, _:
@@ -167,12 +169,12 @@ def _mismatch(setting: Setting, wanted: Value, reading: Reading, profile: Profil
     return "error", f"{setting} is {_shown(actual)}, not {_shown(wanted)}"
 
 
-def _is_forced(reading: Reading, profile: Profile) -> bool:
-    tos = reading.get(Setting(Name.FORCED_TOS))
+def _is_forced(reading: Reading, profile: NicProfile) -> bool:
+    tos = reading.get(NicSetting(Name.FORCED_TOS))
     return isinstance(tos, int) and tos >> 2 == profile.roce_dscp
 
 
-def _pfc_mismatch(enabled: tuple[int, ...], profile: Profile) -> str:
+def _pfc_mismatch(enabled: tuple[int, ...], profile: NicProfile) -> str:
     state = f"PFC is on for {_priorities(enabled)}" if enabled else "PFC is off"
     if lacking := [priority for priority in profile.lossless if priority not in enabled]:
         return f"{state}, so the NIC ignores pauses on {_priorities(lacking)}, and packets drop under load"
@@ -180,18 +182,18 @@ def _pfc_mismatch(enabled: tuple[int, ...], profile: Profile) -> str:
     return f"{state}, but the switch has none on {_priorities(extra)}, and ignores the NIC's pauses there"
 
 
-def _journey(dscp: int, reading: Reading, profile: Profile) -> str:
+def _journey(dscp: int, reading: Reading, profile: NicProfile) -> str:
     queue = profile.switch_queue(dscp)
     at_switch = (
         f"the switch puts it in queue {queue}, which has {'PFC' if queue in profile.lossless else 'no PFC'}"
     )
-    if reading.get(Setting(Name.DSCP_PRIORITY, dscp)) is None:
+    if reading.get(NicSetting(Name.DSCP_PRIORITY, dscp)) is None:
         return f"DSCP {dscp}: {at_switch}"
     return f"DSCP {dscp}: on the NIC that goes to {_landing(dscp, reading)}, and {at_switch}"
 
 
 def _landing(dscp: int, reading: Reading) -> str:
-    priority = reading.get(Setting(Name.DSCP_PRIORITY, dscp))
+    priority = reading.get(NicSetting(Name.DSCP_PRIORITY, dscp))
     if isinstance(priority, tuple):
         return f"{_priorities(priority)} at once"
     if isinstance(priority, int):
@@ -200,7 +202,7 @@ def _landing(dscp: int, reading: Reading) -> str:
             if priority == UNSET
             else _with_pfc(priority, reading)
         )
-    tc, classes = reading[Setting(Name.DSCP_TC, dscp)], reading.get(Setting(Name.PRIORITY_TC))
+    tc, classes = reading[NicSetting(Name.DSCP_TC, dscp)], reading.get(NicSetting(Name.PRIORITY_TC))
     if not isinstance(classes, tuple):
         return f"TC {tc}"
     sharing = [priority for priority, each in enumerate(classes) if each == tc]
@@ -212,7 +214,7 @@ def _with_pfc(priority: int, reading: Reading) -> str:
 
 
 def _pfc_clause(priorities: Sequence[int], reading: Reading) -> str:
-    enabled = reading.get(Setting(Name.PFC))
+    enabled = reading.get(NicSetting(Name.PFC))
     if not isinstance(enabled, tuple):
         return ""
     return ", which has PFC" if set(priorities) & set(enabled) else ", which has no PFC"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from fabric.servers.nic.settings import UNSET, Name, Reading, Setting
+from fabric.servers.nic.settings import UNSET, Name, NicSetting, Reading
 
 MTU_HEADERS = 96  # what Linux takes off a port's MTU before it picks the RoCE MTU (`iboe_get_mtu`)
 
@@ -32,15 +32,15 @@ def read_listings(output: str) -> Iterator[tuple[frozenset[str], Reading]]:
     for name, flags, mtu, rest in re.findall(f"^{_NETDEV}$", output, re.M):
         carrier = re.search(r"\bUP\b.*\b(LOWER_UP|RUNNING)\b", flags)
         link = "UP" if carrier and "state DOWN" not in rest else "DOWN"
-        yield frozenset({name}), {Setting(Name.LINK): link, Setting(Name.MTU): roce_mtu(int(mtu))}
+        yield frozenset({name}), {NicSetting(Name.LINK): link, NicSetting(Name.MTU): roce_mtu(int(mtu))}
     for state, name in re.findall(f"^{_RDMA_LINK}$", output, re.M):
-        yield frozenset({name}), {Setting(Name.LINK): "UP" if state == "ACTIVE" else "DOWN"}
+        yield frozenset({name}), {NicSetting(Name.LINK): "UP" if state == "ACTIVE" else "DOWN"}
     for name, state in re.findall(f"^{_IBDEV}$", output, re.M):
-        yield frozenset({name}), {Setting(Name.LINK): state.upper()}
+        yield frozenset({name}), {NicSetting(Name.LINK): state.upper()}
     _, *parts = re.split(f"^{_HCA}$", output, flags=re.M)
     for name, block in zip(parts[::2], parts[1::2], strict=True):
         active = re.search(f"^{_ACTIVE_MTU}$", block, re.M)
-        yield frozenset({name}), {Setting(Name.MTU): int(active[1]) if active else None}
+        yield frozenset({name}), {NicSetting(Name.MTU): int(active[1]) if active else None}
     yield from _gids(output)
 
 
@@ -57,4 +57,4 @@ def _gids(output: str) -> Iterator[tuple[frozenset[str], Reading]]:
             found.append((not gid.startswith("0000:" * 5 + "ffff"), int(index)))
     for (device, port), found in routable.items():
         names = netdevs[device, port] | {device} if port == "1" else netdevs[device, port] - {device}
-        yield frozenset(names), {Setting(Name.GID): (min(found)[1] if found else UNSET) if whole else None}
+        yield frozenset(names), {NicSetting(Name.GID): (min(found)[1] if found else UNSET) if whole else None}

@@ -13,7 +13,7 @@ from fabric.servers.nic.judge import Evidence, is_down, judge_nics, unread
 from fabric.servers.nic.ports import NicPort
 from fabric.servers.nic.readback import read_port, unread_lines
 from fabric.servers.nic.recipes import recipe_of
-from fabric.servers.nic.settings import Reading, Step
+from fabric.servers.nic.settings import NicStep, Reading
 from fabric.servers.nic.sudo import Root, Sleep, complaint
 from fabric.servers.stray import quoted
 from fabric.site.model import Server, Site
@@ -32,7 +32,7 @@ class NicChange:
     server: Server
     ports: tuple[NicPort, ...]
     found: Evidence
-    steps: tuple[tuple[NicPort, Step], ...]
+    steps: tuple[tuple[NicPort, NicStep], ...]
     install: bool  # the boot script and its unit
 
     @property
@@ -221,7 +221,7 @@ def _readings(ports: Sequence[NicPort], evidence: Evidence) -> Iterator[tuple[Ni
     return ((port, evidence.readings.get(port.name, {})) for port in ports)
 
 
-def _lacking(ports: Sequence[NicPort], evidence: Evidence) -> Iterator[tuple[NicPort, Step]]:
+def _lacking(ports: Sequence[NicPort], evidence: Evidence) -> Iterator[tuple[NicPort, NicStep]]:
     """A setting that cannot be read is set all the same, unless that would bounce a link."""
     for port, reading in _readings(ports, evidence):
         for step in recipe_of(port).steps:

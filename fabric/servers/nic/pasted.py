@@ -22,7 +22,7 @@ from fabric.servers.nic.readback import (
 )
 from fabric.servers.nic.scripts import is_settable, settable_ports
 from fabric.servers.nic.settings import Reading
-from fabric.servers.nic.transcript import GAP, Line, Section, sections
+from fabric.servers.nic.transcript import GAP, CommandOutput, PastedLine, sections
 from fabric.servers.stray import looks_like_error, quoted
 from fabric.site.model import Server, Site
 from fabric.vrp.terminal_text import clean
@@ -130,7 +130,9 @@ class Paste:
             Finding("sample-incomplete", "unknown", message, help, (Place(self.host),), source)
         )
 
-    def _take(self, section: Section, used: Sequence[str], strays: Sequence[Line], path: Path) -> bool:
+    def _take(
+        self, section: CommandOutput, used: Sequence[str], strays: Sequence[PastedLine], path: Path
+    ) -> bool:
         """Whether the section is about a setting."""
         source = Source(str(path), section.start.number or None, section.start.text)
         command = section.command if section.known else ""
@@ -174,7 +176,7 @@ class Paste:
             else:
                 yield NotEvaluated(CODE, f"{message}; the first is passed over", where)
 
-    def _owners(self, section: Section, path: Path, source: Source) -> Sequence[NicPort]:
+    def _owners(self, section: CommandOutput, path: Path, source: Source) -> Sequence[NicPort]:
         if section.devices and not section.vague:
             return self._ports_named(section.devices)
         has_arguments = not section.known and " " in section.command.removeprefix("sudo ")
@@ -197,13 +199,13 @@ class Paste:
             )
         return ports
 
-    def _other_server(self, section: Section) -> str | None:
+    def _other_server(self, section: CommandOutput) -> str | None:
         """One that the prompt or an `ssh` names in place of this one."""
         before = section.start.text.removesuffix(section.command) if section.command else ""
         words = re.findall(r"(?<![\w/.-])[\w-]+", before)
         return None if self.host in words else next((word for word in words if word in self.servers), None)
 
-    def _could_matter(self, line: str, section: Section, beside_settings: bool) -> bool:
+    def _could_matter(self, line: str, section: CommandOutput, beside_settings: bool) -> bool:
         if section.known and _LISTING.match(section.command):
             return False  # a row that is missing shows as unread
         if section.start.number and section.command and not beside_settings and not topics(section.command):
@@ -218,7 +220,7 @@ class Paste:
         return other_device or looks_like_error(line) or looks_like_setting(line)
 
 
-def _sorted_lines(section: Section) -> tuple[list[str], list[Line]]:
+def _sorted_lines(section: CommandOutput) -> tuple[list[str], list[PastedLine]]:
     """Those that can be read, and the strays."""
     used = [line.text for line in section.lines if line.text == GAP or is_known(line.text)]
     strays = [line for line in section.lines if line.text != GAP and not is_known(line.text)]

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Literal
 
 from fabric.errors import InputError
-from fabric.servers.nic.profile import Profile, profile_of
+from fabric.servers.nic.profile import NicProfile, profile_of
 from fabric.site.model import Server, Site
 from fabric.site.plan import Mtu
 
@@ -19,7 +19,7 @@ class NicPort:
     name: str  # a netdev, or npu0, npu1, ...
     kind: Kind | None  # None: the inventory does not say how to set it
     rdma: str | None
-    profile: Profile
+    profile: NicProfile
     mtu: Mtu = field(default_factory=Mtu)
 
 
@@ -34,12 +34,12 @@ def nic_ports(site: Site, servers: Iterable[Server]) -> dict[str, tuple[NicPort,
     plan_wide = cache(lambda: profile_of(site.plan))
 
     @cache
-    def profiles_at(switch: str) -> dict[str | None, Profile]:
+    def profiles_at(switch: str) -> dict[str | None, NicProfile]:
         policies = site.policies.of_ports(site.switches[switch]) if switch in site.switches else {}
         return {port: profile_under(applied) for applied, ports in policies.items() for port in ports}
 
     def ports_of(server: Server) -> tuple[NicPort, ...]:
-        profiles: dict[str, Profile] = {}
+        profiles: dict[str, NicProfile] = {}
         for cabled, link in site.cables[server.name].items():
             switch, port = link.other(server.name)
             for name in server.bonds.get(str(cabled), (str(cabled),)):
@@ -63,7 +63,7 @@ def _listed(server: Server) -> list[str]:
     return [*netdevs, *(f"npu{number}" for number in range(count))]
 
 
-def _port(server: Server, name: str, profile: Profile, mtu: Mtu) -> NicPort:
+def _port(server: Server, name: str, profile: NicProfile, mtu: Mtu) -> NicPort:
     bond = next((bond for bond, members in server.bonds.items() if name in members), name)
     rdma = server.rdma.get(name) or server.rdma.get(bond)
     for device in (name, rdma or name):

@@ -12,7 +12,7 @@ _ECN_CAPABLE = 0b10
 
 
 @dataclass(frozen=True)
-class Profile:
+class NicProfile:
     roce_dscp: int
     roce_priority: int
     cnp_dscp: int | None
@@ -31,7 +31,7 @@ class Profile:
         return dict(self.mapping).get(dscp, dscp >> 3)
 
 
-def profile_of(policy: Policy) -> Profile:
+def profile_of(policy: Policy) -> NicProfile:
     """Where several classes or DSCPs could be RoCE's, the first marks the traffic."""
     _require_possible(policy)
     lossless = [traffic for traffic in policy.classes.values() if traffic.lossless]
@@ -44,7 +44,7 @@ def profile_of(policy: Policy) -> Profile:
         )
     cnp = next(iter(_serving(policy, "cnp")), None)
     mapping = {dscp: each.priority for each in (roce, *policy.classes.values()) for dscp in each.dscp}
-    return Profile(
+    return NicProfile(
         roce_dscp=roce.dscp[0],
         roce_priority=roce.priority,
         cnp_dscp=cnp.dscp[0] if cnp and cnp.dscp else None,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from fabric.servers.nic import listings
 from fabric.servers.nic.profile import DSCPS, PRIORITIES
-from fabric.servers.nic.settings import UNSET, Name, Reading, Setting, Value
+from fabric.servers.nic.settings import UNSET, Name, NicSetting, Reading, Value
 
 _EIGHT = r"((?:[ \t]+[0-9]){8})[ \t]*$"
 _REPORT_LINE = re.compile(
@@ -17,8 +17,8 @@ _DSCP_NAMES = {
     **{f"CS{level}": 8 * level for level in range(8)},
     **{f"AF{level}{drop}": 8 * level + 2 * drop for level in range(1, 5) for drop in range(1, 4)},
 }
-_MAP = tuple(Setting(Name.DSCP_PRIORITY, dscp) for dscp in DSCPS)
-_MLNX_QOS = (Setting(Name.TRUST), Setting(Name.PFC), Setting(Name.SHARES), *_MAP)
+_MAP = tuple(NicSetting(Name.DSCP_PRIORITY, dscp) for dscp in DSCPS)
+_MLNX_QOS = (NicSetting(Name.TRUST), NicSetting(Name.PFC), NicSetting(Name.SHARES), *_MAP)
 
 # What a command reads or sets. A group is the DSCP or priority.
 _TOPICS = {
@@ -120,12 +120,12 @@ def read_output(command: str, output: str, finished: bool = True) -> Reading:
     asked = topics(command)
     reading: Reading = {} if is_change(command) else dict.fromkeys(asked)
     if re.search(r"^(DCBX mode|Priority trust state)", output, re.M):
-        return reading | _mlnx_qos(output) | {Setting(Name.RIVAL): _rival(output)}
+        return reading | _mlnx_qos(output) | {NicSetting(Name.RIVAL): _rival(output)}
     if not output and finished and not is_change(command):
-        if Setting(Name.FORCED_TOS) in asked:
-            reading[Setting(Name.FORCED_TOS)] = UNSET
+        if NicSetting(Name.FORCED_TOS) in asked:
+            reading[NicSetting(Name.FORCED_TOS)] = UNSET
         if "app show" in command:
-            reading[Setting(Name.TRUST)] = "pcp"
+            reading[NicSetting(Name.TRUST)] = "pcp"
     elif len(asked) == 1 and _BARE.fullmatch(output) and not command.startswith("echo"):
         reading[asked[0]] = _bare(asked[0].name, output)
     for parse in (_labelled, _dcb, _hccn):
@@ -141,17 +141,17 @@ def read_port(command: str, output: str, finished: bool = True) -> Reading:
     return reading
 
 
-def topics(command: str) -> tuple[Setting, ...]:
+def topics(command: str) -> tuple[NicSetting, ...]:
     """The settings that a command reads or sets."""
     if "mlnx_qos" in command:
         return _MLNX_QOS
     if re.search(r"\bapp (show|replace|add|del|flush)", command):
-        return (Setting(Name.TRUST), *_MAP)
+        return (NicSetting(Name.TRUST), *_MAP)
     if re.match(r"ip (-\w+ )*(l|link|a|addr|address)\b|ifconfig", command) and not is_change(command):
-        return Setting(Name.LINK), Setting(Name.MTU)
+        return NicSetting(Name.LINK), NicSetting(Name.MTU)
     for pattern, name in _TOPICS.items():
         if match := re.search(pattern, command):
-            return (Setting(name, int(match[1]) if match.groups() else None),)
+            return (NicSetting(name, int(match[1]) if match.groups() else None),)
     return ()
 
 
@@ -174,11 +174,11 @@ def _mlnx_qos(output: str) -> Reading:
     pfc = _pfc_row(report)
     if not trust or pfc is None:
         return dict.fromkeys(_MLNX_QOS)
-    reading: Reading = {Setting(Name.TRUST): trust[1], Setting(Name.PFC): pfc}
+    reading: Reading = {NicSetting(Name.TRUST): trust[1], NicSetting(Name.PFC): pfc}
     if not _REPORT_LINE.search(report) and re.search(r"^buffer.*\n(?!t?c?:? ?$).", report, re.M):
         return reading | dict(_labelled(report))  # a wrapper's digest, which goes on with other lines
     mapping: Reading = {
-        Setting(Name.DSCP_PRIORITY, int(dscp)): int(priority)
+        NicSetting(Name.DSCP_PRIORITY, int(dscp)): int(priority)
         for priority, listed in re.findall(r"^prio:([0-7]) +dscp:([0-9,]*)", report, re.M)
         for dscp in re.findall("([0-9]{1,2}),", listed)
     }
@@ -186,17 +186,19 @@ def _mlnx_qos(output: str) -> Reading:
     if shares is None or (trust[1] == "dscp" and len(mapping) < len(DSCPS)):
         return dict.fromkeys(_MLNX_QOS)
     reading |= _mlnx_limits(report)
-    return dict.fromkeys(_MAP) | reading | mapping | {Setting(Name.SHARES): shares} | dict(_labelled(report))
+    return (
+        dict.fromkeys(_MAP) | reading | mapping | {NicSetting(Name.SHARES): shares} | dict(_labelled(report))
+    )
 
 
 def _mlnx_limits(report: str) -> Reading:
     limited = re.findall(r"^tc:.*ratelimit: (?!unlimited).*((?:\npriority: [0-7]$)*)", report, re.M)
-    reading: Reading = {Setting(Name.LIMITED): tuple(map(int, re.findall("[0-7]", "".join(limited))))}
+    reading: Reading = {NicSetting(Name.LIMITED): tuple(map(int, re.findall("[0-7]", "".join(limited))))}
     sizes = re.search(r"^Receive buffer size \(bytes\): ((?:[0-9]+,){7}[0-9]+)", report, re.M)
     if sizes and (buffers := re.search(r"^buffer((?: [0-7]){8})$", report, re.M)):
         empty = {str(index) for index, size in enumerate(sizes[1].split(",")) if not size.strip("0")}
         used = enumerate(buffers[1].split())
-        reading[Setting(Name.UNBUFFERED)] = tuple(priority for priority, index in used if index in empty)
+        reading[NicSetting(Name.UNBUFFERED)] = tuple(priority for priority, index in used if index in empty)
     return reading
 
 
@@ -231,13 +233,13 @@ def _pfc_row(output: str) -> tuple[int, ...] | None:
     return tuple(int(prio) for prio, on in zip(match[1].split(), match[2].split(), strict=True) if on != "0")
 
 
-def _labelled(output: str) -> Iterator[tuple[Setting, Value]]:
+def _labelled(output: str) -> Iterator[tuple[NicSetting, Value]]:
     for pattern, name in _LABELLED.items():
         for text in re.findall(pattern, output, re.M):
-            yield Setting(name), int(text) if re.fullmatch("-?[0-9]{1,3}", text) else text
+            yield NicSetting(name), int(text) if re.fullmatch("-?[0-9]{1,3}", text) else text
 
 
-def _dcb(output: str) -> Iterator[tuple[Setting, Value]]:
+def _dcb(output: str) -> Iterator[tuple[NicSetting, Value]]:
     rows = {
         name: re.findall(r"(\w+):(\w+)", pairs)
         for name, pairs in re.findall(r"^(prio-pfc|dscp-prio|prio-tc|tc-tsa|tc-bw) +(.*)", output, re.M)
@@ -247,24 +249,24 @@ def _dcb(output: str) -> Iterator[tuple[Setting, Value]]:
     }
     if "prio-pfc" in whole and set(whole["prio-pfc"].values()) <= {"on", "off"}:
         yield (
-            Setting(Name.PFC),
+            NicSetting(Name.PFC),
             tuple(int(prio) for prio, state in whole["prio-pfc"].items() if state == "on"),
         )
     if {"prio-tc", "tc-tsa", "tc-bw"} <= whole.keys():
         classes, algorithms, bandwidths = whole["prio-tc"].values(), whole["tc-tsa"], whole["tc-bw"]
         if all(re.fullmatch("[0-9]{1,3}", bandwidths.get(tc, "")) for tc in classes):
-            yield Setting(Name.SHARES), tuple(_share(algorithms[tc], bandwidths[tc]) for tc in classes)
+            yield NicSetting(Name.SHARES), tuple(_share(algorithms[tc], bandwidths[tc]) for tc in classes)
     if rows.get("dscp-prio"):
-        yield Setting(Name.TRUST), "dscp"
+        yield NicSetting(Name.TRUST), "dscp"
         yield from _dcb_map(rows["dscp-prio"])
     elif (
         re.search(r"^(ethtype|stream-port|dgram-port|port|default)-prio ", output, re.M)
         and "dscp" not in output
     ):
-        yield Setting(Name.TRUST), "pcp"
+        yield NicSetting(Name.TRUST), "pcp"
 
 
-def _dcb_map(entries: list[tuple[str, str]]) -> Iterator[tuple[Setting, Value]]:
+def _dcb_map(entries: list[tuple[str, str]]) -> Iterator[tuple[NicSetting, Value]]:
     """`dcb app add` leaves a DSCP with several priorities, which are given as a tuple."""
     priorities: dict[str, list[int]] = {}
     for key, priority in entries:
@@ -275,19 +277,19 @@ def _dcb_map(entries: list[tuple[str, str]]) -> Iterator[tuple[Setting, Value]]:
         yield setting, found[0] if len(found) == 1 else tuple(found)
 
 
-def _hccn(output: str) -> Iterator[tuple[Setting, Value]]:
+def _hccn(output: str) -> Iterator[tuple[NicSetting, Value]]:
     if (pfc := _pfc_row(output)) is not None and "PFC configuration" not in output:
-        yield Setting(Name.PFC), pfc
+        yield NicSetting(Name.PFC), pfc
     if match := re.search(rf"^priority{_EIGHT}\nTC{_EIGHT}", output, re.M):
-        yield Setting(Name.PRIORITY_TC), tuple(map(int, match[2].split()))
+        yield NicSetting(Name.PRIORITY_TC), tuple(map(int, match[2].split()))
     for table in re.findall(r"^dscp[ \t]+tc((?:\n[0-9]{1,2}[ \t]+[0-3]$)+)", output, re.M):
         for dscp, tc in re.findall(r"([0-9]+)\s+([0-3])", table):
-            yield Setting(Name.DSCP_TC, int(dscp)), int(tc)
+            yield NicSetting(Name.DSCP_TC, int(dscp)), int(tc)
     if match := re.search(r"^mtu ?: ?([0-9]{1,5})$", output, re.M):
-        yield Setting(Name.MTU), listings.roce_mtu(int(match[1]))
+        yield NicSetting(Name.MTU), listings.roce_mtu(int(match[1]))
     if re.search(r"^dcqcn enable status *: *disable$", output, re.M):
-        yield Setting(Name.DCQCN), "off"
+        yield NicSetting(Name.DCQCN), "off"
     elif match := re.search(
         r"^dcqcn enable status *: *enable\ndcqcn enable alg[ _]mode *: *(\w+)", output, re.M
     ):
-        yield Setting(Name.DCQCN), "on" if match[1] == "0" else f"replaced by algorithm {match[1]}"
+        yield NicSetting(Name.DCQCN), "on" if match[1] == "0" else f"replaced by algorithm {match[1]}"

@@ -35,7 +35,7 @@ class Name(StrEnum):
     UNBUFFERED = "the priorities whose receive buffer has no size"
 
 
-class Setting(NamedTuple):
+class NicSetting(NamedTuple):
     name: Name
     of: int | None = None  # a DSCP or a priority
 
@@ -46,20 +46,20 @@ class Setting(NamedTuple):
 Value = int | str | tuple[int, ...]
 
 # None: asked for, but the answer was empty, cut off or an error. What was never asked for is absent.
-Reading = dict[Setting, Value | None]
+Reading = dict[NicSetting, Value | None]
 
 
 @dataclass(frozen=True)
-class Step:
+class NicStep:
     commands: tuple[str, ...]  # shell lines, for root
     read: str
-    wanted: Mapping[Setting, Value]
+    wanted: Mapping[NicSetting, Value]
     done_if: str | None = None  # a `grep -E` pattern for `read`, where repeating the step is not harmless
     bounces: bool = False
     # Where the exit status proves nothing: `grep -Eo` patterns for `read`, and what each must find.
     read_back: Mapping[str, str] = field(default_factory=dict)
 
-    def differing(self, reading: Reading) -> list[Setting]:
+    def differing(self, reading: Reading) -> list[NicSetting]:
         """Those that were read, and are not as wanted."""
         return [
             setting
@@ -75,23 +75,25 @@ class Step:
 class Recipe:
     """How one port is set up."""
 
-    steps: tuple[Step, ...] = ()
+    steps: tuple[NicStep, ...] = ()
     gaps: tuple[str, ...] = ()  # what the plan asks for and these steps cannot do
-    essential: tuple[Setting, ...] = ()  # without them, nobody can tell where RoCE lands
-    observed: Mapping[Setting, str] = field(default_factory=dict)  # judged but never set, with their commands
+    essential: tuple[NicSetting, ...] = ()  # without them, nobody can tell where RoCE lands
+    observed: Mapping[NicSetting, str] = field(
+        default_factory=dict
+    )  # judged but never set, with their commands
     settle_s: int = 1  # a bounced link may still read UP before this
     needs_link: bool = False  # what bounces the link cannot be read while it is down
 
     @property
     def link_read(self) -> str:
-        return self.observed[Setting(Name.LINK)]
+        return self.observed[NicSetting(Name.LINK)]
 
     @property
     def reads(self) -> list[str]:
         return list(dict.fromkeys((*self.observed.values(), *(step.read for step in self.steps))))
 
 
-def _same(setting: Setting, actual: Value, wanted: Value) -> bool:
+def _same(setting: NicSetting, actual: Value, wanted: Value) -> bool:
     if setting.name in (Name.CM_TOS, Name.FORCED_TOS) and isinstance(actual, int) and isinstance(wanted, int):
         return actual >> 2 == wanted >> 2  # the NIC sets the ECN bits itself
     return actual == wanted

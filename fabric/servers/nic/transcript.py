@@ -33,35 +33,37 @@ _ONCE = re.compile(
 GAP = "..."  # stands where a line went to a section of its own
 
 
-class Line(NamedTuple):
+class PastedLine(NamedTuple):
     number: int
     text: str
 
 
 @dataclass
-class Section:
+class CommandOutput:
     command: str  # from the tool on; for an unknown tool, all that follows the prompt
-    start: Line
+    start: PastedLine
     devices: frozenset[str] = frozenset()
     known: bool = True  # the tool is
     vague: bool = False  # the command is about several devices, or does not spell out which
-    lines: list[Line] = field(default_factory=list)
+    lines: list[PastedLine] = field(default_factory=list)
     finished: bool = False  # another command followed, so this one's output is all there
     labels: set[str] = field(default_factory=set)
 
 
-def sections(text: str, file_name: str, host: str) -> list[Section]:
+def sections(text: str, file_name: str, host: str) -> list[CommandOutput]:
     """The file's name stands in for the command line of output that has none."""
-    current = Section(file_name, Line(0, ""))
+    current = CommandOutput(file_name, PastedLine(0, ""))
     found = [current]
     for number, raw in enumerate(text.splitlines(), 1):
-        line = Line(number, " ".join(raw.removeprefix(f"{host}: ").split()))  # as pdsh and clush label it
+        line = PastedLine(
+            number, " ".join(raw.removeprefix(f"{host}: ").split())
+        )  # as pdsh and clush label it
         if not line.text:
             continue
         if is_known(line.text):
             if once := _ONCE.match(line.text):
                 if once[1] in current.labels:
-                    current = Section("", line, current.devices, vague=current.vague)
+                    current = CommandOutput("", line, current.devices, vague=current.vague)
                     found.append(current)
                 current.labels.add(once[1])
             current.lines.append(line)
@@ -74,30 +76,30 @@ def sections(text: str, file_name: str, host: str) -> list[Section]:
         elif file := _FILE_AND_VALUE.search(line.text):
             own = _of_command(file[1], line)
             own.devices = current.devices if own.devices <= current.devices and own.devices else own.devices
-            own.lines, own.finished = [Line(number, file[2])] if file[2] else [], True
+            own.lines, own.finished = [PastedLine(number, file[2])] if file[2] else [], True
             found.append(own)
-            current.lines.append(Line(number, GAP))
+            current.lines.append(PastedLine(number, GAP))
         else:
             current.lines.append(line)
     return found
 
 
-def _started_by(line: Line) -> Section | None:
+def _started_by(line: PastedLine) -> CommandOutput | None:
     if heading := _HEADING.match(line.text):
-        return Section("", line, frozenset(heading.groups()))
+        return CommandOutput("", line, frozenset(heading.groups()))
     if tool := _TOOL.search(line.text):
         return _of_command(line.text[tool.start() :], line)
     if (prompt := _PROMPT.match(line.text)) and not looks_like_error(prompt[0]):
         command = line.text[prompt.end() :]
-        return Section(command, line, known=not command)
+        return CommandOutput(command, line, known=not command)
     return None
 
 
-def _of_command(command: str, line: Line) -> Section:
+def _of_command(command: str, line: PastedLine) -> CommandOutput:
     names = {(option or in_path).strip("'\"") for option, in_path in _DEVICE.findall(command)}
     npu = command.startswith("hccn_tool")
     spelt = all(re.fullmatch(r"[0-9]{1,3}" if npu else r"[^-$*?{<`][^$*?{`]*", name) for name in names)
     vague = len(names) > 1 or not spelt or (npu and not names)
     port = _OTHER_PORT.search(command)
     devices = (f"npu{name}" if npu else f"{name} port {port[1]}" if port else name for name in names)
-    return Section(command, line, frozenset(devices), vague=vague)
+    return CommandOutput(command, line, frozenset(devices), vague=vague)

@@ -33,7 +33,7 @@ _SLOWEST_LANE, _FASTEST_LANE = (
 )  # bits a millisecond; the examples work out at 112 Gb/s
 
 
-class Lane(NamedTuple):
+class SerdesLane(NamedTuple):
     number: int
     errors: int
     ber: Decimal  # the printed rate is a percentage; this is not
@@ -55,7 +55,7 @@ class Lane(NamedTuple):
 class Measurement(NamedTuple):
     device: int
     pattern: str
-    lanes: tuple[Lane, ...]
+    lanes: tuple[SerdesLane, ...]
 
     def flaws(self) -> Iterator[str]:
         """Signs that the output was edited or garbled, so that its good lanes prove nothing."""
@@ -101,7 +101,7 @@ def looks_like_result(line: str) -> bool:
     return bool(_LIKE_A_RESULT.search(line))
 
 
-def _table(text: str) -> tuple[tuple[Lane, ...], str]:
+def _table(text: str) -> tuple[tuple[SerdesLane, ...], str]:
     """The lanes, and the text after them. Only the closing rule shows that no lane is cut off."""
     above, header, rows, rest = re.split(r"^[ \t]*-{4,}[ \t]*$", text, maxsplit=3, flags=re.M)
     if "".join(header.lower().split()) != _HEADER.replace(" ", ""):
@@ -129,8 +129,10 @@ def _devices(document: Any) -> Iterator[Measurement]:
         yield Measurement(int(str(device["device"])), pattern, _lanes(rows))
 
 
-def _lanes(rows: list[str]) -> tuple[Lane, ...]:
+def _lanes(rows: list[str]) -> tuple[SerdesLane, ...]:
     matches = [match for row in rows if (match := _ROW.fullmatch(row))]
     if not rows or len(matches) < len(rows):
         raise ValueError(rows)
-    return tuple(Lane(int(m[1]), int(m[2]), Decimal(m[3]) / 100, m[4] == "1", int(m[5])) for m in matches)
+    return tuple(
+        SerdesLane(int(m[1]), int(m[2]), Decimal(m[3]) / 100, m[4] == "1", int(m[5])) for m in matches
+    )

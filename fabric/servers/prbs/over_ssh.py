@@ -12,8 +12,8 @@ from fabric.findings import Finding, Verdict
 from fabric.servers.nic.scripts import LINK_WAIT_S
 from fabric.servers.nic.sudo import Root, Sleep, complaint
 from fabric.servers.prbs.plan import DEFAULT_DURATION_S, GAP_S, LinkPlan, LinkTest, Npu
-from fabric.servers.prbs.readiness import Chip, NotReadyError, read_chips, require_idle, require_open_mpi
-from fabric.servers.prbs.results import FAILED, Result, judge_results, results_of
+from fabric.servers.prbs.readiness import NotReadyError, NpuChip, read_chips, require_idle, require_open_mpi
+from fabric.servers.prbs.results import FAILED, LinkResult, judge_results, results_of
 from fabric.servers.prbs.saved import save_output, start_folder
 from fabric.site.model import Server, Site
 from fabric.transport.failures import finding_at
@@ -21,7 +21,7 @@ from fabric.transport.fleet import Fleet
 from fabric.transport.shell import Completed, Shell, shell
 from fabric.vrp.terminal_text import clean
 
-Chips = Mapping[str, Mapping[int, Chip]]  # by server and physical id
+Chips = Mapping[str, Mapping[int, NpuChip]]  # by server and physical id
 
 
 def check_servers(fleet: Fleet, site: Site, plan: LinkPlan) -> Chips:
@@ -30,7 +30,7 @@ def check_servers(fleet: Fleet, site: Site, plan: LinkPlan) -> Chips:
     for test in plan.tests:
         cabled[test.sender.host].add(test.sender.number)
 
-    def check(server: Server) -> Mapping[int, Chip]:
+    def check(server: Server) -> Mapping[int, NpuChip]:
         with shell(fleet, server) as connection:
             require_open_mpi(_as_logged_in(connection, "mpirun --version").stdout)
             chips = read_chips(_as_logged_in(connection, "npu-smi info -m").stdout)
@@ -69,7 +69,7 @@ class LinkRun:
     chips: Chips
     save: Path | None = None
     sleep: Sleep = time.sleep
-    results: list[Result] = field(default_factory=list)
+    results: list[LinkResult] = field(default_factory=list)
     _problems: list[Finding] = field(default_factory=list)
     _out: set[str] = field(default_factory=set)
 

@@ -13,7 +13,7 @@ class NotReadyError(FabriccError):
     code = "link-test-precondition"
 
 
-class Chip(NamedTuple):
+class NpuChip(NamedTuple):
     board: int  # what `npu-smi` calls the NPU
     logical: int
 
@@ -31,7 +31,7 @@ def require_open_mpi(output: str) -> None:
         raise NotReadyError(f"{found}, and the test supports only {OPEN_MPI}", help)
 
 
-def read_chips(output: str) -> dict[int, Chip]:
+def read_chips(output: str) -> dict[int, NpuChip]:
     """From `npu-smi info -m`, by physical id. Boards with one chip print none, since it is the board's."""
     if "Chip Logic ID" not in output:
         raise UnknownError("`npu-smi info -m` lists no NPU", "check the Ascend driver")
@@ -39,10 +39,10 @@ def read_chips(output: str) -> dict[int, Chip]:
     rows = re.findall(
         rf"^[ \t]*([0-9]{{1,4}})[ \t]+[0-9]+[ \t]+([0-9]{{1,4}}){physical}[ \t]+\S", output, re.M
     )
-    return {int(own or board): Chip(int(board), int(logical)) for board, logical, own in rows}
+    return {int(own or board): NpuChip(int(board), int(logical)) for board, logical, own in rows}
 
 
-def require_idle(output: str, chips: Iterable[Chip]) -> None:
+def require_idle(output: str, chips: Iterable[NpuChip]) -> None:
     """From `npu-smi info`. Every NPU must be called idle, since the test interrupts the whole server."""
     busy = re.findall(r"^\| *([0-9]+) +[0-9]+ *\| *([0-9]+) *\| *([^|]*?) *\|", output, re.M)
     if busy:

@@ -8,7 +8,7 @@ from typing import Any
 
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Source, Verdict
 from fabric.report.columns import columns
-from fabric.servers.prbs.ascend_dmi import BER_LIMIT, Lane, Measurement, looks_like_result, read_output
+from fabric.servers.prbs.ascend_dmi import BER_LIMIT, Measurement, SerdesLane, looks_like_result, read_output
 from fabric.servers.prbs.plan import LinkTest
 from fabric.servers.stray import looks_like_error, quoted
 
@@ -16,7 +16,7 @@ FAILED = "mpirun failed: "  # ends the output of a run that failed, whatever lan
 
 
 @dataclass(frozen=True)
-class Result:
+class LinkResult:
     """The output names neither server, so `test` is known only from what was kept beside it."""
 
     test: LinkTest | None
@@ -41,7 +41,7 @@ class Result:
         return (Place(Path(self.source.file).name, device),) if self.source else ()
 
     @property
-    def lanes(self) -> tuple[Lane, ...]:
+    def lanes(self) -> tuple[SerdesLane, ...]:
         return self.measurement.lanes if self.measurement else ()
 
     @property
@@ -52,13 +52,13 @@ class Result:
         return "pass" if conditions == {"pass"} and not self.doubts else "unknown"
 
     @property
-    def worst(self) -> Lane | None:
+    def worst(self) -> SerdesLane | None:
         return max(self.lanes, key=lambda lane: (lane.condition != "pass", lane.ber), default=None)
 
 
 def results_of(
     test: LinkTest | None, output: str, source: Source | None = None, devices: Collection[int] = ()
-) -> list[Result]:
+) -> list[LinkResult]:
     """Never none: output without a measurement is a result that says so. `devices` are the command's."""
     said = "".join(output.strip().splitlines()[-1:])[:200]
     measurements, strays = read_output(output)
@@ -70,26 +70,26 @@ def results_of(
         if each and devices and each.device not in devices:
             doubts.append(f"the output is of device {each.device}, which the command does not name")
         results.append(
-            Result(test, each, source, said, tuple(doubts), () if grave or not each else tuple(strays))
+            LinkResult(test, each, source, said, tuple(doubts), () if grave or not each else tuple(strays))
         )
     return results
 
 
-def judge_results(results: Sequence[Result], untested: int = 0) -> Verdict:
+def judge_results(results: Sequence[LinkResult], untested: int = 0) -> Verdict:
     hosts = (place.host for result in results for place in result.places)
     passed = sum(result.status == "pass" for result in results)
     proof = Proof("link-degraded", passed, len(results) + untested, "link tests")
     return Verdict.of([*(finding for result in results for finding in _findings(result)), proof], hosts)
 
 
-def _findings(result: Result) -> Iterator[Finding | NotEvaluated]:
+def _findings(result: LinkResult) -> Iterator[Finding | NotEvaluated]:
     yield from _faults(result)
     yield from _gaps(result)
     if result.strays:
         yield NotEvaluated("link-degraded", f"passed over {quoted(result.strays)}", result.places)
 
 
-def _gaps(result: Result) -> Iterator[Finding]:
+def _gaps(result: LinkResult) -> Iterator[Finding]:
     def gap(message: str, severity: Severity = "unknown", evidence: tuple[str, ...] = ()) -> Finding:
         help = "run the test again, and keep its output unedited"
         message = f"{result.label}: {message}"
@@ -105,7 +105,7 @@ def _gaps(result: Result) -> Iterator[Finding]:
     yield from map(gap, result.doubts)
 
 
-def _faults(result: Result) -> Iterator[Finding]:
+def _faults(result: LinkResult) -> Iterator[Finding]:
     def finding(message: str, help: str) -> Finding:
         return Finding(
             "link-degraded", "error", f"{result.label}: {message}", help, result.places, result.source
@@ -134,11 +134,11 @@ def _faults(result: Result) -> Iterator[Finding]:
                 )
 
 
-def ber_text(lane: Lane) -> str:
+def ber_text(lane: SerdesLane) -> str:
     return f"{lane.ber.normalize(Context(prec=4)):e}" if lane.ber else "0"
 
 
-def as_json(result: Result) -> dict[str, Any]:
+def as_json(result: LinkResult) -> dict[str, Any]:
     ends = {role: npu.place._asdict() for role, npu in result.test._asdict().items()} if result.test else {}
     measured = result.measurement
     return {
@@ -163,8 +163,8 @@ def as_json(result: Result) -> dict[str, Any]:
     }
 
 
-def as_table(results: Sequence[Result]) -> str:
-    def figures(worst: Lane | None) -> tuple[object, ...]:
+def as_table(results: Sequence[LinkResult]) -> str:
+    def figures(worst: SerdesLane | None) -> tuple[object, ...]:
         return (worst.number, worst.errors, ber_text(worst)) if worst else ("-", "-", "-")
 
     head = ("Link", "Result", "Lanes", "Worst lane", "Errors", "Bit error rate")

@@ -10,7 +10,7 @@ from fabric.files import MIB, read_text, write_text
 from fabric.findings import NotEvaluated, Source
 from fabric.servers.prbs.ascend_dmi import looks_like_result, read_output
 from fabric.servers.prbs.plan import LinkPlan, LinkTest, Npu
-from fabric.servers.prbs.results import Result, results_of
+from fabric.servers.prbs.results import LinkResult, results_of
 from fabric.servers.stray import looks_like_error, quoted
 from fabric.vrp.terminal_text import clean
 
@@ -48,9 +48,9 @@ def start_folder(folder: Path, plan: LinkPlan) -> None:
 
 def read_results(
     paths: Iterable[Path], hosts: Mapping[str, str] | None = None
-) -> tuple[list[Result], list[NotEvaluated]]:
+) -> tuple[list[LinkResult], list[NotEvaluated]]:
     """Of files or folders, with what was passed over. `hosts` has the server for a command line's address."""
-    results: list[Result] = []
+    results: list[LinkResult] = []
     unused: list[str] = []
     for path in paths:
         entries = sorted(path.glob("[!.]*")) if path.is_dir() else [path]

@@ -8,7 +8,7 @@ from typing import Any
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Source, Verdict
 from fabric.servers.speedup.benchmark import COLLECTIVES, LARGE, Benchmark, size_text
 from fabric.servers.speedup.measure import SIZES_JUDGED, Measured, Setup
-from fabric.servers.speedup.outcome import Chart, Line, Outcome, passed_over
+from fabric.servers.speedup.outcome import Chart, Outcome, Series, passed_over
 from fabric.words import listed
 
 CODE = "bandwidth-low"
@@ -235,9 +235,9 @@ def _chart(measured: Measured, pass_mark: float) -> Chart:
     curve, lines = measured.curve, []
     if ceiling := measured.ceiling:
         ends = (curve[0].size, curve[-1].size)
-        lines.append(Line("Line rate", "ideal", [(size, ceiling) for size in ends]))
+        lines.append(Series("Line rate", "ideal", [(size, ceiling) for size in ends]))
         lines.append(
-            Line(f"Pass mark, {pass_mark:g}%", "mark", [(size, ceiling * pass_mark / 100) for size in ends])
+            Series(f"Pass mark, {pass_mark:g}%", "mark", [(size, ceiling * pass_mark / 100) for size in ends])
         )
     points = [(sample.size, sample.algbw if sample.busbw is None else sample.busbw) for sample in curve]
     kind = "Algorithm" if curve[0].busbw is None else "Bus"
@@ -245,5 +245,5 @@ def _chart(measured: Measured, pass_mark: float) -> Chart:
         measured.name,
         "Message size",
         f"{kind} bandwidth, GB/s",
-        [*lines, Line("Measured", "measured", points)],
+        [*lines, Series("Measured", "measured", points)],
     )

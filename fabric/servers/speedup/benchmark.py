@@ -12,13 +12,13 @@ LARGE = 32 * MIB  # below this, latency decides the result
 Tool = Literal["nccl-tests", "hccl_test"]
 
 
-class Sample(NamedTuple):
+class SizeResult(NamedTuple):
     size: int
     algbw: float  # 1e9 bytes a second
     busbw: float | None
 
 
-class Rank(NamedTuple):
+class BenchmarkRank(NamedTuple):
     host: str
     group: int  # NCCL_TESTS_SPLIT runs a collective in each group, all at once
 
@@ -36,13 +36,13 @@ class Benchmark:
     tool: Tool
     source: Source
     collective: str | None = None
-    ranks: dict[int, Rank] = field(default_factory=dict)
+    ranks: dict[int, BenchmarkRank] = field(default_factory=dict)
     elided: bool = False  # dots stand for some of the ranks
     ranks_a_process: int = 1
     copies: int = 1  # programs that printed into one another
     columns: list[str] = field(default_factory=list)
-    samples: list[Sample] = field(default_factory=list)
-    in_place: list[Sample] = field(default_factory=list)
+    samples: list[SizeResult] = field(default_factory=list)
+    in_place: list[SizeResult] = field(default_factory=list)
     mistimed: list[Source] = field(default_factory=list)  # rows whose bandwidth is not size over time
     average: float | None = None  # over all sizes, and so no measure of a fabric
     checked: bool = False  # whether it compared the values that it received

@@ -9,7 +9,15 @@ import re
 from collections.abc import Iterator, Sequence
 
 from fabric.findings import Source
-from fabric.servers.speedup.benchmark import COLLECTIVES, LARGE, Benchmark, Rank, Sample, Tool, Unread
+from fabric.servers.speedup.benchmark import (
+    COLLECTIVES,
+    LARGE,
+    Benchmark,
+    BenchmarkRank,
+    SizeResult,
+    Tool,
+    Unread,
+)
 
 _NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,15})?(?:e[+-][0-9]{1,2})?"
 _SIZE = r"(?<![\w.])([0-9]{1,15})"
@@ -187,7 +195,7 @@ class _Reader:
         if run.samples and size < run.samples[-1].size:
             run = self._start("hccl_test", line)
         # The printed bandwidth is in GB/s or GiB/s, depending on the release.
-        run.samples.append(Sample(size, size / time / 1e3, None))
+        run.samples.append(SizeResult(size, size / time / 1e3, None))
         _check_time(run, size, time, float(match[3]), line)
         run.checked |= match[4] != "NULL"
         if match[4] == "failed":
@@ -218,7 +226,7 @@ def _read_heading(run: Benchmark, text: str) -> bool:
     if match := re.search(r"# Collective test starting: (?:\S*/)?(\S+?)(?:_perf\S*)?(?: |$)", text):
         run.collective = match[1]
     elif match := _RANK.search(text):
-        run.ranks[int(match[1])] = Rank(match[3], int(match[2] or 0))
+        run.ranks[int(match[1])] = BenchmarkRank(match[3], int(match[2] or 0))
         run.elided |= text.endswith("...")
     elif match := re.search(r"# (size count .*)", text):
         run.columns = match[1].split()
@@ -241,7 +249,7 @@ def _add_row(run: Benchmark, size: int, names: Sequence[str], cells: Sequence[st
     if not starts or not all(matches):
         return False
     for match, samples in zip(filter(None, matches), (run.samples, run.in_place), strict=False):
-        samples.append(Sample(size, float(match[2]), float(match[3])))
+        samples.append(SizeResult(size, float(match[2]), float(match[3])))
         if names[0] == "time" and run.collective in (None, *COLLECTIVES):
             _check_time(run, size, float(match[1]), float(match[2]), line)
         run.checked |= match[4] != "N/A"

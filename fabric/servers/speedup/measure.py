@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from fabric.errors import InputError
-from fabric.servers.speedup.benchmark import COLLECTIVES, LARGE, Benchmark, Sample
+from fabric.servers.speedup.benchmark import COLLECTIVES, LARGE, Benchmark, SizeResult
 from fabric.site.model import Site
 from fabric.site.ports import Port
 from fabric.words import counted
@@ -119,7 +119,7 @@ class Measured:
     def _candidates(self) -> Sequence[str]:
         return [name for name in COLLECTIVES if self.collective in (None, name)]
 
-    def _fits(self, sample: Sample, ranks: int) -> bool:
+    def _fits(self, sample: SizeResult, ranks: int) -> bool:
         """Whether the two bandwidths, printed with two decimals, are in the ratio that these ranks give."""
         return sample.busbw is None or any(
             math.isclose(sample.algbw * _bus_factor(name, ranks), sample.busbw, rel_tol=2e-4, abs_tol=0.016)
@@ -127,7 +127,7 @@ class Measured:
         )
 
     @property
-    def misfits(self) -> list[Sample]:
+    def misfits(self) -> list[SizeResult]:
         ranks, _ = self._group
         if not (ranks and self._candidates and self.sharing) or self.run.copies > 1:
             return []
@@ -135,7 +135,7 @@ class Measured:
         return [sample for sample in samples if sample.size >= LARGE and not self._fits(sample, ranks)]
 
     @cached_property
-    def curve(self) -> list[Sample]:
+    def curve(self) -> list[SizeResult]:
         ranks, _ = self._group
         return _curve(
             self.run.samples, _bus_factor(self.collective, ranks) if self.collective and ranks else None
@@ -188,20 +188,22 @@ def line_rate_gbps(site: Site, hosts: Sequence[str]) -> float | None:
     return min(rates, default=None)
 
 
-def _curve(samples: Sequence[Sample], bus_factor: float | None) -> list[Sample]:
+def _curve(samples: Sequence[SizeResult], bus_factor: float | None) -> list[SizeResult]:
     """One sample for each size above 0, in order."""
-    by_size: dict[int, list[Sample]] = {}
+    by_size: dict[int, list[SizeResult]] = {}
     for sample in samples:
         by_size.setdefault(sample.size, []).append(sample)
     curve = []
     for size in sorted(filter(None, by_size)):
         algbw = median(each.algbw for each in by_size[size])
         printed = [each.busbw for each in by_size[size] if each.busbw is not None]
-        curve.append(Sample(size, algbw, median(printed) if printed else bus_factor and algbw * bus_factor))
+        curve.append(
+            SizeResult(size, algbw, median(printed) if printed else bus_factor and algbw * bus_factor)
+        )
     return curve
 
 
-def _large_busbw(curve: Sequence[Sample]) -> float | None:
+def _large_busbw(curve: Sequence[SizeResult]) -> float | None:
     large = [sample.busbw for sample in curve if sample.size >= LARGE and sample.busbw is not None]
     # The median forgives one noisy size, but congestion shows first at the largest.
     return min(median(large[-SIZES_JUDGED:]), large[-1]) if large else None

@@ -12,7 +12,7 @@ Point = tuple[float, float]
 _LINES_SHOWN = 10
 
 
-class Line(NamedTuple):
+class Series(NamedTuple):
     label: str
     role: Literal["measured", "ideal", "mark"]
     points: Sequence[Point]
@@ -22,7 +22,7 @@ class Chart(NamedTuple):
     title: str
     x_axis: Literal["Nodes", "Message size"]
     y_axis: str
-    lines: Sequence[Line]
+    lines: Sequence[Series]
 
 
 @dataclass(frozen=True)

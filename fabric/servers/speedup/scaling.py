@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fabric.errors import InputError
 from fabric.findings import Finding, NotEvaluated, Proof, Source, Verdict
-from fabric.servers.speedup.outcome import Chart, Line, Outcome
+from fabric.servers.speedup.outcome import Chart, Outcome, Series
 
 CODE = "speedup-low"
 _SMALLEST, _LARGEST = Decimal("1e-9"), Decimal("1e18")
@@ -15,7 +15,7 @@ _MAX_NODES = 1_000_000
 _TOO_GOOD = 110
 
 
-class Run(NamedTuple):
+class ScalingRun(NamedTuple):
     nodes: int
     throughput: Decimal  # of all the nodes together
     source: Source | None = None
@@ -26,7 +26,7 @@ def speedup_percent(single: Decimal, total: Decimal, nodes: int) -> Decimal:
 
 
 def judge_scaling(
-    runs: Iterable[Run], pass_mark: Decimal | None = None, unread: Iterable[Finding] = ()
+    runs: Iterable[ScalingRun], pass_mark: Decimal | None = None, unread: Iterable[Finding] = ()
 ) -> Outcome:
     """Runs on equal numbers of nodes count by their median. Every size is held to the mark."""
     by_nodes: dict[int, list[Decimal]] = {}
@@ -64,7 +64,7 @@ def judge_scaling(
     )
 
 
-def _require_possible(run: Run) -> None:
+def _require_possible(run: ScalingRun) -> None:
     if not 1 <= run.nodes <= _MAX_NODES:
         raise InputError(f"{run.nodes} is not a number of nodes", f"give 1 to {_MAX_NODES:,}", run.source)
     if not run.throughput.is_finite() or not _SMALLEST <= run.throughput <= _LARGEST:
@@ -101,10 +101,10 @@ def _chart(totals: dict[int, Decimal], pass_mark: Decimal | None) -> Chart:
     def linear(share: Decimal) -> list[tuple[float, float]]:
         return [(nodes, float(nodes * totals[1] * share)) for nodes in (1, max(totals))]
 
-    lines = [Line("Linear scaling", "ideal", linear(Decimal(1)))]
+    lines = [Series("Linear scaling", "ideal", linear(Decimal(1)))]
     if pass_mark is not None:
-        lines.append(Line(f"Pass mark, {_figure(pass_mark)}%", "mark", linear(pass_mark / 100)))
-    lines.append(Line("Measured", "measured", [(nodes, float(total)) for nodes, total in totals.items()]))
+        lines.append(Series(f"Pass mark, {_figure(pass_mark)}%", "mark", linear(pass_mark / 100)))
+    lines.append(Series("Measured", "measured", [(nodes, float(total)) for nodes, total in totals.items()]))
     return Chart("Scaling", "Nodes", "Throughput", lines)
 
 

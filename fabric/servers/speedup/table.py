@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fabric.errors import InputError
 from fabric.findings import Finding, Source
 from fabric.servers.speedup.outcome import passed_over
-from fabric.servers.speedup.scaling import Run
+from fabric.servers.speedup.scaling import ScalingRun
 from fabric.site.cells import clean
 from fabric.site.problems import shown
 from fabric.site.sheets import Row, Sheet
@@ -30,16 +30,16 @@ def has_header(rows: Iterable[Row]) -> bool:
     return any(_columns(row, None) for row in rows)
 
 
-def read_runs(name: str, sheet: Sheet) -> list[Run]:
+def read_runs(name: str, sheet: Sheet) -> list[ScalingRun]:
     """No run at all if the sheet has no header."""
     cells = list(_cells(name, sheet))
     # A workbook's numbers arrive with a point. In text, any cell that is not ambiguous shows the mark.
     marks = {_decimal_mark(total.text) for _, total in cells} - {None} or ({"."} if sheet.name else set())
     mark = marks.pop() if len(marks) == 1 else None
-    return [Run(_count(nodes), _number(total, mark), nodes.source) for nodes, total in cells]
+    return [ScalingRun(_count(nodes), _number(total, mark), nodes.source) for nodes, total in cells]
 
 
-def unread_rows(name: str, sheet: Sheet, runs: Iterable[Run]) -> Iterator[Finding]:
+def unread_rows(name: str, sheet: Sheet, runs: Iterable[ScalingRun]) -> Iterator[Finding]:
     """Rows of figures that gave none of these runs. Those that the user hid or commented out are a note."""
     used = {run.source.line for run in runs if run.source}
     hidden: list[Source] = []

@@ -5,7 +5,7 @@ import pytest
 
 from fabric.checks import buffers
 from fabric.checks.rules.chip import chips
-from fabric.checks.rules.survey import Survey
+from fabric.checks.rules.survey import FabricView
 from fabric.qos import headroom
 from fabric.site.units import KB, MB
 from tests.support.static import changed_site
@@ -69,7 +69,7 @@ def test_longest_cables():
 @pytest.mark.parametrize(("second_class", "priorities"), [("{}", 1), ("classes: {oam: {lossless: true}}", 2)])
 def test_the_budget_of_a_full_switch(tmp_path, second_class, priorities):
     hosts = "Spine1: {data: {ports: [100GE1/0/1-32, 200GE1/0/1-4]}}"
-    (chip,) = chips(Survey(changed_site(tmp_path, second_class, "B", hosts=hosts, cabling=None)))
+    (chip,) = chips(FabricView(changed_site(tmp_path, second_class, "B", hosts=hosts, cabling=None)))
     # 2,312 KB if each port is rounded up to a whole KB rather than to a cell
     assert chip.typical_bytes / KB == pytest.approx(2312 * priorities, rel=0.01)
     assert (chip.typical_bytes <= 4 * MB) == (priorities == 1)

@@ -4,7 +4,7 @@ from fabric.servers.nic.judge import Evidence, judge_nics
 from fabric.servers.nic.pasted import read_pasted
 from fabric.servers.nic.ports import nic_ports
 from fabric.servers.nic.readback import read_output
-from fabric.servers.nic.settings import Name, Setting
+from fabric.servers.nic.settings import Name, NicSetting
 from fabric.site.load import load_site
 from tests.support.servers import SWITCH, Machine, server, write_mixed_site
 from tests.support.sites import write_site
@@ -239,10 +239,10 @@ def test_real_samples(samples, verify, ports, tmp_path, file, host, rename, expe
     text = (samples / "servers" / f"{file}.txt").read_text()
     code, _ = verify(host, a=text.replace(rename or "eth2", "eth2"))
     reading = read_pasted(tmp_path, host, ports[host]).readings[ports[host][0].name]
-    assert {key: reading[Setting(*key)] for key in expected} == expected
+    assert {key: reading[NicSetting(*key)] for key in expected} == expected
     assert code == {"mlnx_qos-reference-plan": 0, "hccn_tool-health-transcript": 3}.get(file, 1)
 
 
 def test_dcb_prints_known_dscps_by_name():
     reading = read_output("", "dscp-prio CS3:4 AF31:3 EF:5 25:6")
-    assert [reading[Setting(Name.DSCP_PRIORITY, dscp)] for dscp in (24, 26, 46, 25)] == [4, 3, 5, 6]
+    assert [reading[NicSetting(Name.DSCP_PRIORITY, dscp)] for dscp in (24, 26, 46, 25)] == [4, 3, 5, 6]

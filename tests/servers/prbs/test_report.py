@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fabric.servers.prbs.readiness import Chip, read_chips
+from fabric.servers.prbs.readiness import NpuChip, read_chips
 from fabric.servers.prbs.results import judge_results, results_of
 from tests.support.servers import write_ub_site
 
@@ -148,7 +148,7 @@ def test_a_later_format_is_refused(report):
 def test_boards_with_two_chips_print_the_physical_id():
     output = "NPU ID  Chip ID  Chip Logic ID  Chip Phy-ID  Chip Name\n"
     output += "1 0 0 2 Ascend\n1 1 1 3 Ascend\n1 2 - - Mcu\n"
-    assert read_chips(output) == {2: Chip(1, 0), 3: Chip(1, 1)}
+    assert read_chips(output) == {2: NpuChip(1, 0), 3: NpuChip(1, 1)}
 
 
 @pytest.mark.parametrize(("file", "errors", "ber"), [("table", 1540, 4.583e-9), ("json", 780, 2.321e-9)])
@@ -164,4 +164,4 @@ def test_the_other_samples(report, samples):
     conditions = [lane["condition"] for lane in result["lanes"]]
     assert (result["device"], conditions) == (3, ["pass", "too-many-errors", "saturated", "weak-signal"])
     chips = read_chips((samples / "servers" / "hccn_tool-health-transcript.txt").read_text())
-    assert chips == {number: Chip(number, number) for number in range(8)}
+    assert chips == {number: NpuChip(number, number) for number in range(8)}

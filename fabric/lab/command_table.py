@@ -2,9 +2,9 @@
 
 from fabric.lab.commands import buffers, ecn, foreign, interfaces, pfc, qos, session, transactions
 from fabric.lab.displays import configuration, counters, lossless, system
-from fabric.lab.registry import Table
+from fabric.lab.registry import CommandTable
 
-ALL_COMMANDS = Table(
+ALL_COMMANDS = CommandTable(
     *(module.COMMANDS for module in (buffers, ecn, foreign, interfaces, pfc, qos, session, transactions)),
     *(module.COMMANDS for module in (configuration, counters, lossless, system)),
 )
