@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fabric.findings import Finding, Place
 from fabric.qos.exclusions import Exclusion, exclusions, has_line
+from fabric.qos.settings import PORT_SETTINGS
 from fabric.qos.state import BUFFERS, Interface, State
 from fabric.site.dialects import Dialect
 from fabric.site.model import Switch
@@ -31,8 +32,8 @@ def _excluded(dialect: Dialect, running: State, wanted: State) -> Iterator[_Conf
     """A pair that the switch holds already is evidently none that it refuses."""
     found = list(exclusions(dialect, wanted))
     standing = set(exclusions(dialect, running)) if found else set()
-    ports: dict[tuple[str, str, str], list[str]] = {}
-    for line, excludes, keep, port in (*found, *_frozen(running, wanted)):
+    ports: dict[tuple[str, str, str | None], list[str]] = {}
+    for line, excludes, keep, port in (*found, *_frozen(dialect, running, wanted)):
         if (line, excludes, keep, port) not in standing:
             ports.setdefault((line, excludes, keep), []).extend([port] if port else [])
     for (line, excludes, keep), names in ports.items():
@@ -43,18 +44,19 @@ def _excluded(dialect: Dialect, running: State, wanted: State) -> Iterator[_Conf
         )
 
 
-def _frozen(running: State, wanted: State) -> Iterator[Exclusion]:
-    """Lines under which a setting may stay as it is, but not change."""
+def _frozen(dialect: Dialect, running: State, wanted: State) -> Iterator[Exclusion]:
+    """Lines under which a setting may stay as it is, or go, but not be set."""
     for name, old in running.interfaces.items():
         new = wanted.interfaces[name]
-        if old.foreign and has_line(old, "dcb ets enable") and _shares(old) != _shares(new):
-            yield Exclusion("dcb ets enable", "the plan's scheduling", "scheduling", name)
+        for setting in PORT_SETTINGS if old.foreign else ():
+            for line in (line for line in setting.excluded_by if has_line(old, line)):
+                if any(
+                    edit.command and not edit.command.startswith("undo ")
+                    for edit in setting.edits(dialect, old, new)
+                ):
+                    yield Exclusion(line, setting.label, setting.keep, name)
         if running.pfc_disabled and new.pfc and _pauses(old) != _pauses(new):
             yield Exclusion("dcb pfc global disable", "adding or changing PFC on a port", "pfc", name)
-
-
-def _shares(interface: Interface) -> list[tuple[str, int]]:
-    return [(queue.scheduling, queue.weight) for queue in interface.queues]
 
 
 def _pauses(interface: Interface) -> list[object]:

@@ -231,6 +231,7 @@ THRESHOLDS = PortSetting(
     declared=always,
     planned=_planned,
     edits=_edits,
+    excluded_by=(),
     loses=_moves_headroom,
     limits=buffer_limits.of_thresholds,
     recover=_votes,

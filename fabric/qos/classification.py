@@ -70,6 +70,7 @@ TRUST = PortSetting(
     planned=_trusting,
     on_trunk=True,
     edits=_trust_edits,
+    excluded_by=(),
     loses=_reclassifies,
     limits=nothing,
     recover=_trust_votes,
@@ -103,6 +104,7 @@ DOMAIN = PortSetting(
     planned=lambda port, plan: port._replace(domain=plan.policy.names.diffserv_domain),
     on_trunk=True,
     edits=_domain_edits,
+    excluded_by=(),
     loses=never,  # `TRUST` judges it
     limits=nothing,
     recover=_domain_votes,

@@ -254,6 +254,7 @@ SHUTDOWN = PortSetting(
     declared=never,  # only a change shuts a port, and opens it again
     planned=lambda port, _: port,
     edits=_shutdown_edits,
+    excluded_by=(),
     loses=never,  # it has an impact of its own
     limits=nothing,
     recover=nothing,

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from fabric.qos.state import CONTROL_QUEUES, Interface, State
 from fabric.site.dialects import Dialect
 
-_EXCLUDE_PFC = ("flow-control", "mac-security-profile", "abs-pfc enable")
 _MICE_QUEUE = re.compile(r"assign queue (\d) adjust mice-flow")
 _MICE_PRIORITY = 1
 
@@ -15,7 +14,7 @@ _MICE_PRIORITY = 1
 class Exclusion(NamedTuple):
     line: str
     excludes: str
-    keep: str  # the feature that the plan could leave alone instead
+    keep: str | None  # the feature that the plan could leave alone instead
     port: str | None = None
 
 
@@ -36,8 +35,6 @@ def has_line(holder: State | Interface, start: str) -> bool:
 
 
 def _on_port(dialect: Dialect, state: State, interface: Interface) -> Iterator[Exclusion]:
-    if interface.pfc:
-        yield from (Exclusion(line, "PFC", "pfc") for line in _EXCLUDE_PFC if has_line(interface, line))
     if dialect.mice_flows_exclude_pfc and has_line(interface, "mice-elephant-flow enable"):
         taken = {int(found[1]) for found in map(_MICE_QUEUE.match, state.foreign) if found}
         for priority in sorted(state.lossless(interface).keys() & {*taken, _MICE_PRIORITY}):

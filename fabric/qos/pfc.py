@@ -52,6 +52,7 @@ BINDING = PortSetting(
     declared=always,
     planned=lambda port, plan: port._replace(pfc=PfcBinding() if plan.policy.lossless else None),
     edits=_binding_edits,
+    excluded_by=("flow-control", "mac-security-profile", "abs-pfc enable"),
     loses=lambda port: bool(port.protected) and port.old.pfc != port.new.pfc,
     limits=nothing,
     recover=nothing,  # the ports that have it are the managed ones

@@ -96,7 +96,7 @@ def _votes(port: RunningPort) -> Iterator[Vote]:
 
 SCHEDULING = PortSetting(
     fields=("Queue.scheduling", "Queue.weight"),
-    label="scheduling",
+    label="the plan's scheduling",
     key=("classes",),
     keep="scheduling",
     stage="queues",
@@ -107,6 +107,7 @@ SCHEDULING = PortSetting(
     declared=always,
     planned=_planned,
     edits=_edits,
+    excluded_by=("dcb ets enable",),
     loses=_loses,
     limits=_limits,
     recover=_votes,

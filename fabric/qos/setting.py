@@ -77,6 +77,7 @@ class PortSetting(Setting):
     declared: Callable[[Policy], bool]  # otherwise it stays as it runs
     planned: Callable[[Interface, PortPlan], Interface]
     edits: Callable[[Dialect, Interface, Interface], Iterable[Edit]]
+    excluded_by: tuple[str, ...]  # other lines of the port, beside which the switch refuses it
     on_trunk: bool = False  # a trunk's member refuses it
 
     def is_owned(self, policy: Policy) -> bool:

@@ -104,6 +104,7 @@ MARKING = PortSetting(
     declared=lambda policy: policy.ecn is not None,
     planned=_marking,
     edits=_marking_edits,
+    excluded_by=(),
     loses=never,
     limits=ecn_limits.of_markings,
     recover=_marking_votes,
