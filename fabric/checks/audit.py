@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from fabric.checks import causes, static
-from fabric.checks.proofs import Scope, proof
+from fabric.checks.codes import declared
+from fabric.checks.proofs import Scope, Tally
 from fabric.checks.rules.survey import Result
 from fabric.checks.sources import with_source
 from fabric.checks.waivers import apply_waivers
@@ -56,16 +57,16 @@ class Audit:
         change = plan_change(self._site, switch, reading)
         own = (each for each in change.findings if each.code != "risky-line")  # the rules judge those lines
         wanted = self._states.shared(change.wanted, reading.forwarding)
-        return wanted, [*map(_as_proof, own), *drift(self._site, change)]
+        return wanted, [*map(_as_running, own), *drift(self._site, change)]
 
-    def conclude(self, hosts: Sequence[str], displayed: Sequence[Result | Proof]) -> Verdict:
+    def conclude(self, hosts: Sequence[str], displayed: Sequence[Result | Proof], tally: Tally) -> Verdict:
         """The whole verdict, with what was found in the displays."""
         site = self._site
         audited = Verdict.of(static.judge(site, hosts, self._running))
-        results = [*self._results, *(each for each in displayed if not isinstance(each, Proof))]
+        tally.note(self._results)
         ports = sum(len(site.switches[name].ports) for name in hosts)
         compared = {switch.name: switch.ports for switch in self._compared}
-        as_planned = proof("drift", "ports", Scope(ports, compared), results)
+        as_planned = tally.proof("drift", Scope(ports, compared))
 
         own = apply_waivers(site, Verdict.of([as_planned, *self._results], hosts))
         audited = apply_waivers(site, audited)
@@ -99,12 +100,6 @@ def _has_drift(findings: Iterable[Finding]) -> bool:
     return any(finding.code == "drift" for finding in findings)
 
 
-def _as_proof(finding: Finding) -> Finding:
-    """A change can go ahead while PFC is off globally, but such a switch is not lossless."""
-    return replace(finding, severity="error") if finding.code == "pfc-disabled" else finding
-
-
 def _as_running(finding: Finding) -> Finding:
-    """A cycle that only further link failures would close is a remark on the design, which `check` weighs."""
-    hypothetical = (finding.code, finding.severity) == ("buffer-cycle", "warning")
-    return replace(finding, severity="info") if hypothetical else finding
+    warned = finding.severity == "warning"
+    return replace(finding, severity=declared(finding.code).running_warning) if warned else finding

@@ -3,18 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from fabric.checks.codes import codes_where, declared
 from fabric.findings import Finding, Place
-
-# By consequence: the errors that explain it, where they hold at the same place.
-_CAUSES = {
-    "roce-not-lossless": ("pfc-disabled",),
-    "ecn-mode-conflict": ("pfc-disabled",),
-    "too-many-lossless": ("roce-not-lossless",),
-    "strict-over-lossless": ("roce-not-lossless",),
-    "ecn-absent": ("roce-not-lossless",),
-    "link-qos-mismatch": ("pfc-disabled", "roce-not-lossless", "trust-incomplete"),
-    "host-qos-mismatch": ("pfc-disabled", "roce-not-lossless", "trust-incomplete"),
-}
 
 FarEnd = Callable[[Place], Place]
 
@@ -34,7 +24,8 @@ def fold_drift(
 
 def fold_consequences(findings: Iterable[Finding], far_end: FarEnd) -> list[Finding]:
     found = list(findings)
-    for code, explaining in _CAUSES.items():
+    for code in codes_where(lambda check: bool(check.follows_from)):
+        explaining = declared(code).follows_from
         if consequences := [finding for finding in found if finding.code == code]:
             errors = [each for each in found if each.code in explaining and each.severity == "error"]
             causes = _Causes(errors, far_end)
@@ -65,7 +56,11 @@ class _Causes:
         return [replace(finding, where=left)] if left else []
 
     def _cause(self, place: Place, code: str, whole_host: bool) -> int | None:
-        ends = (place, self._far_end(place)) if code.endswith("-qos-mismatch") else (place,)
+        ends = (
+            (place, self._far_end(place))
+            if declared(code).places in ("both ends", "server and port")
+            else (place,)
+        )
         candidates = [self._at.get(end) for end in (*ends, *(Place(end.host) for end in ends))]
         candidates += [self._on.get(end.host) for end in ends if whole_host]
         return next((number for number in candidates if number is not None), None)

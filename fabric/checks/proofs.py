@@ -1,10 +1,11 @@
 """What the checks proved: whatever a check could judge, and none of its results names."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from fabric.checks.codes import explanations
+from fabric.checks.codes import declared, explanations
 from fabric.checks.rules.survey import FabricView, Result
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Verdict
 from fabric.site.model import Site
@@ -21,28 +22,48 @@ class Scope(NamedTuple):
     judged: Ports
 
 
-def proof(code: str, unit: str, scope: Scope, results: Iterable[Result]) -> Proof:
-    """`results` are taken before waivers, so that a waived place does not count as right."""
-    doubted: set[Place] = set()
-    for result in results:
-        if result.code == code and (isinstance(result, NotEvaluated) or result.severity != "info"):
-            if not result.where:
-                return Proof(code, 0, scope.total, unit)
-            doubted.update(result.where)
-    wholly = {host for host, port in doubted if port is None}
-    right = {host: set(scope.judged[host]) for host, _ in doubted if host in scope.judged}
-    for host, port in doubted:
-        right.get(host, set()).difference_update((port, None))
-    count = sum(len(right.get(host, ports)) for host, ports in scope.judged.items() if host not in wholly)
-    return Proof(code, count, scope.total, unit)
+class Tally:
+    """A check proves the places that it covers, unless a result names them or its evidence is in doubt."""
+
+    def __init__(self) -> None:
+        self._covered: dict[str, dict[str, set[str | None]]] = defaultdict(lambda: defaultdict(set))
+        self.doubted: dict[str, set[Place | None]] = defaultdict(set)  # by code; None stands for everywhere
+
+    def cover(self, code: str, host: str, ports: Iterable[str | None]) -> None:
+        self._covered[code][host].update(ports)
+
+    def doubt(self, codes: Iterable[str], place: Place) -> None:
+        for code in codes:
+            self.doubted[code].add(place)
+
+    def note(self, results: Iterable[Result]) -> None:
+        """Before waivers, so that a waived place does not count as right."""
+        for result in results:
+            if isinstance(result, NotEvaluated) or result.severity != "info":
+                self.doubted[result.code].update(result.where or [None])
+
+    def proof(self, code: str, scope: Scope, down: Iterable[Place] = ()) -> Proof:
+        lost: dict[str, set[str | None]] = defaultdict(set)
+        for host, port in filter(None, (*self.doubted[code], *down)):
+            lost[host].update(scope.judged.get(host, ()) if port is None else (port, None))
+        count = sum(
+            len(set(ports) - lost[host] if host in lost else ports) for host, ports in scope.judged.items()
+        )
+        return Proof(code, 0 if None in self.doubted[code] else count, scope.total, declared(code).counts)
+
+    def proofs(self, down: Collection[Place]) -> Iterator[Proof]:
+        for code, ports in self._covered.items():
+            scope = Scope(sum(map(len, ports.values())), ports)
+            yield self.proof(code, scope, down if declared(code).counts == "ports" else ())
 
 
 def of_rules(survey: FabricView, names: Collection[str], results: Collection[Result]) -> Iterator[Proof]:
     """One for each rule of `check` that declares what it counts. One that `needs` more is not for a plan."""
-    scopes = _scopes(survey, names)
+    scopes, tally = _scopes(survey, names), Tally()
+    tally.note(results)
     for check in explanations().values():
-        if check.counts and "(check)" in check.topic and not (survey.planned and check.needs):
-            yield proof(check.code, check.counts, scopes[check.counts], results)
+        if check.counts and check.offline and not (survey.planned and check.needs):
+            yield tally.proof(check.code, scopes[check.counts])
 
 
 def _scopes(survey: FabricView, names: Collection[str]) -> dict[str, Scope]:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from fabric.checks.codes import declared
 from fabric.findings import Finding
 from fabric.site.model import Link, Site
-
-_ABOUT_CABLES = ("headroom-short", "length-assumed", "buffer-cycle", "cabling-irregular")
 
 
 def with_source(site: Site, finding: Finding, planned: bool) -> Finding:
@@ -16,17 +15,19 @@ def with_source(site: Site, finding: Finding, planned: bool) -> Finding:
     """
     if finding.source or not finding.where:
         return finding
-    if finding.code in _ABOUT_CABLES and (link := _telling_cable(site, finding)):
+    if link := _telling_cable(site, finding):
         return replace(finding, source=link.source)
     switch = site.switches.get(finding.where[0].host)
     return replace(finding, source=switch.source) if switch and planned else finding
 
 
 def _telling_cable(site: Site, finding: Finding) -> Link | None:
-    links = _cables(site, finding)
-    if finding.code == "headroom-short":  # the longest, or else one between switches, which is assumed to be
+    links, which = _cables(site, finding), declared(finding.code).cable
+    if which == "longest":  # or else one between switches, which is assumed to be
         return max(links, key=lambda link: (link.length_m or 0, _joins_switches(site, link)), default=None)
-    return next((link for link in links if finding.code != "length-assumed" or link.length_m is None), None)
+    return (
+        next((link for link in links if which == "first" or link.length_m is None), None) if which else None
+    )
 
 
 def _cables(site: Site, finding: Finding) -> Iterator[Link]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from fabric.checks import proofs
+from fabric.checks.codes import codes_where, declared
 from fabric.checks.mesh import Mesh
 from fabric.checks.rules import (
     advice,
@@ -38,7 +39,6 @@ from fabric.vrp.snapshot import Snapshot, reading_of
 
 _PORT_RULES = (classification.port_rules, scheduling.port_rules, ecn.port_rules, device.port_rules)
 _SWITCH_RULES = (ecn.switch_rules, deadlock.switch_rules, device.switch_rules)
-_NEED_CABLING = ("link-qos-mismatch", "cabling-irregular", "buffer-cycle", "no-redundancy")
 
 
 def impossibilities(site: Site) -> list[Finding]:
@@ -81,21 +81,25 @@ def check_plan(site: Site, switches: Sequence[Switch] | None = None) -> Verdict:
 def check_snapshots(site: Site, snapshots: Mapping[str, Snapshot]) -> Verdict:
     """Audit backups. One that cannot be read is unknown."""
     readings: dict[str, Reading] = {}
-    unread: list[Result] = []
+    unread: list[Finding] = []
     for name, snapshot in snapshots.items():
-        # No display can change this verdict, which rests on the configuration alone.
-        unread += (
-            NotEvaluated(
-                "effective-state", each.message if isinstance(each, Finding) else each.reason, each.where
-            )
-            for each in snapshot.passed_over
-        )
         try:
             readings[name] = reading_of(snapshot)
         except UnknownError as error:
             unread += error.findings
     switches = [site.switches[name] for name in snapshots]
-    return proofs.require_proof(check(site, switches, readings) + Verdict.of(unread))
+    return proofs.require_proof(check(site, switches, readings) + passed_over(snapshots) + Verdict.of(unread))
+
+
+def passed_over(snapshots: Mapping[str, Snapshot]) -> Verdict:
+    """The displays that were not read, for a verdict that rests on the configuration alone."""
+    return Verdict.of(
+        NotEvaluated(
+            "effective-state", each.message if isinstance(each, Finding) else each.reason, each.where
+        )
+        for snapshot in snapshots.values()
+        for each in snapshot.passed_over
+    )
 
 
 def require_sound(site: Site, switches: Sequence[Switch] | None = None) -> Verdict:
@@ -190,7 +194,8 @@ def _buffers(survey: FabricView) -> Iterator[Result]:
 def _fabric(survey: FabricView) -> Iterator[Result]:
     site = survey.site
     if not site.fabric_links:
-        yield from (NotEvaluated(code, "there is no cabling") for code in _NEED_CABLING)
+        for code in codes_where(lambda check: check.needs_cabling):
+            yield NotEvaluated(code, "there is no cabling")
         return
     mesh, kinds = Mesh.of(site), links.link_kinds(survey)
     yield from links.mismatches(kinds)
@@ -205,7 +210,7 @@ def _about(site: Site, names: set[str], results: Iterable[Result]) -> Iterator[R
         if not others or not result.where:
             yield result
         elif any(place.host in names for place in result.where):
-            whole = result.code in ("link-qos-mismatch", "buffer-cycle")
+            whole = declared(result.code).places in ("both ends", "cycle")
             where = tuple(place for place in result.where if whole or place.host not in others)
             yield (
                 replace(result, where=where) if isinstance(result, Finding) else result._replace(where=where)

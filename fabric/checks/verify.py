@@ -5,14 +5,16 @@ from dataclasses import replace
 from statistics import median
 
 from fabric.checks.audit import Audit
+from fabric.checks.codes import codes_where
 from fabric.checks.live import counters, effective, pauses
 from fabric.checks.live.cabling import CableCheck
 from fabric.checks.live.diagnosis import Diagnosis, PortRates
-from fabric.checks.live.sample import Key, Result, Sample
-from fabric.checks.live.traffic import RATE_CHECKS, Traffic, measure, standing_rates
-from fabric.checks.proofs import require_proof
+from fabric.checks.live.sample import Key, Sample
+from fabric.checks.live.traffic import Traffic, measure, standing_rates
+from fabric.checks.proofs import Tally, require_proof
+from fabric.checks.rules.survey import Result
 from fabric.errors import UnknownError
-from fabric.findings import NotEvaluated, Place, Proof, Verdict
+from fabric.findings import NotEvaluated, Place, Verdict
 from fabric.site.model import Site, Switch
 from fabric.vrp.reading import Reading
 from fabric.vrp.snapshot import Snapshot, reading_of
@@ -62,7 +64,8 @@ class _Examination:
     """Takes one switch at a time, and keeps only what the checks on the whole fabric need."""
 
     def __init__(self, site: Site, interval_s: float | None, read: Reader) -> None:
-        self.results: list[Result | Proof] = []
+        self.results: list[Result] = []
+        self._tally = Tally()
         self._site, self._interval_s, self._read = site, interval_s, read
         self._audit = Audit(site)
         self._survey = CableCheck(site)
@@ -78,7 +81,9 @@ class _Examination:
             where = (Place(switch.name),)
             self.results += (replace(finding, where=finding.where or where) for finding in error.findings)
             if not (snapshot.is_backup or snapshot.failure):  # a storm needs no configuration to be traced
-                self._add_displays(Sample(switch, snapshot), earlier, _planned_queues(self._site, switch))
+                self._add_displays(
+                    Sample(switch, snapshot, self._tally), earlier, _planned_queues(self._site, switch)
+                )
 
     def _add_read(
         self, switch: Switch, reading: Reading, snapshot: Snapshot, earlier: Snapshot | None
@@ -90,7 +95,7 @@ class _Examination:
         if snapshot.is_backup and earlier is None:
             self.results.append(NotEvaluated("effective-state", _ONLY_A_BACKUP, (Place(switch.name),)))
             return
-        sample = Sample(switch, snapshot)
+        sample = Sample(switch, snapshot, self._tally)
         lossless = effective.lossless_queues(switch, reading.state, wanted)
         effective.check(sample, reading, lossless)
         self._add_displays(sample, earlier, lossless)
@@ -100,22 +105,22 @@ class _Examination:
         self._down.update(Place(sample.switch.name, port) for port in sample.down)
         if lossless:
             self._add_counters(sample, earlier, lossless)
-        self.results += sample.results()
+        self.results += sample.results
 
     def _add_counters(self, sample: Sample, earlier: Snapshot | None, lossless: counters.Lossless) -> None:
         traffic = None
         if earlier is None:
-            for code in RATE_CHECKS:
+            for code in codes_where(lambda check: check.samples == "two"):
                 sample.skip(code, _ONE_SAMPLE)
         elif earlier.failure:
             cause = earlier.failure
             sample.report(cause.code, "unknown", f"in the earlier sample, {cause.message}", cause.help)
         else:
-            old = Sample(sample.switch, earlier, "in the earlier sample, ")
+            old = Sample(sample.switch, earlier, self._tally, "in the earlier sample, ")
             if traffic := measure(old, sample, lossless, self._site.plan.thresholds, self._interval_s):
                 counters.check(self._site, old, sample, traffic, lossless)
                 self._traffic[sample.switch.name] = traffic
-            self.results += old.results()
+            self.results += old.results
         if traffic:
             self._ports += traffic.rates.values()
         else:
@@ -123,8 +128,11 @@ class _Examination:
             self._ports += standing_rates(sample)
 
     def conclude(self, hosts: tuple[str, ...]) -> Diagnosis:
-        findings, storms = pauses.check(self._site, self._traffic, self._down)
-        verdict = self._audit.conclude(hosts, [*findings, *self.results, *self._survey.results()])
+        tally = self._tally
+        findings, storms = pauses.check(self._site, self._traffic, self._down, tally)
+        tally.note([*findings, *self.results])
+        displayed = [*findings, *self.results, *tally.proofs(self._down), *self._survey.results(tally)]
+        verdict = self._audit.conclude(hosts, displayed, tally)
         intervals = [traffic.seconds for traffic in self._traffic.values()]
         return Diagnosis(
             require_proof(verdict),

@@ -4,17 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 
+from fabric.checks.codes import declared
 from fabric.findings import Finding, NotEvaluated, Verdict
 from fabric.site.model import Site
 from fabric.site.patterns import any_match, as_meant
 from fabric.site.plan import Waiver
-
-# An error with one of these codes is something that a switch refuses, or that cannot exist.
-IMPOSSIBLE = frozenset(
-    {"dscp-conflict", "value-unsupported", "cabling-invalid", "deadlock-timers", "ecn-mode-conflict"}
-)
-# Older plans waive every unmanaged line under one code.
-_ALSO_WAIVED_BY = {"risky-line": "unknown-line"}
 
 
 def apply_waivers(site: Site, verdict: Verdict, today: date | None = None) -> Verdict:
@@ -35,14 +29,15 @@ def _as_meant(site: Site, waiver: Waiver) -> Waiver:
 
 
 def _can_waive(finding: Finding) -> bool:
-    return finding.severity != "unknown" and not (finding.severity == "error" and finding.code in IMPOSSIBLE)
+    impossible = finding.severity == "error" and declared(finding.code).waivable != "yes"
+    return finding.severity != "unknown" and not impossible
 
 
 def _waive(
     site: Site, waivers: list[Waiver], finding: Finding, today: date
 ) -> Iterator[Finding | NotEvaluated]:
     for index, waiver in enumerate(waivers):
-        if waiver.code not in (finding.code, _ALSO_WAIVED_BY.get(finding.code)):
+        if waiver.code not in (finding.code, declared(finding.code).also_waived_by):
             continue
         if not waiver.reason.strip() or not _can_waive(finding):
             continue

@@ -49,6 +49,8 @@ class Dialect:
     interval_in_profile: bool = False  # the deadlock interval is typed in the PFC profile's view
     recovery: Recovery | None = None  # the default, where the behaviour can be set
     demands_discard: bool = False  # of every switch in its fabric
+    groups_all_uplinks: bool = False  # deadlock prevention needs every uplink in an uplink group
+    statistics_confirmed: bool = True  # otherwise the switch may refuse the displays of queues, ECN and drops
     low_latency: bool = False  # and with it dynamic ECN
     ai_ecn_queues: int | None = None  # how many can be assigned; None: the switch takes its PFC queues
     ecn_queues: range = QUEUES
@@ -72,6 +74,7 @@ V200 = Dialect(
     max_priorities=8,
     deadlock_needs_shutdown=True,
     interval_in_profile=True,
+    statistics_confirmed=False,
     low_latency=True,
 )
 V300_A = Dialect(
@@ -90,6 +93,7 @@ V300_A = Dialect(
     deadlock_in_ticks=False,
     recovery="discard",
     demands_discard=True,
+    groups_all_uplinks=True,
     ai_ecn_queues=2,
     ecn_queues=range(6),
     ecn_bytes=range(128, 16_000_001),

@@ -16,7 +16,7 @@ _LARGEST_CELL, _LARGEST_BUFFER = 320, KB**3  # where the catalogue does not say
 
 
 def check(sample: Sample, lossless: Mapping[Key, Queue]) -> None:
-    sample.tally.cover("buffer-unusable", (port for port, _ in lossless))
+    sample.cover("buffer-unusable", lossless)
     rows = sample.table(show.PFC_BUFFER, displays.pfc_buffer)
     if rows is None:
         return

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from fabric.checks.codes import explanations
-from fabric.checks.live.evidence import Tally
+from fabric.checks.codes import declared
 from fabric.checks.live.neighbors import Neighbors
-from fabric.checks.live.sample import Result, Sample
+from fabric.checks.live.sample import Sample
+from fabric.checks.proofs import Tally
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity
 from fabric.qos.state import State
 from fabric.site.model import Link, Site
@@ -26,7 +26,7 @@ class CableCheck:
         self._neighbors = Neighbors(site)
         self._speaking: set[str] = set()
         self._unplanned: dict[frozenset[Place], Cable] = {}
-        self._tallies: dict[str, Tally] = {}
+        self._cables: set[Link] = set()
         self._confirmed: set[Link] = set()
         self._vague: dict[Place, str] = {}  # heard, without proof, and why
         self._silent: list[Place] = []  # cabled, not known to be down, and without a neighbour
@@ -37,7 +37,7 @@ class CableCheck:
         if not self._site.links:
             sample.skip(CODE, "there is no cabling to compare with LLDP; `fabricc discover` writes one")
             return
-        self._tallies[host] = sample.tally
+        self._cables.update(self._site.cables[host].values())
         cabled, links = self._site.cables[host], sample.links or {}
         self._down |= {
             Place(host, port): links[port].state for port in cabled if port and port in sample.down
@@ -89,7 +89,7 @@ class CableCheck:
             if (near not in right or outweighs) and isinstance(near.port, Port):
                 self._unplanned.setdefault(frozenset((near, far)), (near, far))
 
-    def results(self) -> Iterator[Result]:
+    def results(self, tally: Tally) -> Iterator[Finding | NotEvaluated | Proof]:
         faulty: set[Link] = set()
         for cables, links in _tangles(list(self._unplanned.values()), self._neighbors.planned):
             faulty.update(links)
@@ -108,15 +108,10 @@ class CableCheck:
         for near, doubt in self._vague.items():
             if (link := self._neighbors.planned[near]) not in self._confirmed and link not in faulty:
                 yield NotEvaluated(CODE, f"{doubt}, so the cable is unproved", (near,))
-        yield self._proof(self._confirmed - faulty)
-
-    def _proof(self, confirmed: set[Link]) -> Proof:
-        """A cable with a wrong speed or damaged frames is not right, even if it leads to the right port."""
-        cables = {link for host in self._tallies for link in self._site.cables[host].values()}
-        right = cables & confirmed
-        for host, tally in self._tallies.items():
-            right.difference_update(map(self._site.cables[host].get, tally.doubted(CODE)))
-        return Proof(CODE, len(right), len(cables), explanations()[CODE].counts)
+        # A cable with a wrong speed or damaged frames is not right, even if it leads to the right port.
+        doubted = {self._site.cables[host].get(port) for host, port in filter(None, tally.doubted[CODE])}
+        right = (self._cables & self._confirmed) - faulty - doubted
+        yield Proof(CODE, len(right), len(self._cables), declared(CODE).counts)
 
     def _dead(self, link: Link) -> Finding:
         cable = (link.a, link.b)

@@ -39,7 +39,7 @@ def check_standing(site: Site, sample: Sample, lossless: Lossless) -> None:
 
 def _standing_pauses(site: Site, sample: Sample, lossless: Lossless) -> None:
     for code in ("deadlock-detected", "pause-rate-high"):
-        sample.tally.cover(code, (port for port, _ in lossless))
+        sample.cover(code, lossless)
     limits, links, speeds = site.plan.thresholds, sample.links or {}, port_speeds(sample)
     for key, row in (sample.pfc or {}).items():
         received, transmitted = row.received_rate or 0, row.transmitted_rate or 0
@@ -79,7 +79,7 @@ def _standing_pauses(site: Site, sample: Sample, lossless: Lossless) -> None:
 
 
 def check(site: Site, old: Sample, new: Sample, traffic: Traffic, lossless: Lossless) -> None:
-    new.tally.cover("deadlock-detected", (port for port, _ in lossless))
+    new.cover("deadlock-detected", lossless)
     _deadlocks(old, new, traffic)
     _late_pauses(site, new, traffic)
     refreshed = traffic.seconds >= TRIGGER_REFRESH_S
@@ -87,7 +87,6 @@ def check(site: Site, old: Sample, new: Sample, traffic: Traffic, lossless: Loss
     losses.check(old, new, traffic, lossless, site.plan.thresholds)
     load.check(site, new, traffic)
     _wrong_queue(site, new, traffic)
-    new.tally.include_doubts(old.tally)
     paused = any(rates.received_rate or rates.transmitted_rate for rates in traffic.rates.values())
     if traffic.rates and not paused and not any(rates.load for rates in traffic.rates.values()):
         seen = "carried nothing" if traffic.loads else "saw no pause"
@@ -148,7 +147,7 @@ def _wrong_queue(site: Site, sample: Sample, traffic: Traffic) -> None:
         if not queues or _has_bulk_class(applied.policy, limits.busy_share):
             continue
         served = [port for port in ports if faces_server(site, host, port)]
-        sample.tally.cover("wrong-queue", served)
+        sample.tally.cover("wrong-queue", sample.switch.name, served)
         for port in served:
             loads = traffic.loads.get(port)
             if not loads or (total := sum(loads)) <= limits.busy_share:

@@ -86,7 +86,7 @@ def _negotiation(sample: Sample, state: State, lossless: Lossless) -> None:
     """In `mode auto`, PFC is off unless DCBX succeeds, and the configuration looks the same."""
     bindings = {port: state.interfaces[port].pfc for port, _ in lossless}
     negotiating = {port for port, pfc in bindings.items() if pfc and pfc.mode == "auto"}
-    sample.tally.cover("pfc-not-negotiated", negotiating)
+    sample.tally.cover("pfc-not-negotiated", sample.switch.name, negotiating)
     rows = sample.table(show.DCB, displays.dcb, optional=not negotiating)
     if rows is None:
         return
@@ -123,7 +123,7 @@ def _priorities(sample: Sample, lossless: Lossless) -> None:
 
 
 def _triggers(sample: Sample, state: State, lossless: Lossless) -> None:
-    sample.tally.cover("pfc-auto-disabled", (port for port, _ in lossless))
+    sample.cover("pfc-auto-disabled", lossless)
     if sample.triggers is None:
         return
     for key in lossless:
@@ -157,7 +157,7 @@ def _trigger_threshold(sample: Sample, state: State, row: statistics.TriggerRow)
 def _ai_ecn(sample: Sample, state: State, lossless: Lossless) -> None:
     assigned = sample.switch.dialect.ai_ecn_queues is not None
     expected = {key: None for key in lossless if not assigned or key[1] in state.ai_queues}
-    sample.tally.cover("ecn-state-wrong", (port for port, _ in expected))
+    sample.cover("ecn-state-wrong", expected)
     rows = sample.table(show.AI_ECN, displays.active_ai_ecn)
     if rows is None:
         return
@@ -209,7 +209,7 @@ def _static_ecn(sample: Sample, state: State) -> None:
         for number, queue in enumerate(state.interfaces[port].queues)
         if queue.ecn and queue.drop_profile in profiles
     }
-    sample.tally.cover("ecn-state-wrong", (port for port, _ in curves))
+    sample.cover("ecn-state-wrong", curves)
     rows = sample.table(show.ECN_THRESHOLDS, statistics.ecn_thresholds) if curves else None
     if rows is None:
         return
@@ -238,7 +238,7 @@ def _same_curve(curve: Curve, row: statistics.EcnThreshold) -> bool:
 
 def _unsaved(sample: Sample, reading: Reading) -> None:
     code = "unsaved-or-pending"
-    sample.tally.cover(code, [sample.switch.name])
+    sample.tally.cover(code, sample.switch.name, [None])
     reply = sample.snapshot.outputs.get(show.UNSAVED, "")
     unsaved = displays.differs_from_startup(reply)
     if unsaved is None:

@@ -32,7 +32,7 @@ def check_standing(site: Site, sample: Sample) -> None:
 def check(site: Site, sample: Sample, traffic: Traffic) -> None:
     _balance(site, sample, {port: sum(loads) for port, loads in traffic.loads.items()})
     marking = {rates.port: rates.mark_rate for rates in traffic.rates.values()}
-    sample.tally.cover("ecn-marks-heavy", marking)
+    sample.tally.cover("ecn-marks-heavy", sample.switch.name, marking)
     for port, mark_rate in marking.items():
         packet_rate = traffic.packet_rates.get(port, 0)
         if mark_rate and packet_rate * traffic.seconds >= _FEWEST_PACKETS:
@@ -59,7 +59,7 @@ def _balance(site: Site, sample: Sample, measured: Mapping[str, float]) -> None:
     groups = _equal_paths(site, sample)
     if not groups:
         return
-    sample.tally.cover("uplink-imbalance", (port for ports in groups for port in ports))
+    sample.tally.cover("uplink-imbalance", sample.switch.name, (port for ports in groups for port in ports))
     limits, links = site.plan.thresholds, sample.links or {}
     for ports in groups:
         percents = {port: links[port].out_percent for port in ports if port in links}

@@ -54,7 +54,7 @@ def _drop_rates(sample: Sample, lossless: Collection[Key]) -> None:
 
 
 def check(old: Sample, new: Sample, traffic: Traffic, lossless: Collection[Key], limits: Thresholds) -> None:
-    new.tally.cover("lossless-drop", (port for port, _ in lossless))
+    new.cover("lossless-drop", lossless)
     _egress_drops(new, traffic, lossless)
     _ingress_drops(old, new, traffic, lossless)
     _drop_rates(new, lossless)

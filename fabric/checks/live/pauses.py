@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping
 
 from fabric.checks.live.counters import faces_server
 from fabric.checks.live.diagnosis import Storm
-from fabric.checks.live.sample import Result
 from fabric.checks.live.storms import UNLISTED, Trace, trace
 from fabric.checks.live.traffic import QUEUE_COUNTER_LAG_S, Traffic
-from fabric.findings import Finding, Place, Proof, Severity
+from fabric.checks.proofs import Tally
+from fabric.findings import Finding, Place, Severity
 from fabric.site.model import Site
 
 _SPREAD_HOPS = 2
@@ -22,9 +22,9 @@ _HELP = {
 
 
 def check(
-    site: Site, traffic: Mapping[str, Traffic], down: Collection[Place]
-) -> tuple[list[Result], tuple[Storm, ...]]:
-    """The findings and proofs, and the storms that gave one, the widest first."""
+    site: Site, traffic: Mapping[str, Traffic], down: Collection[Place], tally: Tally
+) -> tuple[list[Finding], tuple[Storm, ...]]:
+    """The findings, and the storms that gave one, the widest first."""
     traces = trace(site, traffic, down)
     traces.sort(key=lambda found: (not found.stalled, -len(found.storm.servers), -len(found.storm.hops)))
     findings: list[Finding] = []
@@ -37,34 +37,24 @@ def check(
     findings += _high_rates(site, traffic, stalled)
     findings += _asymmetries(site, traffic)
     findings += _marks_without_cnp(site, traffic)
-    return [*findings, *_proofs(site, traffic, down, findings)], tuple(storms)
+    _cover(site, traffic, tally)
+    return findings, tuple(storms)
 
 
-def _proofs(
-    site: Site, traffic: Mapping[str, Traffic], down: Collection[Place], findings: list[Finding]
-) -> Iterator[Proof]:
-    for finding in findings:
-        for host, port in finding.where:
-            if host in traffic:
-                traffic[host].tally.doubt([finding.code], port)
+def _cover(site: Site, traffic: Mapping[str, Traffic], tally: Tally) -> None:
     has_cnp = bool(_cnp_queues(site))
     for host, measured in traffic.items():
         ports = {port for port, _ in (*measured.rates, *measured.blind) if port in measured.speeds}
+        for code in ("pause-storm", "pause-spreading", "pause-rate-high", "ecn-never-marks"):
+            tally.cover(code, host, ports)
         served = {port for port in ports if faces_server(site, host, port)}
-        far = {port: link.other(host).host for port, link in site.cables[host].items()}
-        covered = dict.fromkeys(
-            ("pause-storm", "pause-spreading", "pause-rate-high", "ecn-never-marks"), ports
-        ) | {
-            "slow-receiver": served,
-            "ecn-without-cnp": served if has_cnp else set(),
-            "pause-asymmetry": {
-                port
-                for port in ports
-                if (peer := traffic.get(far.get(port, ""))) and _overlap(measured.window, peer.window)
-            },
-        }
-        dark = {port for port in ports if Place(host, port) in down}
-        yield from (measured.tally.proof(code, own, dark) for code, own in covered.items())
+        tally.cover("slow-receiver", host, served)
+        tally.cover("ecn-without-cnp", host, served if has_cnp else ())
+        peers = {port: traffic.get(link.other(host).host) for port, link in site.cables[host].items()}
+        paired = (
+            port for port in ports if (peer := peers.get(port)) and _overlap(measured.window, peer.window)
+        )
+        tally.cover("pause-asymmetry", host, paired)
 
 
 def _of_trace(site: Site, traffic: Mapping[str, Traffic], found: Trace) -> Iterator[Finding]:

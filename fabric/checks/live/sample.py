@@ -5,33 +5,38 @@ from functools import cached_property
 from operator import itemgetter
 from typing import TypeVar
 
-from fabric.checks.live.evidence import Tally, checks_needing
+from fabric.checks.codes import codes_where
+from fabric.checks.proofs import Tally
 from fabric.errors import UnknownError
-from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Source
+from fabric.findings import Finding, NotEvaluated, Place, Severity, Source
 from fabric.site.model import Switch
 from fabric.vrp import commands as show
 from fabric.vrp import displays, statistics
 from fabric.vrp.snapshot import Snapshot
 from fabric.vrp.tables import DisplayRefusedError, NoTableError
 
-Result = Finding | NotEvaluated | Proof
 Key = tuple[str, int]  # port and queue
 Row = TypeVar("Row")
 Table = TypeVar("Table")
 Counts = TypeVar("Counts", displays.PfcRow, statistics.QueueRow)
 
 _REQUIRED = (show.DCB, show.PFC, show.PFC_BUFFER, show.AI_ECN)
-_V300_ONLY = (show.TRIGGERS, show.ECN_THRESHOLDS, show.QUEUES, show.MARKS, show.INGRESS_DROPS)
+_STATISTICS = (show.TRIGGERS, show.ECN_THRESHOLDS, show.QUEUES, show.MARKS, show.INGRESS_DROPS)
 
 
 class Sample:
-    def __init__(self, switch: Switch, snapshot: Snapshot, label: str = "") -> None:
+    def __init__(
+        self, switch: Switch, snapshot: Snapshot, tally: Tally | None = None, label: str = ""
+    ) -> None:
         self.switch = switch
         self.snapshot = snapshot
         self._label = label
-        self._causes: dict[Finding | NotEvaluated, tuple[list[Place], list[str]]] = {}
+        self.results: list[Finding | NotEvaluated] = []
         self._found: set[tuple[str, str | None]] = set()
-        self.tally = Tally()
+        self.tally = tally or Tally()
+
+    def cover(self, code: str, queues: Iterable[Key]) -> None:
+        self.tally.cover(code, self.switch.name, map(itemgetter(0), queues))
 
     def holds(self, command: str) -> bool:
         return bool(self.snapshot.asked(command))
@@ -103,27 +108,20 @@ class Sample:
         source: Source | None = None,
     ) -> None:
         """Keep a port's numbers in `evidence`, so that equal causes become one finding."""
-        places, lines = self._causes.setdefault(
-            Finding(code, severity, message, help, source=source), ([], [])
-        )
-        places.append(Place(self.switch.name, port))
+        place = Place(self.switch.name, port)
+        lines = (f"{place}: {evidence}",) if evidence else ()
+        self.results.append(Finding(code, severity, message, help, (place,), source, lines))
         if severity != "info":
             self._found.add((code, port))
-            self.tally.doubt([code], port)
-        if evidence:
-            lines.append(f"{places[-1]}: {evidence}")
 
     def skip(self, code: str, reason: str, ports: Iterable[str | None] = (None,)) -> None:
-        for port in ports:
-            self.tally.doubt([code], port)
-            self._causes.setdefault(NotEvaluated(code, reason), ([], []))[0].append(
-                Place(self.switch.name, port)
-            )
+        if where := tuple(Place(self.switch.name, port) for port in ports):
+            self.results.append(NotEvaluated(code, reason, where))
 
     def lacks(self, command: str, port: str | None, queue: int | None = None) -> None:
         """A row that should be there is not. A port that is down need not have one."""
         if port not in self.down:
-            self.tally.doubt(checks_needing(command), port)
+            self.tally.doubt(_needing(command), Place(self.switch.name, port))
             whole = "the port" if port else "the switch"
             subject = whole if queue is None else f"queue {queue} of {whole}"
             message = f"{self._label}`{command}` has no row for {subject}"
@@ -134,25 +132,8 @@ class Sample:
     def unlisted(self, command: str, ports: Iterable[str]) -> None:
         """For a table that a switch may keep to the ports that have something to count."""
         up = [port for port in ports if port not in self.down]
-        for code in checks_needing(command):
+        for code in _needing(command):
             self.skip(code, f"`{command}` does not list the port", up)
-
-    def results(self) -> list[Result]:
-        causes = [
-            Finding(
-                cause.code,
-                cause.severity,
-                cause.message,
-                cause.help,
-                tuple(places),
-                cause.source,
-                tuple(lines),
-            )
-            if isinstance(cause, Finding)
-            else cause._replace(where=tuple(places))
-            for cause, (places, lines) in self._causes.items()
-        ]
-        return [*causes, *self.tally.proofs(self.down)]
 
     def _attempt(self, command: str, read: Callable[[], Table], optional: bool = False) -> Table | None:
         try:
@@ -162,10 +143,10 @@ class Sample:
                 return None
             message = f"{self._label}`{command}` cannot be read: {error}"
             if self._is_excused(command, error):
-                for code in checks_needing(command):
+                for code in _needing(command):
                     self.skip(code, message)
             else:
-                self.tally.doubt(checks_needing(command), None)
+                self.tally.doubt(_needing(command), Place(self.switch.name))
                 cause = error.findings[0]
                 help = cause.help or "run the command on the switch with the same account"
                 self.report(cause.code, "unknown", message, help, source=cause.source)
@@ -174,8 +155,12 @@ class Sample:
     def _is_excused(self, command: str, error: UnknownError) -> bool:
         if command in _REQUIRED or not isinstance(error, NoTableError):
             return False
-        unconfirmed = command in _V300_ONLY and self.switch.dialect.release == "V200"
+        unconfirmed = command in _STATISTICS and not self.switch.dialect.statistics_confirmed
         return unconfirmed or command == show.NEIGHBORS or not isinstance(error, DisplayRefusedError)
+
+
+def _needing(command: str) -> list[str]:
+    return codes_where(lambda check: command in check.needs)
 
 
 def _by_queue(rows: Sequence[Counts]) -> dict[Key, Counts]:

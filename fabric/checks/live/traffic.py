@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from fabric.checks.codes import codes_where
 from fabric.checks.live.diagnosis import PortRates
-from fabric.checks.live.evidence import Tally
 from fabric.checks.live.sample import Key, Sample
 from fabric.errors import InputError, UnknownError
+from fabric.findings import Place
 from fabric.site.dialects import QUEUES
 from fabric.site.plan import Thresholds
 from fabric.vrp import commands as show
@@ -16,11 +17,6 @@ from fabric.vrp.snapshot import version_of
 
 Count = statistics.Marks | statistics.IngressDrops
 
-# The checks that one sample cannot serve.
-RATE_CHECKS = (
-    *("pause-storm", "slow-receiver", "pause-spreading", "pause-asymmetry"),
-    *("lossless-drop", "ecn-never-marks", "ecn-without-cnp", "wrong-queue", "ecn-marks-heavy"),
-)
 QUEUE_COUNTER_LAG_S = 120
 _UPTIME_SLACK_S = 120  # uptime is printed in whole minutes, and read before the counters
 _LANES = 4  # the usual split, assumed for a lane of unknown speed
@@ -38,7 +34,6 @@ class Traffic:
     window: tuple[float, float] | None  # of the pause counters, on this machine's clock
     seconds: float
     speeds: Mapping[str, float]  # Gb/s
-    tally: Tally = field(default_factory=Tally)
     rates: dict[Key, PortRates] = field(default_factory=dict)
     # Whether a queue stands still; absent where that cannot be told.
     stalled: dict[Key, bool] = field(default_factory=dict)
@@ -92,7 +87,7 @@ def measure(
     if _has_rebooted(old, new, seconds if window else 0):
         note_reset(new, None, "it rebooted")
         return None
-    traffic = Traffic(window, seconds, port_speeds(new), new.tally)
+    traffic = Traffic(window, seconds, port_speeds(new))
     traffic.busy = {port: (link.out_percent or 0) / 100 for port, link in (new.links or {}).items()}
     _pauses(old, new, traffic)
     traffic.blind = [key for key in lossless if key not in traffic.rates and key[0] not in new.down] + [
@@ -137,7 +132,7 @@ def _has_rebooted(old: Sample, new: Sample, seconds: float) -> bool:
 
 
 def note_reset(sample: Sample, port: str | None, evidence: str) -> None:
-    sample.tally.doubt((*RATE_CHECKS, "pause-rate-high", "deadlock-detected", "link-degraded"), port)
+    sample.tally.doubt(codes_where(lambda check: check.samples != "none"), Place(sample.switch.name, port))
     message = "counters were reset between the samples"
     sample.report(
         "counter-reset", "info", message, "find out who cleared them, or why it rebooted", port, evidence

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from fabric.checks.codes import explanations, suggestion_for
 from fabric.checks.rules.survey import PortView, SwitchView
-from fabric.checks.waivers import IMPOSSIBLE
 from fabric.findings import Finding
 from fabric.qos.buffer_limits import buffers_of
 from fabric.qos.headroom import ROCE_HEADERS
@@ -54,7 +53,7 @@ def _waivers(site: Site) -> Iterator[Problem]:
             yield Problem(
                 path, f"the waiver names `{waiver.code}`, which is no code", help, "waiver-invalid", "warning"
             )
-        elif waiver.code in IMPOSSIBLE - {"deadlock-timers"}:
+        elif explanations()[waiver.code].waivable == "no":
             message = f"an error `{waiver.code}` is an impossibility, which no waiver silences"
             yield Problem(path, message, "remove the waiver", "waiver-invalid", "warning")
         if not waiver.reason.strip():

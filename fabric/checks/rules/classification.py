@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fabric.checks.codes import explanations
 from fabric.checks.rules import policies
 from fabric.checks.rules.survey import PortView, Remark
 from fabric.findings import NotEvaluated
@@ -10,18 +11,14 @@ from fabric.qos.state import CONTROL_QUEUES, DEFAULT
 from fabric.words import listed, named
 
 _IF_TAGGED = "if every frame is tagged with its priority, waive this code"
-_KEPT_BY = {
-    "trust": ("trust-incomplete", "unplanned-dscp-lossless"),
-    "scheduling": ("strict-over-lossless", "drr-share"),
-    "pfc": ("roce-not-lossless", "headroom-short"),
-    "ecn": ("ecn-absent", "ecn-after-pfc"),
-}
 
 
 def port_rules(view: PortView) -> Iterator[Remark]:
-    for feature in view.policy.keep if view.planned else ():
-        reason = f"the plan keeps {feature} as it runs; `check --from` judges it"
-        yield from (NotEvaluated(code, reason) for code in _KEPT_BY[feature])
+    for check in explanations().values() if view.planned else ():
+        if check.kept_by in view.policy.keep:
+            yield NotEvaluated(
+                check.code, f"the plan keeps {check.kept_by} as it runs; `check --from` judges it"
+            )
     yield from policies.port_rules(view)
     if view.knows("trust"):
         yield from _trust(view)

@@ -8,13 +8,7 @@ from fabric.checks.rules.survey import FabricView, Result, SwitchView
 from fabric.findings import Finding, NotEvaluated, Place
 from fabric.qos.limits import Problem
 from fabric.qos.state import DEFAULT_TIMERS, DEFAULT_WATCHDOG, UplinkGroup, Watchdog
-from fabric.site.dialects import (
-    DEADLOCK_INTERVALS_MS,
-    DEADLOCK_TIMERS_MS,
-    DETECT_TICKS,
-    RECOVERY_TICKS,
-    V300_A,
-)
+from fabric.site.dialects import DEADLOCK_INTERVALS_MS, DEADLOCK_TIMERS_MS, DETECT_TICKS, RECOVERY_TICKS
 from fabric.site.model import Switch
 from fabric.words import counted
 
@@ -88,8 +82,7 @@ def _timers(view: SwitchView, times: _Times) -> Iterator[Problem]:
 
 
 def recovery(survey: FabricView) -> Iterator[Result]:
-    """V300-A needs every switch to discard during recovery."""
-    if V300_A in survey.site.dialects:
+    if any(dialect.demands_discard for dialect in survey.site.dialects):
         yield from survey.on_switches(_recovery)
 
 
@@ -145,7 +138,7 @@ def _uplink_group(survey: FabricView, switch: Switch, name: str, group: UplinkGr
         if port not in members
         and (port not in state.interfaces or state.interfaces[port].trunk not in members)
     ]
-    if missing and switch.dialect is V300_A:
+    if missing and switch.dialect.groups_all_uplinks:
         yield incomplete("misses an uplink, where a bounce stays in its queue", "add every uplink", *missing)
     for peer in uplinks.values():
         kind = survey.at(peer)

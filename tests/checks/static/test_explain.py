@@ -4,6 +4,8 @@ import pytest
 
 from fabric import resources
 from fabric.checks.codes import explanations
+from fabric.vrp.commands import split_scope
+from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, READING_COMMANDS
 from tests.support.codes import PAGE, codes_in_source, page
 from tests.support.sites import EXAMPLE
 from tests.support.static import STATIC, backup, changed_site
@@ -17,9 +19,35 @@ def test_every_code_in_the_source_has_an_explanation():
 
 def test_no_code_is_explained_twice():
     files = (resources.folder("templates") / "findings").glob("*.toml")
-    assert sum(len(tomllib.loads(file.read_text(encoding="utf-8"))) - 1 for file in files) == len(
-        explanations()
-    )
+    entries = [each for file in files for each in tomllib.loads(file.read_text(encoding="utf-8")).values()]
+    assert sum(isinstance(each, dict) for each in entries) == len(explanations())
+
+
+def test_a_declaration_names_only_codes_that_exist():
+    for check in explanations().values():
+        named = {*check.follows_from, check.also_waived_by, check.same_fault_as} - {None}
+        assert named <= explanations().keys(), check.code
+
+
+def test_what_is_collected_is_what_the_checks_need():
+    def needed(*samples):
+        return {each for check in explanations().values() if check.samples in samples for each in check.needs}
+
+    def asked(commands):
+        return {split_scope(command)[0] for command in commands}
+
+    assert asked(ALL_COMMANDS) == needed("none", "one or two", "two") | asked(READING_COMMANDS)
+    assert needed("two") <= asked(COUNTER_COMMANDS)
+
+
+@pytest.mark.parametrize("line", ["need_cabling = true", 'gate = "nowhere"', 'needs = "display dcb"'])
+def test_a_misspelt_declaration_is_refused(tmp_path, monkeypatch, line):
+    (tmp_path / "findings").mkdir()
+    entry = 'topic = "t"\n[new-check]\nsummary = "s"\nwhy = "w"\nexample = "e"\nfix = "f"\n'
+    (tmp_path / "findings" / "new.toml").write_text(entry + line)
+    monkeypatch.setattr(resources, "folder", lambda name: tmp_path)
+    with pytest.raises(ValueError, match=f"new-check.{line.split()[0]}"):
+        explanations.__wrapped__()
 
 
 def test_the_page_lists_every_code():
