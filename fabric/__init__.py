@@ -24,7 +24,7 @@ __all__ = [
     "verify_nics",
 ]
 _HOMES = dict.fromkeys(("FabriccError", "InputError", "UnknownError"), "fabric.errors") | {
-    "render": "fabric.report.formats"
+    "render": "fabric.rendering"
 }
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
         verify_nics,
     )
     from fabric.errors import FabriccError, InputError, UnknownError
-    from fabric.report.formats import render
+    from fabric.rendering import render
     from fabric.rollout.operator import Operator
     from fabric.transport.options import Options
 
@@ -52,3 +52,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         return getattr(import_module(_HOMES.get(name, "fabric.api")), name)
     raise AttributeError(f"module 'fabric' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -1,26 +1,30 @@
-"""The commands as functions. Nothing here prints, asks or exits; a failure is a `FabriccError`."""
+"""The commands as functions. Nothing here prints, asks or exits; a failure is a `FabriccError`.
 
-from collections.abc import Iterable, Mapping
+Each imports its own machinery, so that no command waits for another's, SSH above all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from fabric.adopt.adoption import Adoption, adopt
-from fabric.checks import static
-from fabric.findings import Verdict
-from fabric.observe import collect as collecting
-from fabric.observe import verification
-from fabric.observe.comparison import Comparison, from_factory, from_running
-from fabric.observe.verification import Evidence
+from fabric.observe.progress import Progress, unseen
 from fabric.report.document import Report
-from fabric.rollout import operations
 from fabric.rollout.operator import Operator, Settings, parse_allowances
-from fabric.rollout.result import Result
-from fabric.servers.nic import over_ssh
-from fabric.site.load import load_site
-from fabric.site.model import Site
-from fabric.transport.fleet import Fleet
 from fabric.transport.options import Options
-from fabric.vrp.snapshot import ALL_COMMANDS, READING_COMMANDS, Snapshot
+
+if TYPE_CHECKING:
+    from fabric.adopt.adoption import Adoption
+    from fabric.findings import Verdict
+    from fabric.observe.comparison import Comparison
+    from fabric.observe.evidence import Evidence
+    from fabric.rollout.result import Result
+    from fabric.servers.nic.over_ssh import NicChange
+    from fabric.site.model import Limit, Site
+    from fabric.vrp.snapshot import Snapshot
 
 Folder = str | PathLike[str]
 Allowances = str | Iterable[str] | None
@@ -29,73 +33,108 @@ _SSH = Options()
 
 
 def load(folder: Folder = "inventory") -> Site:
+    from fabric.site.load import load_site
+
     return load_site(Path(folder))
 
 
-def check(site: Site, *, limit: str | None = None) -> Report:
-    return Report("check", static.check_plan(site, site.select_switches(limit)), site)
+def check(site: Site, *, limit: Limit = None, source: Evidence | None = None) -> Report:
+    """Judge the plan or, with a `source`, the backups as they are."""
+    from fabric.checks.static import check_plan, check_snapshots
+    from fabric.observe.evidence import stored
+
+    switches = site.select_switches(limit)
+    if source is None:
+        return Report("check", check_plan(site, switches), site)
+    return Report("check", check_snapshots(site, stored(source, switches)), site)
 
 
-def compile(site: Site, *, limit: str | None = None) -> Comparison:
+def compile(site: Site, *, limit: Limit = None) -> Comparison:
+    from fabric.observe.comparison import from_factory
+
     return from_factory(site, site.select_switches(limit))
 
 
-def collect(site: Site, *, limit: str | None = None, ssh: Options = _SSH) -> dict[str, Snapshot]:
+def collect(
+    site: Site, *, limit: Limit = None, ssh: Options = _SSH, progress: Progress = unseen
+) -> dict[str, Snapshot]:
     """In memory, and so with the configuration's secrets still in it."""
-    return collecting.collect(site, site.select_switches(limit), ALL_COMMANDS, ssh)
+    from fabric.observe.evidence import gather
+    from fabric.vrp.snapshot import ALL_COMMANDS
+
+    return gather(site, site.select_switches(limit), ALL_COMMANDS, None, ssh, progress)
 
 
 def diff(
     site: Site,
     *,
-    limit: str | None = None,
+    limit: Limit = None,
     source: Evidence | None = None,
     prune: bool = False,
     remove: bool = False,
     ssh: Options = _SSH,
+    progress: Progress = unseen,
 ) -> Comparison:
-    switches = site.select_switches(limit)
+    from fabric.observe.comparison import from_running
 
-    def read() -> Mapping[str, Snapshot]:
-        if source is None:
-            return collecting.collect(site, switches, READING_COMMANDS, ssh)
-        return verification.stored(source, switches)
-
-    return from_running(site, switches, read, prune=prune, remove=remove)
+    return from_running(site, site.select_switches(limit), source, ssh, progress, prune=prune, remove=remove)
 
 
 def verify(
     site: Site,
     *,
-    limit: str | None = None,
+    limit: Limit = None,
     source: Evidence | None = None,
     since: Evidence | None = None,
     interval: float | None = None,
     ssh: Options = _SSH,
+    progress: Progress = unseen,
 ) -> Report:
-    return verification.verify(site, site.select_switches(limit), source, since, interval, ssh)
+    from fabric.observe import verification
+
+    return verification.verify(site, site.select_switches(limit), source, since, interval, ssh, progress)
 
 
 def apply(
     site: Site,
     *,
     allow: Allowances = None,
-    limit: str | None = None,
+    limit: Limit = None,
     saved: Folder | None = None,
     prune: bool = False,
     remove: bool = False,
     resume: bool = False,
     dry_run: bool = False,
+    keep_on_failure: bool = False,
+    reboot_timeout: float = Settings.reboot_timeout,
+    interval: float | None = None,
     state: Folder | None = None,
     operator: Operator | None = None,
     ssh: Options = _SSH,
 ) -> Result:
     """Raises only while nothing has been sent; a later failure is in the result."""
-    settings = Settings(parse_allowances(allow), dry_run, state=Path(state) if state else None)
-    file = Path(saved) if saved else None
-    return operations.apply(
-        site, ssh, settings, operator, limit=limit, prune=prune, remove=remove, saved=file, resume=resume
+    from fabric.rollout import operations
+
+    settings = Settings(
+        parse_allowances(allow), dry_run, keep_on_failure, reboot_timeout, interval, _path(state)
     )
+    hosts, file = _pattern(limit), _path(saved)
+    return operations.apply(
+        site, ssh, settings, operator, limit=hosts, prune=prune, remove=remove, saved=file, resume=resume
+    )
+
+
+def rehearsal(
+    site: Site, limit: Limit, saved: Path | None, source: Evidence | None, ssh: Options, progress: Progress
+) -> AbstractContextManager[Site]:
+    """For `apply --lab`: the site, with emulated twins in place of the switches that it would change."""
+    from fabric.observe.evidence import gather
+    from fabric.rollout.approval import approved_switches, load_change
+    from fabric.twins.lab import on_twins
+    from fabric.vrp.snapshot import READING_COMMANDS
+
+    switches = approved_switches(load_change(saved), site) if saved else site.select_switches(limit)
+    return on_twins(site, gather(site, switches, READING_COMMANDS, source, ssh, progress))
 
 
 def rollback(
@@ -103,30 +142,88 @@ def rollback(
     run: int | None = None,
     *,
     allow: Allowances = None,
+    limit: Limit = None,
+    dry_run: bool = False,
+    keep_low_latency: bool = False,
+    keep_on_failure: bool = False,
+    reboot_timeout: float = Settings.reboot_timeout,
     state: Folder | None = None,
     operator: Operator | None = None,
     ssh: Options = _SSH,
 ) -> Result:
-    settings = Settings(parse_allowances(allow), state=Path(state) if state else None)
-    return operations.rollback(site, ssh, settings, operator, run=run)
+    from fabric.rollout import operations
+
+    settings = Settings(parse_allowances(allow), dry_run, keep_on_failure, reboot_timeout, state=_path(state))
+    return operations.rollback(
+        site, ssh, settings, operator, run=run, limit=_pattern(limit), keep_low_latency=keep_low_latency
+    )
 
 
 def import_backups(
-    backups: Folder, folder: Folder, *, models: Iterable[str] = (), keep_outliers: bool = False
+    backups: Folder,
+    folder: Folder,
+    *,
+    models: Iterable[str] = (),
+    dialect: str | None = None,
+    keep_outliers: bool = False,
 ) -> Adoption:
-    return adopt(Path(backups), Path(folder), models=tuple(models), keep_outliers=keep_outliers)
+    from fabric.adopt.adoption import adopt
+
+    return adopt(Path(backups), Path(folder), models=[*models], dialect=dialect, keep_outliers=keep_outliers)
 
 
 def apply_nics(
-    site: Site, *, allow: Allowances = None, limit: str | None = None, ssh: Options = _SSH
+    site: Site,
+    *,
+    allow: Allowances = None,
+    limit: Limit = None,
+    persist: bool = True,
+    preview: Callable[[Sequence[NicChange]], None] = lambda changes: None,
+    confirm: Callable[[Sequence[NicChange]], None] = lambda pending: None,
+    ssh: Options = _SSH,
+    progress: Progress = unseen,
 ) -> Verdict:
-    """The verdict is that of reading the NICs back."""
+    """The verdict is that of reading the NICs back. `preview` and `confirm` raise to decline."""
+    from fabric.servers.nic import over_ssh
+    from fabric.transport.fleet import Fleet
+
     may_bounce = "shutdown" in parse_allowances(allow)
+    servers = site.select_servers(limit)
     with Fleet(site, ssh) as fleet:
-        changes = over_ssh.plan_nics(fleet, site, site.select_servers(limit))
-        return over_ssh.apply_nics(fleet, site, changes, allow_shutdown=may_bounce)
+        with progress("Reading NICs", len(servers)) as done:
+            changes = over_ssh.plan_nics(fleet, site, servers, persist=persist, on_done=done)
+        preview(changes)
+        over_ssh.require_allowance(changes, may_bounce)
+        if pending := [change for change in changes if change.pending]:
+            confirm(pending)
+        with progress("Setting NICs", len(pending)) as done:
+            return over_ssh.apply_nics(fleet, site, changes, allow_shutdown=may_bounce, on_done=done)
 
 
-def verify_nics(site: Site, *, limit: str | None = None, ssh: Options = _SSH) -> Verdict:
-    with Fleet(site, ssh) as fleet:
-        return over_ssh.verify_nics(fleet, site, site.select_servers(limit))
+def verify_nics(
+    site: Site,
+    *,
+    limit: Limit = None,
+    source: Folder | None = None,
+    ssh: Options = _SSH,
+    progress: Progress = unseen,
+) -> Verdict:
+    servers = site.select_servers(limit)
+    if source is not None:
+        from fabric.servers.nic.pasted import verify_pasted
+
+        return verify_pasted(site, servers, Path(source))
+
+    from fabric.servers.nic import over_ssh
+    from fabric.transport.fleet import Fleet
+
+    with Fleet(site, ssh) as fleet, progress("Reading NICs", len(servers)) as done:
+        return over_ssh.verify_nics(fleet, site, servers, done)
+
+
+def _path(given: Folder | None) -> Path | None:
+    return Path(given) if given else None
+
+
+def _pattern(limit: Limit) -> str | None:
+    return limit if limit is None or isinstance(limit, str) else ",".join(limit)

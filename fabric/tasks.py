@@ -24,9 +24,11 @@ def diff_switch(task: Task, site: Site, ssh: Options | None = None) -> Result:
     return Result(task.host, result=change, changed=bool(change.stages), diff=text, failed=failed)
 
 
-def verify_switch(task: Task, site: Site, ssh: Options | None = None) -> Result:
+def verify_switch(
+    task: Task, site: Site, ssh: Options | None = None, interval: float | None = None
+) -> Result:
     """`result` is the `Verdict`. The task fails unless that is "pass"."""
-    verdict = api.verify(site, limit=escape(task.host.name), ssh=ssh or Options()).verdict
+    verdict = api.verify(site, limit=escape(task.host.name), interval=interval, ssh=ssh or Options()).verdict
     return Result(task.host, result=verdict, diff=_text(verdict), failed=verdict.status != "pass")
 
 

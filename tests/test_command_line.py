@@ -161,7 +161,8 @@ from fabric.report.document import Report
 
 def change(target: Path = None):
     output.confirm("Change?", yes=True)
-    output.finish(Report("apply", Verdict.of([Finding("unreachable", "unknown", "no answer")])), None, target)
+    verdict = Verdict.of([Finding("unreachable", "unknown", "no answer")])
+    output.Reporting("text", target).finish(Report("apply", verdict))
 
 streams.guard()
 typer.run(change)

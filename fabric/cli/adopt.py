@@ -5,7 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from fabric import api
 from fabric.cli import options, output
+from fabric.report.document import Report
 
 
 def adopt(
@@ -26,18 +28,16 @@ def adopt(
     keep_outliers: Annotated[
         bool, Option("--keep-outliers", help="Write what differs from the majority as overrides.")
     ] = False,
-    format: options.TextOrJson = options.Format.text,
+    format: options.TextOrJson = "text",
     fail_on: options.FailOn = None,
 ) -> None:
     """Write an inventory and plan from backups, and list the outliers.
 
     Example: fabricc import --from backups -o inventory --model 'leaf*=CE8861-4C-EI'
     """
-    from fabric.adopt import adoption
-    from fabric.report.document import Report
 
-    files, verdict = adoption.adopt(
+    files, verdict = api.import_backups(
         backups, folder, models=models or (), dialect=dialect, keep_outliers=keep_outliers
     )
     output.note(f"Wrote {' and '.join(map(str, files))}. Check each host's `hostname` and `role` there.")
-    output.finish(Report("import", verdict), format, None, fail_on)
+    output.Reporting(format, None, fail_on or ()).finish(Report("import", verdict))

@@ -1,24 +1,17 @@
 """`fabricc apply`."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
-from fabric.cli import options, output, rollout_console, sources
-from fabric.errors import InputError, UnknownError
-from fabric.findings import Finding
-from fabric.rollout.operator import Settings, parse_allowances
-
-if TYPE_CHECKING:
-    from fabric.site.model import Site
-    from fabric.vrp.snapshot import Snapshot
-
-_REHEARSAL_SPEED = 4  # reboots take about a second, and a trial is still long enough for a big lab
+from fabric import api
+from fabric.cli import options, output, rollout_console
+from fabric.cli.output import Reporting
+from fabric.errors import InputError
+from fabric.rollout.operator import parse_allowances
 
 
 def apply(
@@ -42,82 +35,44 @@ def apply(
         float | None,
         Option("--interval", min=0.01, metavar="S", help="Compare counters this long after each wave."),
     ] = None,
-    format: options.Report = None,
-    path: options.Output = None,
-    fail_on: options.FailOn = None,
-    workers: options.Workers = options.WORKERS,
-    timeout: options.Timeout = options.TIMEOUT_S,
+    reporting: Reporting = options.REPORTING,
     reboot_timeout: rollout_console.RebootTimeout = rollout_console.REBOOT_TIMEOUT_S,
-    accept_new_host_keys: options.AcceptNewHostKeys = False,
+    ssh: options.Ssh = options.SSH,
 ) -> None:
     """Show the change, ask, push it in waves, verify and save.
 
     A failure undoes the run on every switch. For factory switches:
     fabricc apply --allow reboot,outage
     """
-    from fabric.rollout import approval, operations
-    from fabric.site.load import load_site
-    from fabric.vrp.snapshot import READING_COMMANDS
-
     if source and not lab:
         raise InputError(
             "`--from` works only with `--lab`", "to see the change offline, use `fabricc diff --from`"
         )
     if resume and lab:
         raise InputError("a rehearsal has no run to resume", "leave out `--resume` or `--lab`")
-    settings = Settings(parse_allowances(allow), dry_run, keep_on_failure, reboot_timeout, interval)
-    ssh = sources.ssh_options(workers, timeout, accept_new_host_keys)
-    site = load_site(inventory)
+    allowed = parse_allowances(allow)  # a mistake here must not wait for the twins
+    site = api.load(inventory)
     with ExitStack() as stack:
-        console = stack.enter_context(rollout_console.console_for(yes or lab, format, path))
+        console = stack.enter_context(rollout_console.console_for(yes or lab, reporting))
         if lab:
-            chosen = (
-                approval.approved_switches(approval.load_change(file), site)
-                if file
-                else site.select_switches(limit)
-            )
-            found = sources.snapshots(
-                site, chosen, READING_COMMANDS, source, workers, timeout, accept_new_host_keys
-            )
-            site = stack.enter_context(_twins(site, found))
-            settings = replace(settings, state=site.folder / ".fabricc")  # whatever FABRICC_STATE says
-        result = operations.apply(
-            site, ssh, settings, console, limit=limit, prune=prune, remove=remove, saved=file, resume=resume
+            site = stack.enter_context(api.rehearsal(site, limit, file, source, ssh, output.progress))
+        result = api.apply(
+            site,
+            allow=allowed,
+            limit=limit,
+            saved=file,
+            prune=prune,
+            remove=remove,
+            resume=resume,
+            dry_run=dry_run,
+            keep_on_failure=keep_on_failure,
+            reboot_timeout=reboot_timeout,
+            interval=interval,
+            state=site.folder / ".fabricc" if lab else None,  # whatever FABRICC_STATE says
+            operator=console,
+            ssh=ssh,
         )
     if lab:
         result = replace(result, proposal=replace(result.proposal, title="apply --lab"))
         output.note("This was a rehearsal on emulated twins. No real switch was changed.")
-    rollout_console.finish(result, format, path, fail_on)
-
-
-@contextmanager
-def _twins(site: "Site", snapshots: "dict[str, Snapshot]") -> "Iterator[Site]":
-    """The same site, with every switch's address and credentials replaced by those of its twin."""
-    from fabric.cli.lab import running_lab
-    from fabric.lab.spec import LabOptions
-    from fabric.site.load import load_site
-    from fabric.vrp.backups import outputs_in
-    from fabric.vrp.commands import CONFIGURATION
-    from fabric.vrp.snapshot import reading_of
-
-    unreadable: list[Finding] = []
-    for snapshot in snapshots.values():
-        try:
-            reading_of(snapshot)
-        except UnknownError as error:
-            unreadable += error.findings
-    if unreadable:
-        raise UnknownError.of(unreadable)
-    backups = {
-        host: outputs_in(snapshot.outputs[CONFIGURATION])[CONFIGURATION]
-        for host, snapshot in snapshots.items()
-    }
-    with (
-        TemporaryDirectory(prefix="fabricc-rehearsal-") as folder,
-        running_lab(site, backups, LabOptions(time_scale=_REHEARSAL_SPEED), Path(folder)) as running,
-    ):
-        twins = load_site(running.inventory).switches
-        switches = {
-            name: replace(switch, access=twins[name].access) for name, switch in site.switches.items()
-        }
-        yield replace(site, folder=running.inventory, switches=switches)
+    rollout_console.finish(result, reporting)

@@ -5,13 +5,14 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from fabric import api
 from fabric.cli import options, output
 
 
 def compile_(
     inventory: options.Inventory = options.INVENTORY,
     limit: options.Limit = None,
-    format: options.TextOrJson = options.Format.text,
+    format: options.TextOrJson = "text",
     target: Annotated[
         Path | None,
         Option(
@@ -24,15 +25,12 @@ def compile_(
 
     Example: fabricc compile --limit leaf -o commands
     """
-    from fabric.observe.comparison import from_factory
     from fabric.report import wording
     from fabric.report.change_text import paste_text
-    from fabric.site.load import load_site
 
-    site = load_site(inventory)
-    compiled = from_factory(site, site.select_switches(limit))
+    compiled = api.compile(api.load(inventory), limit=limit)
     output.show_findings(compiled.verdict)
-    if format == options.Format.json:
+    if format == "json":
         output.emit_json(compiled.document(), target)
     elif target:
         for change in compiled.changes:

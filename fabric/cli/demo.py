@@ -3,18 +3,20 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from fabric import api
 from fabric.cli import options, output
 from fabric.errors import FabriccError
+from fabric.report.document import Report
 
 if TYPE_CHECKING:
-    from fabric.cli.lab import RunningLab
-    from fabric.report.document import Report
+    from fabric.twins.lab import RunningLab
 
 REPORT = Path("fabricc-demo/report.html")
 _SAMPLES_APART_S = 150  # on the lab's clock; queue counters can lag by two minutes
@@ -40,14 +42,13 @@ def demo(
     Example: fabricc demo --scenario storm
     """
     from fabric import resources
-    from fabric.cli.lab import running_lab
     from fabric.lab.spec import LabOptions, options_from
     from fabric.report import formats, terminal
-    from fabric.site.load import load_site
+    from fabric.twins.lab import running_lab
 
     options_from((), (), scenario=scenario)  # refuses a wrong name before the work begins
     target = target if target.suffix and not target.is_dir() else target / REPORT.name
-    example = load_site(resources.folder("inventory"))
+    example = api.load(resources.folder("inventory"))
     output.emit(f"{len(example.switches)} factory switches, {len(example.servers)} servers, and this plan:\n")
     output.emit("".join(f"    {line}\n" for line in (example.folder / "plan.yaml").read_text().splitlines()))
     with (
@@ -61,10 +62,7 @@ def demo(
     raise Exit(report.verdict.exit_code_on(fail_on or ()))
 
 
-def _whole_job(running: "RunningLab", scenario: str | None) -> "Report":
-    from dataclasses import replace
-
-    from fabric import api
+def _whole_job(running: "RunningLab", scenario: str | None) -> Report:
     from fabric.cli.rollout_console import RolloutConsole
     from fabric.lab.scenarios import play
 
@@ -85,11 +83,8 @@ def _whole_job(running: "RunningLab", scenario: str | None) -> "Report":
     return replace(report, title="demo", verdict=report.verdict + nics, changes=applied.report.changes)
 
 
-def _diagnose(running: "RunningLab") -> "Report":
+def _diagnose(running: "RunningLab") -> Report:
     """Two snapshots, with the lab's clock moved on between them so that nobody has to wait."""
-    from dataclasses import replace
-
-    from fabric import api
 
     site = api.load(running.inventory)
     earlier = api.collect(site)

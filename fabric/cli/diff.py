@@ -1,23 +1,18 @@
 """`fabricc diff`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
+from fabric import api
 from fabric.cli import options, output
-from fabric.findings import ExitCode, FailOn
 
 if TYPE_CHECKING:
     from fabric.observe.comparison import Comparison
 
 
-class DiffFormat(StrEnum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
-    html = "html"
+DiffFormat = Literal["text", "json", "markdown", "html"]
 
 
 def diff(
@@ -31,7 +26,7 @@ def diff(
     ] = False,
     format: Annotated[
         DiffFormat, Option(help="markdown and html are the document for a change board.")
-    ] = DiffFormat.text,
+    ] = "text",
     target: Annotated[
         Path | None,
         Option(
@@ -42,9 +37,7 @@ def diff(
         ),
     ] = None,
     fail_on: options.FailOn = None,
-    workers: options.Workers = options.WORKERS,
-    timeout: options.Timeout = options.TIMEOUT_S,
-    accept_new_host_keys: options.AcceptNewHostKeys = False,
+    ssh: options.Ssh = options.SSH,
 ) -> None:
     """Show what differs between the switches and the plan. Changes nothing.
 
@@ -52,37 +45,19 @@ def diff(
 
     Example: fabricc diff --from backups -o change.json
     """
-    from fabric.cli import sources
-    from fabric.observe.comparison import from_running
-    from fabric.site.load import load_site
-    from fabric.vrp.snapshot import READING_COMMANDS
+    from fabric.rendering import render
 
-    site = load_site(inventory)
-    switches = site.select_switches(limit)
-    comparison = from_running(
-        site,
-        switches,
-        lambda: sources.snapshots(
-            site, switches, READING_COMMANDS, source, workers, timeout, accept_new_host_keys
-        ),
-        prune=prune,
-        remove=remove,
+    site = api.load(inventory)
+    comparison = api.diff(
+        site, limit=limit, source=source, prune=prune, remove=remove, ssh=ssh, progress=output.progress
     )
-    if format in (DiffFormat.markdown, DiffFormat.html):
-        output.emit(_board_document(comparison, format), target)
-    elif format == DiffFormat.json:
-        output.emit_json(comparison.document())
-    else:
+    if format == "text":
         _show(comparison, rollback)
-    if target and format in (DiffFormat.text, DiffFormat.json):
+    else:
+        output.emit(render(comparison, format), None if format == "json" else target)
+    if target and format in ("text", "json"):
         _save(comparison, target, prune, remove)
-    raise Exit(_exit_code(comparison, fail_on or ()))
-
-
-def _exit_code(comparison: "Comparison", fail_on: FailOn) -> ExitCode:
-    """`--fail-on` can only make it worse."""
-    codes = (comparison.exit_code, comparison.verdict.exit_code_on(fail_on))
-    return ExitCode.FAILED if ExitCode.FAILED in codes else ExitCode(max(codes))
+    raise Exit(comparison.exit_code_on(fail_on or ()))
 
 
 def _show(comparison: "Comparison", rollback: bool) -> None:
@@ -94,6 +69,7 @@ def _show(comparison: "Comparison", rollback: bool) -> None:
     if route := change_text.route_text(spare_dscp_route(comparison.site, comparison.changes)):
         output.note(route)
     output.show_findings(comparison.verdict)
+    output.show_set_aside(comparison.verdict)
     by_status: dict[str, list[str]] = {}
     for change in comparison.changes:
         by_status.setdefault(status_of(change), []).append(change.switch.name)
@@ -101,19 +77,6 @@ def _show(comparison: "Comparison", rollback: bool) -> None:
     for status, label in labels.items():
         if status in by_status:
             output.note(f"{label}: {wording.names(by_status[status], 8)}")
-
-
-def _board_document(comparison: "Comparison", format: str) -> str:
-    from fabric.report import change_document
-    from fabric.rollout.waves import plan_waves
-
-    waves = [
-        change_document.WaveSummary(wave.hosts, wave.impact, wave.harm.servers, wave.harm.breaches)
-        for wave in plan_waves(comparison.site, comparison.changes)
-    ]
-    return change_document.render(
-        comparison.site, comparison.changes, waves, format, comparison.verdict.findings
-    )
 
 
 def _save(comparison: "Comparison", target: Path, prune: bool, remove: bool) -> None:

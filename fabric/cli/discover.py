@@ -4,8 +4,9 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from fabric import api
 from fabric.cli import options
-from fabric.cli.output import emit, emit_json, note, show_findings
+from fabric.cli.output import emit, emit_json, note, progress, show_findings
 from fabric.errors import InputError
 from fabric.files import read_text
 
@@ -16,27 +17,23 @@ def discover(
     source: options.From = None,
     strangers: Annotated[bool, Option("--all", help="Keep neighbours that the inventory lacks.")] = False,
     force: Annotated[bool, Option("--force", help="Replace a file that holds other cables.")] = False,
-    format: options.TextOrJson = options.Format.text,
+    format: options.TextOrJson = "text",
     output: options.Output = None,
     fail_on: options.FailOn = None,
-    workers: options.Workers = options.WORKERS,
-    timeout: options.Timeout = options.TIMEOUT_S,
-    accept_new_host_keys: options.AcceptNewHostKeys = False,
+    ssh: options.Ssh = options.SSH,
 ) -> None:
     """Write the cabling as LLDP sees it.
 
     Example: fabricc discover -o inventory/cabling.csv
     """
-    from fabric.checks.live.discovery import discover as cables_in
-    from fabric.cli import sources
+    from fabric.checks.live import discovery
+    from fabric.observe.evidence import gather
     from fabric.report import json_report
-    from fabric.site.load import load_site
     from fabric.vrp.commands import NEIGHBORS
 
-    site = load_site(inventory)
-    switches = site.select_switches(limit)
-    snapshots = sources.snapshots(site, switches, [NEIGHBORS], source, workers, timeout, accept_new_host_keys)
-    found = cables_in(site, snapshots, strangers=strangers)
+    site = api.load(inventory)
+    snapshots = gather(site, site.select_switches(limit), [NEIGHBORS], source, ssh, progress)
+    found = discovery.discover(site, snapshots, strangers=strangers)
     if output and output.is_dir():
         output /= f"cabling.{'json' if format == 'json' else 'csv'}"
     if format == "json":

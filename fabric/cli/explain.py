@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from fabric import api
 from fabric.cli import options
 from fabric.cli.output import emit, emit_json
 from fabric.errors import InputError
@@ -32,7 +33,7 @@ def explain(
     port: Annotated[str | None, Option("--port", metavar="PORT", help="By default the first.")] = None,
     inventory: options.Inventory = options.INVENTORY,
     source: options.From = None,
-    format: options.TextOrJson = options.Format.text,
+    format: options.TextOrJson = "text",
     output: options.Output = None,
 ) -> None:
     """Explain a finding's code, or the way of one DSCP through one port.
@@ -87,10 +88,9 @@ def _all_codes() -> Answer:
 def _journey(inventory: Path, source: Path | None, text: str, host: str | None, name: str | None) -> Answer:
     from fabric.checks.journey import journey
     from fabric.report.wording import one_line
-    from fabric.site.load import load_site
     from fabric.vrp.snapshot import read_snapshots, reading_of
 
-    dscp, site = _dscp(text), load_site(inventory)
+    dscp, site = _dscp(text), api.load(inventory)
     switch = _switch(site, host)
     port = _port(switch, name)
     reading = reading_of(read_snapshots(source, [switch.name])[switch.name]) if source else None

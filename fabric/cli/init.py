@@ -1,9 +1,8 @@
 """`init` and `schema`."""
 
 import shlex
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -11,11 +10,7 @@ from fabric.cli import options
 from fabric.cli.output import emit, emit_json
 from fabric.errors import InputError
 
-
-class Preset(StrEnum):
-    vendor = "vendor"
-    ascend = "ascend"
-    nvidia = "nvidia"
+Preset = Literal["vendor", "ascend", "nvidia"]
 
 
 def _size(help: str, least: int = 1) -> Any:
@@ -36,7 +31,7 @@ def init(
         Option(
             case_sensitive=False, help="The plan: Huawei's example, or the marks of Ascend or NVIDIA NICs."
         ),
-    ] = Preset.vendor,
+    ] = "vendor",
     leaves: Annotated[int | None, _size("Leaves in each pod.")] = None,
     spines: Annotated[int | None, _size("Spines in each pod.")] = None,
     servers_per_leaf: Annotated[int | None, _size("Servers on each leaf.", 0)] = None,
@@ -63,7 +58,7 @@ def init(
     if given and (missing := [f"`--{key.replace('_', '-')}`" for key in sizes if key not in given]):
         raise InputError("a Clos needs its leaves, spines and servers", f"add {' and '.join(missing)}")
     folder = folder or inventory
-    written = starter.init(folder, preset.value, Clos(**given) if given else None)
+    written = starter.init(folder, preset, Clos(**given) if given else None)
     where = "" if folder == options.INVENTORY else f" -i {shlex.quote(str(folder))}"
     emit(
         f"Wrote {', '.join(path.name for path in written)} to {folder}.\n"

@@ -1,37 +1,20 @@
 """`fabricc job`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
+from fabric import api
 from fabric.cli.options import INVENTORY, FailOn, Limit, Output
 from fabric.cli.output import emit, show_findings
 from fabric.cli.placement import Among, Exclude
 from fabric.findings import Verdict
 
-
-class Kind(StrEnum):
-    vcjob = "vcjob"
-    deployment = "deployment"
-
-
-class HardwareChoice(StrEnum):
-    a800 = "a800"
-    a800_half = "a800-half"
-    a300t = "a300t"
-
-
-class FrameworkChoice(StrEnum):
-    tensorflow = "tensorflow"
-    pytorch = "pytorch"
-    mindspore = "mindspore"
-
-
-class Arch(StrEnum):
-    arm = "arm"
-    x86 = "x86"
+Kind = Literal["vcjob", "deployment"]
+HardwareChoice = Literal["a800", "a800-half", "a300t"]
+FrameworkChoice = Literal["tensorflow", "pytorch", "mindspore"]
+Arch = Literal["arm", "x86"]
 
 
 def job(
@@ -44,9 +27,9 @@ def job(
     output_path: Annotated[str, Option(metavar="PATH", help="NFS path, mounted at /job/output.")],
     script: Annotated[str, Option(metavar="PATH", help="The start script, from the code folder.")],
     arguments: Annotated[list[str] | None, Argument(metavar="[-- ARGS]", help="For the script.")] = None,
-    kind: Annotated[Kind, Option(help="A Volcano Job or a Deployment.")] = Kind.vcjob,
-    hardware: Annotated[HardwareChoice, Option(help="The servers' type.")] = HardwareChoice.a800,
-    arch: Annotated[Arch, Option(help="The servers' CPU.")] = Arch.arm,
+    kind: Annotated[Kind, Option(help="A Volcano Job or a Deployment.")] = "vcjob",
+    hardware: Annotated[HardwareChoice, Option(help="The servers' type.")] = "a800",
+    arch: Annotated[Arch, Option(help="The servers' CPU.")] = "arm",
     nodes: Annotated[int, Option(metavar="N", help="Servers to train on.")] = 1,
     npus: Annotated[int | None, Option(metavar="N", help="NPUs on each server.")] = None,
     code_dir: Annotated[str, Option(metavar="DIR", help="The code folder, under /job/code.")] = "",
@@ -85,7 +68,7 @@ def job(
 
     request = JobRequest(
         name=name,
-        framework=framework.value,
+        framework=framework,
         image=image,
         nfs_server=nfs_server,
         code_path=code_path,
@@ -93,9 +76,9 @@ def job(
         output_path=output_path,
         script=script,
         arguments=tuple(arguments or ()),
-        kind=kind.value,
-        hardware=hardware.value,
-        arch=arch.value,
+        kind=kind,
+        hardware=hardware,
+        arch=arch,
         nodes=nodes,
         npus=npus,
         code_dir=code_dir,
@@ -110,9 +93,8 @@ def job(
         return
 
     from fabric.jobs.manifests.on_site import placed_manifests, site_manifests
-    from fabric.site.load import load_site
 
-    site = load_site(inventory or INVENTORY)
+    site = api.load(inventory or INVENTORY)
     if place:
         documents, findings = placed_manifests(site, request, among, exclude, limit)
         verdict = Verdict.of(findings)

@@ -1,67 +1,17 @@
-"""`fabricc lab`, and the running lab that `demo` and `apply --lab` use."""
+"""`fabricc lab`."""
 
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated
 
 import typer
 from typer import Option
 
+from fabric import api
 from fabric.cli import options
 
-if TYPE_CHECKING:
-    from fabric.lab.network import Lab
-    from fabric.lab.scenarios import Origin
-    from fabric.lab.spec import LabOptions
-    from fabric.lab.ssh import Service
-    from fabric.site.model import Site
-
 app = typer.Typer(help="Emulate the switches and servers of an inventory, behind real SSH.")
-
-
-class RunningLab(NamedTuple):
-    lab: "Lab"
-    service: "Service"
-    inventory: Path
-    origins: list["Origin"]  # of the scenario
-
-
-def build_lab(
-    site: "Site",
-    backups: Mapping[str, str] | None = None,
-    options: "LabOptions | None" = None,
-    limit: str | None = None,
-) -> "Lab":
-    """The site's twin, without sockets. A switch that has no backup starts from the factory."""
-    from fabric.cli.lab_twin import twin_of
-    from fabric.lab.spec import LabOptions
-
-    return twin_of(site, backups or {}, options or LabOptions(), limit)
-
-
-@contextmanager
-def running_lab(
-    site: "Site",
-    backups: Mapping[str, str] | None,
-    options: "LabOptions",
-    folder: Path,
-    limit: str | None = None,
-    authorized_keys: Iterable[str] = (),
-) -> Iterator[RunningLab]:
-    """Serve the site's twin on loopback. `folder` gets an inventory that points at it, and the record."""
-    from fabric.cli.lab_twin import RECORD, check_folder, write_inventory
-    from fabric.lab.scenarios import play
-    from fabric.lab.ssh import serve
-
-    check_folder(folder, site)
-    lab = build_lab(site, backups, options, limit)
-    origins = play(lab, options.scenario, options.seed) if options.scenario else []
-    with lab.recording(folder / RECORD), serve(lab, authorized_keys) as service:
-        write_inventory(folder, site, service)
-        yield RunningLab(lab, service, folder, origins)
 
 
 @app.command()
@@ -99,10 +49,9 @@ def up(
 
     Example: `fabricc lab up -o lab`, then, in another terminal, `fabricc apply -i lab --allow all`.
     """
-    from fabric.cli.lab_twin import planned_configurations, read_backups
     from fabric.files import read_text
     from fabric.lab.spec import options_from
-    from fabric.site.load import load_site
+    from fabric.twins.lab import planned_configurations, read_backups, running_lab
 
     chosen = options_from(
         fault or (),
@@ -113,7 +62,7 @@ def up(
         scenario=scenario,
         seed=seed,
     )
-    site = load_site(inventory)
+    site = api.load(inventory)
     texts = read_backups(site, backups, limit) if backups else {}
     if scenario and not backups:
         texts = planned_configurations(site, chosen, limit)

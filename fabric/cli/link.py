@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from fabric import api
 from fabric.cli import options
+from fabric.cli.conventions import with_groups
 from fabric.cli.measurements import finish_with, optional_site
-from fabric.cli.output import confirm, emit, emit_json, note, progress
-from fabric.findings import FailOn, Verdict
+from fabric.cli.output import Reporting, confirm, emit, emit_json, note, progress
+from fabric.findings import Verdict
+from fabric.report.document import Report
 
 if TYPE_CHECKING:
     from fabric.servers.prbs.plan import LinkPlan
@@ -30,7 +33,7 @@ def plan(
     inventory: options.Inventory = options.INVENTORY,
     limit: options.Limit = None,
     duration: Duration = None,
-    format: options.TextOrJson = options.Format.text,
+    format: options.TextOrJson = "text",
     output: options.Output = None,
 ) -> None:
     """List the tests for both directions of every `ub` link, in rounds. Offline.
@@ -39,9 +42,8 @@ def plan(
     """
     from fabric.report import json_report
     from fabric.servers.prbs.plan import GAP_S, plan_links
-    from fabric.site.load import load_site
 
-    planned = plan_links(load_site(inventory), limit, duration)
+    planned = plan_links(api.load(inventory), limit, duration)
     skipped = Verdict.of(planned.skipped)
     if format == "json":
         rounds = [
@@ -70,6 +72,7 @@ def plan(
 
 
 @app.command()
+@with_groups
 def run(
     inventory: options.Inventory = options.INVENTORY,
     limit: options.Limit = None,
@@ -79,27 +82,21 @@ def run(
         Path | None,
         typer.Option("--save", metavar="DIR", help="Keep each test's output here, for `link report`."),
     ] = None,
-    format: options.Report = None,
-    output: options.Output = None,
-    fail_on: options.FailOn = None,
-    workers: options.Workers = options.WORKERS,
-    timeout: options.Timeout = options.TIMEOUT_S,
-    accept_new_host_keys: options.AcceptNewHostKeys = False,
+    reporting: Reporting = options.REPORTING,
+    ssh: options.Ssh = options.SSH,
 ) -> None:
     """Check the servers, ask, and run the tests. This takes the NPU ports down.
 
     Example: fabricc link run --save results
     """
-    from fabric.cli.sources import ssh_options
     from fabric.report.wording import names
     from fabric.servers.prbs import over_ssh
     from fabric.servers.prbs.plan import GAP_S, plan_links
-    from fabric.site.load import load_site
     from fabric.transport.fleet import Fleet
 
-    site = load_site(inventory)
+    site = api.load(inventory)
     planned = plan_links(site, limit, duration)
-    with Fleet(site, ssh_options(workers, timeout, accept_new_host_keys)) as fleet:
+    with Fleet(site, ssh) as fleet:
         chips = over_ssh.check_servers(fleet, site, planned)
         note(
             f"{_summary(planned)}\nOnly the Atlas 650E supports this test. "
@@ -113,18 +110,17 @@ def run(
         except KeyboardInterrupt:
             note(f"Stopped. Wait {GAP_S} s, and see that the NPU ports are up, before another test or a job.")
             raise
-    _finish("link run", running.results, verdict, format, output, fail_on)
+    _finish("link run", running.results, verdict, reporting)
 
 
 @app.command()
+@with_groups
 def report(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="Output of ascend-dmi, or folders of it.")
     ],
     inventory: options.Inventory = options.INVENTORY,
-    format: options.Report = None,
-    output: options.Output = None,
-    fail_on: options.FailOn = None,
+    reporting: Reporting = options.REPORTING,
 ) -> None:
     """Judge saved PRBS output, in table or JSON form. An inventory only adds the servers' names.
 
@@ -137,7 +133,7 @@ def report(
     site = optional_site(inventory)
     servers = site.servers.values() if site else ()
     results, unused = read_results(files, {mpi_address(server): server.name for server in servers})
-    _finish("link report", results, judge_results(results) + Verdict.of(unused), format, output, fail_on)
+    _finish("link report", results, judge_results(results) + Verdict.of(unused), reporting)
 
 
 def _summary(planned: "LinkPlan") -> str:
@@ -151,22 +147,7 @@ def _summary(planned: "LinkPlan") -> str:
     return f"{len(planned.tests):,} tests in {rounds} rounds ({bound}): at least {minutes} min {seconds} s."
 
 
-def _finish(
-    title: str,
-    results: Sequence["LinkResult"],
-    verdict: Verdict,
-    format: str | None,
-    output: Path | None,
-    fail_on: FailOn | None,
-) -> NoReturn:
-    from fabric.report.document import Report
+def _finish(title: str, results: Sequence["LinkResult"], verdict: Verdict, reporting: Reporting) -> NoReturn:
     from fabric.servers.prbs.results import as_json, as_table
 
-    finish_with(
-        Report(title, verdict),
-        format,
-        output,
-        as_table(results),
-        {"results": list(map(as_json, results))},
-        fail_on=fail_on,
-    )
+    finish_with(reporting, Report(title, verdict), as_table(results), {"results": [*map(as_json, results)]})

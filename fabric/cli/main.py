@@ -104,7 +104,7 @@ def build_app(only: str | None = None) -> typer.Typer:
             if isinstance(command, typer.Typer):
                 app.add_typer(command, name=name, no_args_is_help=True)
             else:
-                app.command(name)(command)
+                app.command(name)(conventions.with_groups(command))
     return app
 
 

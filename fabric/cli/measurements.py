@@ -7,38 +7,28 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
+from fabric import api
 from fabric.cli import options
-from fabric.cli.output import emit, finish, note
-from fabric.findings import FailOn
+from fabric.cli.output import Reporting, emit, note
+from fabric.report.document import Report
 
 if TYPE_CHECKING:
-    from fabric.report.document import Report
     from fabric.site.model import Site
 
 
 def optional_site(inventory: Path) -> "Site | None":
     """Only the default folder may be absent."""
-    if inventory == options.INVENTORY and not inventory.is_dir():
-        return None
-    from fabric.site.load import load_site
-
-    return load_site(inventory)
+    return None if inventory == options.INVENTORY and not inventory.is_dir() else api.load(inventory)
 
 
 def finish_with(
-    report: "Report",
-    format: str | None,
-    output: Path | None,
-    table: str,
-    facts: Mapping[str, Any],
-    html: str | None = None,
-    fail_on: FailOn | None = None,
+    reporting: Reporting, report: Report, table: str, facts: Mapping[str, Any], html: str | None = None
 ) -> NoReturn:
     """As `finish`, with `table` above the text, `facts` in the JSON, and `html` for the usual page."""
-    from fabric.report import formats, json_report, terminal
+    from fabric.report import json_report, terminal
     from fabric.vrp.terminal_text import clean
 
-    format = format or formats.for_path(output)
+    format, output, fail_on = reporting
     if format == "json":
         document = {"version": 1, **facts, **json_report.document(report.verdict)}
         text = json.dumps(document, indent=2, ensure_ascii=False)
@@ -49,7 +39,7 @@ def finish_with(
     else:
         if format == "text":
             emit(clean(table) + "\n")
-        finish(report, format, output, fail_on)
+        reporting.finish(report)
     if not emit(text, output):
         note(f"{table}\n{terminal.render(report)}")
-    raise typer.Exit(report.verdict.exit_code_on(fail_on or ()))
+    raise typer.Exit(report.verdict.exit_code_on(fail_on))

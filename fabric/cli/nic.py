@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fabric import api
 from fabric.cli import options
-from fabric.cli.output import confirm, emit, emit_json, finish, note, progress
+from fabric.cli.conventions import with_groups
+from fabric.cli.output import Reporting, confirm, emit, emit_json, note, progress, show_set_aside
 from fabric.errors import InputError
 from fabric.findings import ExitCode, Verdict
+from fabric.report.document import Report
+from fabric.words import counted
 
 if TYPE_CHECKING:
     from fabric.servers.nic.over_ssh import NicChange
@@ -22,7 +26,7 @@ app = typer.Typer(help="Set up and prove the servers' NICs, from the same plan."
 def compile_(
     inventory: options.Inventory = options.INVENTORY,
     limit: options.Limit = None,
-    format: options.TextOrJson = options.Format.text,
+    format: options.TextOrJson = "text",
     output: Annotated[
         Path | None,
         typer.Option(
@@ -39,9 +43,8 @@ def compile_(
     """
     from fabric.report import json_report
     from fabric.servers.nic import scripts
-    from fabric.site.load import load_site
 
-    site = load_site(inventory)
+    site = api.load(inventory)
     compiled = scripts.compile_nics(site, site.select_servers(limit))
     gaps = Verdict.of(compiled.gaps)
     if format == "json":
@@ -58,8 +61,7 @@ def compile_(
         )
     else:
         emit(scripts.as_text(compiled))
-    for _, reason, where in gaps.not_evaluated:
-        note(f"note: {reason} ({where[0]}{f' and {len(where) - 1} more' if where[1:] else ''})")
+    show_set_aside(gaps)
 
 
 @app.command()
@@ -69,7 +71,7 @@ def env(
     mpirun: Annotated[
         bool, typer.Option("--mpirun", help="As -x options, without which Open MPI drops them.")
     ] = False,
-    format: options.TextOrJson = options.Format.text,
+    format: options.TextOrJson = "text",
     output: options.Output = None,
 ) -> None:
     """Print the NCCL, UCX and HCCL variables that the plan needs.
@@ -77,9 +79,8 @@ def env(
     Example: eval "$(fabricc nic env)"
     """
     from fabric.servers.nic.environment import server_variables
-    from fabric.site.load import load_site
 
-    site = load_site(inventory)
+    site = api.load(inventory)
     variables = server_variables(site, site.select_servers(limit) if limit or site.servers else ())
     if format == "json":
         emit_json({"variables": variables}, output)
@@ -95,6 +96,7 @@ def _assignable(value: str) -> str:
 
 
 @app.command()
+@with_groups
 def verify(
     inventory: options.Inventory = options.INVENTORY,
     limit: options.Limit = None,
@@ -104,37 +106,20 @@ def verify(
             "--from", metavar="DIR", help="Read pasted output in DIR/<host>/*.txt; connect to nothing."
         ),
     ] = None,
-    format: options.Report = None,
-    output: options.Output = None,
-    fail_on: options.FailOn = None,
-    workers: options.Workers = options.WORKERS,
-    timeout: options.Timeout = options.TIMEOUT_S,
-    accept_new_host_keys: options.AcceptNewHostKeys = False,
+    reporting: Reporting = options.REPORTING,
+    ssh: options.Ssh = options.SSH,
 ) -> None:
     """Prove that the NICs mark and pause as the switches do. Read-only.
 
     Example: fabricc nic verify --limit 'gpu0*'
     """
-    from fabric.cli.sources import ssh_options
-    from fabric.report.document import Report
-    from fabric.servers.nic.pasted import verify_pasted
-    from fabric.site.load import load_site
-
-    site = load_site(inventory)
-    servers = site.select_servers(limit)
-    if source:
-        finish(Report("nic verify", verify_pasted(site, servers, source), site), format, output, fail_on)
-
-    from fabric.servers.nic.over_ssh import verify_nics
-    from fabric.transport.fleet import Fleet
-
-    ssh = ssh_options(workers, timeout, accept_new_host_keys)
-    with Fleet(site, ssh) as fleet, progress("Reading NICs", len(servers)) as advance:
-        verdict = verify_nics(fleet, site, servers, lambda name: advance(status=name))
-    finish(Report("nic verify", verdict, site), format, output, fail_on)
+    site = api.load(inventory)
+    verdict = api.verify_nics(site, limit=limit, source=source, ssh=ssh, progress=progress)
+    reporting.finish(Report("nic verify", verdict, site))
 
 
 @app.command()
+@with_groups
 def apply(
     inventory: options.Inventory = options.INVENTORY,
     limit: options.Limit = None,
@@ -146,52 +131,39 @@ def apply(
     persist: Annotated[
         bool, typer.Option(help="Install the script and the unit that set the NICs at boot.")
     ] = True,
-    format: options.Report = None,
-    output: options.Output = None,
-    fail_on: options.FailOn = None,
-    workers: options.Workers = options.WORKERS,
-    timeout: options.Timeout = options.TIMEOUT_S,
-    accept_new_host_keys: options.AcceptNewHostKeys = False,
+    reporting: Reporting = options.REPORTING,
+    ssh: options.Ssh = options.SSH,
 ) -> None:
     """Show what the NICs lack, ask, set it with sudo, and read it back.
 
     Example: fabricc nic apply --allow shutdown
     """
-    from fabric.cli.sources import ssh_options
-    from fabric.report import formats
-    from fabric.report.document import Report
-    from fabric.rollout.operator import parse_allowances
-    from fabric.servers.nic import over_ssh
-    from fabric.site.load import load_site
-    from fabric.transport.fleet import Fleet
-    from fabric.words import counted
-
-    if dry_run and (format or formats.for_path(output)) not in ("text", "json"):
+    if dry_run and reporting.format not in ("text", "json"):
         raise InputError("a dry run is shown as text or JSON only", "use `--format json`, or a .txt file")
-    shutdown = "shutdown" in parse_allowances(allow)
-    site = load_site(inventory)
-    servers = site.select_servers(limit)
-    with Fleet(site, ssh_options(workers, timeout, accept_new_host_keys)) as fleet:
-        with progress("Reading NICs", len(servers)) as advance:
-            changes = over_ssh.plan_nics(
-                fleet, site, servers, persist=persist, on_done=lambda name: advance(status=name)
-            )
+
+    def preview(changes: Sequence["NicChange"]) -> None:
         pending = [change for change in changes if change.pending]
-        if dry_run:
-            if (format or formats.for_path(output)) == "json":
-                emit_json({"servers": list(map(_as_json, changes))}, output)
-            else:
-                emit(_preview(pending), output)
-            raise typer.Exit(ExitCode.FAILED if pending else ExitCode.OK)
-        (emit if format in (None, "text") else note)(_preview(pending) + "\n\n")
-        over_ssh.require_allowance(pending, shutdown)
-        if pending:
-            confirm(f"Change {counted(len(pending), 'server')}?", yes)
-        with progress("Setting NICs", len(pending)) as advance:
-            verdict = over_ssh.apply_nics(
-                fleet, site, changes, allow_shutdown=shutdown, on_done=lambda name: advance(status=name)
-            )
-    finish(Report("nic apply", verdict, site), format, output, fail_on)
+        if not dry_run:
+            (emit if reporting.format == "text" else note)(_preview(pending) + "\n\n")
+            return
+        if reporting.format == "json":
+            emit_json({"servers": list(map(_as_json, changes))}, reporting.path)
+        else:
+            emit(_preview(pending), reporting.path)
+        raise typer.Exit(ExitCode.FAILED if pending else ExitCode.OK)
+
+    site = api.load(inventory)
+    verdict = api.apply_nics(
+        site,
+        allow=allow,
+        limit=limit,
+        persist=persist,
+        preview=preview,
+        confirm=lambda pending: confirm(f"Change {counted(len(pending), 'server')}?", yes),
+        ssh=ssh,
+        progress=progress,
+    )
+    reporting.finish(Report("nic apply", verdict, site))
 
 
 def _preview(pending: Sequence["NicChange"]) -> str:

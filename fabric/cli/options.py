@@ -1,29 +1,19 @@
 """Options that several commands share, so that each is spelt and explained once."""
 
-from enum import StrEnum
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
+from fabric.cli.conventions import group
+from fabric.cli.output import Reporting, password
+from fabric.transport.options import Options
+
 INVENTORY = Path("inventory")
-WORKERS = 20
-TIMEOUT_S = 30.0
 
-
-class Format(StrEnum):
-    text = "text"
-    json = "json"
-
-
-class ReportFormat(StrEnum):
-    text = "text"
-    json = "json"
-    html = "html"
-    junit = "junit"
-    markdown = "markdown"
-    csv = "csv"
-    prometheus = "prometheus"
+Format = Literal["text", "json"]
+ReportFormat = Literal["text", "json", "html", "junit", "markdown", "csv", "prometheus"]
 
 
 def _fail_on(text: str) -> frozenset[str]:
@@ -51,22 +41,8 @@ Limit = Annotated[
 ]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="PATH", help="Write here, not to stdout.")]
 TextOrJson = Annotated[Format, Option("--format", help="Output format.")]
-Report = Annotated[
-    ReportFormat | None,
-    Option("--format", help="Output format. By default text, or what the ending of -o says."),
-]
 From = Annotated[
     Path | None, Option("--from", metavar="DIR", help="Read backups or a snapshot; connect to nothing.")
-]
-Workers = Annotated[int, Option("--workers", min=1, metavar="N", help="Devices to talk to at once.")]
-Timeout = Annotated[
-    float, Option("--timeout", min=0.01, metavar="S", help="Seconds to wait for a connection or a reply.")
-]
-AcceptNewHostKeys = Annotated[
-    bool,
-    Option(
-        "--accept-new-host-keys", help="Trust and record keys never seen before. A changed key is refused."
-    ),
 ]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")]
 Allow = Annotated[
@@ -79,3 +55,36 @@ Prune = Annotated[
     bool, Option("--prune", help="Also clean the group's ports that the inventory no longer lists.")
 ]
 Remove = Annotated[bool, Option("--remove", help="Take away all that fabricc owns.")]
+Ssh = Options
+
+
+def _ssh(
+    workers: Annotated[int, Option(min=1, metavar="N", help="Devices to talk to at once.")] = Options.workers,
+    timeout: Annotated[
+        float, Option(min=0.01, metavar="S", help="Seconds to wait for a connection or a reply.")
+    ] = Options.timeout,
+    accept_new_host_keys: Annotated[
+        bool,
+        Option(
+            "--accept-new-host-keys",
+            help="Trust and record keys never seen before. A changed key is refused.",
+        ),
+    ] = False,
+) -> Options:
+    """A missing password is asked for, if there is a terminal to ask on."""
+    on_terminal = sys.stdin.isatty() and sys.stderr.isatty()
+    return Options(timeout, workers, accept_new_host_keys, password if on_terminal else None)
+
+
+def _reporting(
+    format: Annotated[
+        ReportFormat | None, Option(help="Output format. By default text, or what the ending of -o says.")
+    ] = None,
+    output: Output = None,
+    fail_on: FailOn = None,
+) -> Reporting:
+    return Reporting(format or "text", output, fail_on or ())
+
+
+SSH = group(_ssh)
+REPORTING = group(_reporting)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from getpass import getpass
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import typer
 
@@ -15,12 +15,11 @@ from fabric.cli.streams import changing
 from fabric.errors import FabriccError, InputError
 from fabric.files import write_text
 from fabric.findings import FailOn, Verdict
+from fabric.report.document import Report
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.progress import Progress
-
-    from fabric.report.document import Report
 
 _bars: list["Progress"] = []  # those on the screen now
 _passwords: dict[str, str] = {}
@@ -59,20 +58,24 @@ def note(text: str) -> None:
     print(harmless(text), file=sys.stderr)
 
 
-def finish(
-    report: "Report", format: str | None, output: Path | None, fail_on: FailOn | None = None
-) -> NoReturn:
-    """Show a report in the wanted format, and exit with its verdict."""
-    from fabric.report import formats, terminal
+class Reporting(NamedTuple):
+    """How the user wants a report: `--format`, `-o` and `--fail-on`."""
 
-    format = format or formats.for_path(output)
-    if format == "text" and not output:
-        console().print(terminal.styled(report), end="")
-    elif not emit(formats.render(report, format), output):
-        console(stderr=True).print(terminal.styled(report), end="")
-    elif output and sys.stderr.isatty():
-        console(stderr=True).print(terminal.verdict_line(report).append(f", written to {output}"))
-    raise typer.Exit(report.verdict.exit_code_on(fail_on or ()))
+    format: str = "text"
+    path: Path | None = None
+    fail_on: FailOn = ()
+
+    def finish(self, report: Report) -> NoReturn:
+        """Show the report, and exit with its verdict."""
+        from fabric.report import formats, terminal
+
+        if self.format == "text" and not self.path:
+            console().print(terminal.styled(report), end="")
+        elif not emit(formats.render(report, self.format), self.path):
+            console(stderr=True).print(terminal.styled(report), end="")
+        elif self.path and sys.stderr.isatty():
+            console(stderr=True).print(terminal.verdict_line(report).append(f", written to {self.path}"))
+        raise typer.Exit(report.verdict.exit_code_on(self.fail_on))
 
 
 def show_findings(verdict: Verdict) -> None:
@@ -80,6 +83,11 @@ def show_findings(verdict: Verdict) -> None:
     from fabric.report import terminal
 
     console(stderr=True).print(terminal.findings(verdict.findings), end="")
+
+
+def show_set_aside(verdict: Verdict) -> None:
+    for _, reason, where in verdict.not_evaluated:
+        note(f"note: {reason} ({where[0]}{f' and {len(where) - 1} more' if where[1:] else ''})")
 
 
 def show_error(error: FabriccError, arguments: Sequence[str]) -> None:
@@ -119,7 +127,7 @@ def password(question: str) -> str:
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
-    """A progress bar. Yields `advance(steps=1, status=None)`, which any thread may call."""
+    """A progress bar. Yields `advance(status=None, steps=1)`, which any thread may call."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
     columns = (
@@ -134,7 +142,7 @@ def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
     ) as bar:
         task = bar.add_task(title, total=total, status="")
 
-        def advance(steps: int = 1, status: str | None = None) -> None:
+        def advance(status: str | None = None, steps: int = 1) -> None:
             bar.update(task, advance=steps)
             if status is not None:
                 bar.update(task, status=status)

@@ -17,17 +17,17 @@ def parse(
     command: Annotated[str, Argument(help="The command in full, with or without `interface X`.")],
     file: Annotated[Path, Argument(help="Its saved output, or - for stdin.", allow_dash=True)],
     output: options.Output = None,
-    format: Annotated[options.Format, Option(hidden=True)] = options.Format.json,  # the rows are always JSON
+    format: Annotated[options.Format, Option(hidden=True)] = "json",  # the rows are always JSON
 ) -> None:
     """Turn one saved `display` output into JSON rows.
 
     Example: fabricc parse "display dcb pfc" pfc.txt
     """
-    from fabric.vrp.parse import parse as rows_of
+    import fabric.vrp.parse
 
     text = read_text(Path("/dev/stdin") if str(file) == "-" else file)
     try:
-        rows = rows_of(command, text)
+        rows = fabric.vrp.parse.parse(command, text)
     except UnknownError as error:
         raise UnknownError.of(replace(cause, source=Source(str(file))) for cause in error.findings) from None
     emit_json({"rows": rows}, output)

@@ -1,12 +1,11 @@
 """`fabricc pin`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from typer import Exit, Option
 
-from fabric.cli.options import FailOn, Format, Output, TextOrJson
+from fabric.cli.options import FailOn, Output, TextOrJson
 from fabric.cli.output import emit, emit_json
 from fabric.errors import InputError
 from fabric.findings import ExitCode, Verdict
@@ -16,13 +15,7 @@ if TYPE_CHECKING:
     from fabric.jobs.pinning.plan import Pinning
 
 
-class Launcher(StrEnum):
-    openmpi = "openmpi"
-    openmpi5 = "openmpi5"
-    intel = "intel"
-    mvapich2 = "mvapich2"
-    srun = "srun"
-    bsub = "bsub"
+Launcher = Literal["openmpi", "openmpi5", "intel", "mvapich2", "srun", "bsub"]
 
 
 class _Answer(NamedTuple):
@@ -63,7 +56,7 @@ def pin(
         Path | None, Option("--topology", metavar="FILE", help="Read hwloc XML, not this machine.")
     ] = None,
     fail_on: FailOn = None,
-    format: TextOrJson = Format.text,
+    format: TextOrJson = "text",
     output: Output = None,
 ) -> None:
     """Pin processes to cores, or check a running program's pinning.
@@ -103,7 +96,7 @@ def pin(
 
     verdict = sum((answer.verdict for answer in answers), Verdict())
     failed = any(answer.failed for answer in answers)
-    if format is Format.json:
+    if format == "json":
         document = json_report.document(verdict) | ({"status": "fail"} if failed else {})
         emit_json(
             document | {key: value for answer in answers for key, value in answer.document.items()}, output

@@ -1,12 +1,12 @@
 """`fabricc ncd`, `fabricc topology` and `fabricc place`."""
 
 from collections.abc import Iterable, Sequence
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
+from fabric import api
 from fabric.cli.options import INVENTORY, FailOn, Format, Inventory, Limit, Output, TextOrJson
 from fabric.cli.output import emit, emit_json, show_findings
 from fabric.errors import InputError
@@ -19,26 +19,10 @@ if TYPE_CHECKING:
 MATRIX_LIMIT = 2048
 
 
-class TopologyFormat(StrEnum):
-    text = "text"
-    json = "json"
-    slurm = "slurm"
-    volcano = "volcano"
-    labels = "labels"
-    svg = "svg"
-    html = "html"
-
-
-class PlaceFormat(StrEnum):
-    text = "text"
-    json = "json"
-    openmpi = "openmpi"
-    mpich = "mpich"
-    slurm = "slurm"
-    hostlist = "hostlist"
-
-
-_ENDINGS = {".conf": "slurm", ".yaml": "volcano", ".yml": "volcano"}  # beside those that all commands know
+TopologyFormat = Literal["text", "json", "slurm", "volcano", "labels", "svg", "html"]
+PlaceFormat = Literal["text", "json", "openmpi", "mpich", "slurm", "hostlist"]
+# Beside the endings that all commands know.
+_ENDINGS: dict[str, TopologyFormat] = {".conf": "slurm", ".yaml": "volcano", ".yml": "volcano"}
 
 Among = Annotated[
     str | None, Option("--among", metavar="HOSTS", help="The free servers, such as gpu[01-16].")
@@ -54,7 +38,7 @@ def ncd(
     inventory: Inventory = INVENTORY,
     limit: Limit = None,
     nic: Nic = None,
-    format: TextOrJson = Format.text,
+    format: TextOrJson = "text",
     output: Output = None,
     fail_on: FailOn = None,
 ) -> None:
@@ -76,7 +60,7 @@ def ncd(
         raise InputError("a distance needs two ends", "name two servers or NICs, or none for a matrix")
     if len(places) == 2:
         distance = network.ncd(*places)
-        result = {"ncd": distance} if format is Format.json else str(distance)
+        result = {"ncd": distance} if format == "json" else str(distance)
         _answer(result, uneven_rails(network, *places), output, fail_on)
     else:
         servers = (Place(server, nic) for server in _selected(network, limit))
@@ -96,7 +80,7 @@ def _matrix(
         raise InputError(message, "select servers with `--limit`, or use `fabricc topology`")
     strays = stray_rails(network, {end.host for end in ends}, nic)
     names, matrix = [":".join(filter(None, end)) for end in ends], network.matrix(ends)
-    if format is Format.json:
+    if format == "json":
         return {"ends": names, "matrix": matrix}, strays
     return columns(("", *names), matrix_rows(names, matrix)), strays
 
@@ -123,20 +107,20 @@ def topology(
     from fabric.jobs.placement.rails import gaps, stray_rails
     from fabric.jobs.placement.tree import build_tree
 
-    format = format or TopologyFormat(_ENDINGS.get(output.suffix.lower() if output else "", "text"))
+    format = format or _ENDINGS.get(output.suffix.lower() if output else "", "text")
     network = _network(inventory)
     roots = build_tree(network, nic, _selected(network, limit))
     servers = [server for root in roots for server in root.all_servers()]
     findings = [*stray_rails(network, servers, nic), *gaps(network, roots)]
     result: str | dict[str, Any]
-    if format is TopologyFormat.text:
+    if format == "text":
         result = "\n".join(line for root in roots for line in views.tree_lines(root))
-    elif format is TopologyFormat.json:
+    elif format == "json":
         result = {"roots": [views.tree_document(root) for root in roots]}
-    elif format is TopologyFormat.slurm:
+    elif format == "slurm":
         result = schedulers.slurm_topology(roots, schedulers.node_names(network.site, servers))
-    elif format in (TopologyFormat.svg, TopologyFormat.html):
-        result = chart(roots, Verdict.of(findings).findings, nic, html=format is TopologyFormat.html)
+    elif format in ("svg", "html"):
+        result = chart(roots, Verdict.of(findings).findings, nic, html=format == "html")
     else:
         nodes, renamed = schedulers.kubernetes_names(network.site, servers)
         result, findings = _for_kubernetes(roots, nodes, format, label_keys), findings + renamed
@@ -149,7 +133,7 @@ def _for_kubernetes(
     from fabric.jobs.kubernetes import to_yaml
     from fabric.jobs.placement.schedulers import LABEL_KEYS, hypernodes, label_commands, node_labels
 
-    if format is TopologyFormat.volcano:
+    if format == "volcano":
         return to_yaml(hypernodes(roots, nodes))
     return label_commands(node_labels(roots, nodes, keys.replace(" ", "").split(",") if keys else LABEL_KEYS))
 
@@ -164,7 +148,7 @@ def place(
     inventory: Inventory = INVENTORY,
     limit: Limit = None,
     nic: Nic = None,
-    format: Annotated[PlaceFormat, Option("--format", help="A report, or a host file.")] = PlaceFormat.text,
+    format: Annotated[PlaceFormat, Option("--format", help="A report, or a host file.")] = "text",
     slots: Annotated[int, Option(min=1, max=4096, metavar="N", help="Processes a node, in a host file.")] = 8,
     output: Output = None,
     fail_on: FailOn = None,
@@ -187,22 +171,21 @@ def place(
     else:
         ring = choose.place(network, nodes, choose.free_servers(network, among, exclude, limit), nic)
     result: str | dict[str, Any]
-    if format is PlaceFormat.text:
+    if format == "text":
         result = views.ring_text(ring, best)
-    elif format is PlaceFormat.json:
+    elif format == "json":
         result = views.ring_document(ring) | ({"best": views.ring_document(best)} if best else {})
     else:
         names = schedulers.node_names(network.site, ring.nodes).values()
-        listed = format is PlaceFormat.hostlist
+        listed = format == "hostlist"
         result = hostlist.fold(names) if listed else schedulers.host_file(names, format, slots)
     _answer(result, ring.findings, output, fail_on)
 
 
 def _network(inventory: Path) -> "Network":
     from fabric.jobs.placement.network import Network
-    from fabric.site.load import load_site
 
-    return Network(load_site(inventory))
+    return Network(api.load(inventory))
 
 
 def _selected(network: "Network", limit: str | None) -> list[str]:

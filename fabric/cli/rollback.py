@@ -4,9 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fabric.cli import options, output, rollout_console, sources
+from fabric import api
+from fabric.cli import options, output, rollout_console
+from fabric.cli.output import Reporting
 from fabric.errors import InputError
-from fabric.rollout.operator import Settings, parse_allowances
 
 
 def rollback(
@@ -23,40 +24,34 @@ def rollback(
         Option("--keep-low-latency", help="Leave `low-latency fabric` as it is, so that nothing reboots."),
     ] = False,
     keep_on_failure: rollout_console.Keep = False,
-    format: options.Report = None,
-    path: options.Output = None,
-    fail_on: options.FailOn = None,
-    workers: options.Workers = options.WORKERS,
-    timeout: options.Timeout = options.TIMEOUT_S,
+    reporting: Reporting = options.REPORTING,
     reboot_timeout: rollout_console.RebootTimeout = rollout_console.REBOOT_TIMEOUT_S,
-    accept_new_host_keys: options.AcceptNewHostKeys = False,
+    ssh: options.Ssh = options.SSH,
 ) -> None:
     """Take a run back, finished or not.
 
     It undoes just what that run changed, in waves, and saves:
     fabricc rollback 7 --allow loss
     """
-    from fabric.rollout import operations
-    from fabric.site.load import load_site
-
-    settings = Settings(parse_allowances(allow), dry_run, keep_on_failure, reboot_timeout)
-    ssh = sources.ssh_options(workers, timeout, accept_new_host_keys)
-    with rollout_console.console_for(yes, format, path) as console:
-        result = operations.rollback(
-            load_site(inventory),
-            ssh,
-            settings,
-            console,
-            run=run,
+    with rollout_console.console_for(yes, reporting) as console:
+        result = api.rollback(
+            api.load(inventory),
+            run,
+            allow=allow,
             limit=limit,
+            dry_run=dry_run,
             keep_low_latency=keep_low_latency,
+            keep_on_failure=keep_on_failure,
+            reboot_timeout=reboot_timeout,
+            operator=console,
+            ssh=ssh,
         )
-    rollout_console.finish(result, format, path, fail_on)
+    rollout_console.finish(result, reporting)
 
 
 def history(
     inventory: options.Inventory = options.INVENTORY,
-    format: options.TextOrJson = options.Format.text,
+    format: options.TextOrJson = "text",
     path: options.Output = None,
 ) -> None:
     """List the runs, and what they have left unfinished.

@@ -4,22 +4,20 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Annotated, NoReturn, Self
 
 import typer
 from typer import Option
 
 from fabric.cli import output
 from fabric.cli.main import INTERRUPTED
-from fabric.findings import FailOn
-from fabric.rollout.operator import Operator
+from fabric.rollout.operator import Operator, Settings
 
 if TYPE_CHECKING:
     from fabric.rollout.proposal import Proposal
     from fabric.rollout.result import Result
 
-REBOOT_TIMEOUT_S = 900.0
+REBOOT_TIMEOUT_S = Settings.reboot_timeout
 
 DryRun = Annotated[
     bool, Option("--dry-run", help="Show the change and send nothing. Exits 1 if there is one.")
@@ -85,53 +83,27 @@ class RolloutConsole(Operator):
         self._advance()
 
     def status(self, text: str) -> None:
-        self._advance(0, text)
+        self._advance(text, 0)
 
 
-def console_for(yes: bool, format: str | None, path: Path | None) -> RolloutConsole:
+def console_for(yes: bool, reporting: output.Reporting) -> RolloutConsole:
     """The preview leaves stdout to a report that a program reads."""
+    format, path, _ = reporting
     if path and (path.is_dir() or any(parent.is_file() for parent in path.parents)):
         raise typer.BadParameter(f"cannot write a report to `{path}`", param_hint="--output")
-    return RolloutConsole(yes, preview_on_stderr=not path and format not in (None, "text"))
+    return RolloutConsole(yes, preview_on_stderr=not path and format != "text")
 
 
-def finish(result: "Result", format: str | None, path: Path | None, fail_on: FailOn | None) -> NoReturn:
-    _show(result, format, path)
-    raise typer.Exit(INTERRUPTED if result.outcome == "stopped" else result.exit_code_on(fail_on or ()))
-
-
-def _show(result: "Result", format: str | None, path: Path | None) -> None:
-    from fabric.report import formats, terminal
+def finish(result: "Result", reporting: output.Reporting) -> NoReturn:
+    from fabric.rendering import render
+    from fabric.report import terminal
     from fabric.rollout.preview import summary_text
 
-    format = format or formats.for_path(path)
-    if format == "json":
-        output.emit_json(_document(result), path)
-    elif format != "text" or path:
-        output.emit(formats.render(result.report, format), path)
+    format, path, fail_on = reporting
+    if format != "text" or path:
+        output.emit(render(result, format), path)
     if format == "text" or path:
         if result.outcome != "dry-run":
             output.console().print(terminal.styled(result.report), end="")
         output.emit(summary_text(result))
-
-
-def _document(result: "Result") -> dict[str, Any]:
-    from fabric.report import change_text, json_report
-
-    planned = change_text.document(result.proposal.changes)["switches"]
-    return {
-        **json_report.document(result.verdict),
-        "outcome": result.outcome,
-        "run": result.run,
-        "needs": result.proposal.needs,
-        "waves": [
-            {
-                "switches": wave.hosts,
-                "impact": wave.impact,
-                "servers_cut_off": sorted(wave.harm.servers),
-                "breaches": sorted(wave.harm.breaches),
-            }
-            for wave in result.proposal.waves
-        ],
-        "switches": [switch._asdict() | plan for switch, plan in zip(result.switches, planned, strict=True)],
-    }
+    raise typer.Exit(INTERRUPTED if result.outcome == "stopped" else result.exit_code_on(fail_on))

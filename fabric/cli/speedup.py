@@ -2,27 +2,22 @@
 
 import math
 from decimal import Decimal
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from fabric.cli import options
 from fabric.cli.measurements import finish_with, optional_site
+from fabric.cli.output import Reporting
 from fabric.errors import InputError
+from fabric.report.document import Report
 
 if TYPE_CHECKING:
     from fabric.servers.speedup.scaling import ScalingRun
 
 
-class Collective(StrEnum):
-    all_reduce = "all_reduce"
-    all_gather = "all_gather"
-    reduce_scatter = "reduce_scatter"
-    alltoall = "alltoall"
-    broadcast = "broadcast"
-    reduce = "reduce"
+Collective = Literal["all_reduce", "all_gather", "reduce_scatter", "alltoall", "broadcast", "reduce"]
 
 
 def speedup(
@@ -59,15 +54,12 @@ def speedup(
         int | None, Option(min=1, max=10**7, metavar="N", help="For hccl_test logs: NPUs in all.")
     ] = None,
     inventory: options.Inventory = options.INVENTORY,
-    fail_on: options.FailOn = None,
-    format: options.Report = None,
-    output: options.Output = None,
+    reporting: Reporting = options.REPORTING,
 ) -> None:
     """Judge how training, or a collective benchmark, scales over the fabric.
 
     Example: fabricc speedup --single 1000 --total 8370 --nodes 9 -o scaling.html
     """
-    from fabric.report.document import Report
     from fabric.servers.speedup import bandwidth, page, scaling
     from fabric.servers.speedup.measure import Setup
     from fabric.servers.speedup.outcome import passed_over
@@ -97,9 +89,7 @@ def speedup(
         runs = given + [run for run in runs if run.nodes not in sizes]
         outcome = scaling.judge_scaling(runs, None if pass_mark is None else Decimal(str(pass_mark)), unread)
     report = Report("speedup", outcome.verdict)
-    finish_with(
-        report, format, output, outcome.as_text(), outcome.facts, page.render(outcome), fail_on=fail_on
-    )
+    finish_with(reporting, report, outcome.as_text(), outcome.facts, page.render(outcome))
 
 
 def _given_runs(

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from fabric.cli import options, output, sources
+from fabric import api
+from fabric.cli import options, output
 from fabric.findings import ExitCode
 
 if TYPE_CHECKING:
@@ -30,11 +31,9 @@ def watch(
     ] = None,
     count: Annotated[int | None, Option(min=1, metavar="N", help="Stop after so many rounds.")] = None,
     rules: Annotated[bool, Option("--rules", help="Print alert rules for Prometheus, and stop.")] = False,
-    format: options.TextOrJson = options.Format.text,
+    format: options.TextOrJson = "text",
     fail_on: options.FailOn = None,
-    workers: options.Workers = options.WORKERS,
-    timeout: options.Timeout = options.TIMEOUT_S,
-    accept_new_host_keys: options.AcceptNewHostKeys = False,
+    ssh: options.Ssh = options.SSH,
 ) -> None:
     """Verify again and again: a live table, or a Prometheus endpoint.
 
@@ -47,15 +46,13 @@ def watch(
         return
 
     from fabric.observe.watch import rounds
-    from fabric.site.load import load_site
 
-    site = load_site(inventory)
+    site = api.load(inventory)
     switches = site.select_switches(limit)
-    ssh = sources.ssh_options(workers, timeout, accept_new_host_keys)
     code = ExitCode.UNKNOWN
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         shows = [stack.enter_context(_endpoint(listen, interval))] if listen is not None else []
-        if format == options.Format.json:
+        if format == "json":
             shows.append(_print_json)
         elif listen is None:
             shows.append(stack.enter_context(_table()))

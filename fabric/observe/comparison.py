@@ -1,6 +1,6 @@
 """`compile` and `diff`: the change for each switch, from the factory or from what it runs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,13 +9,15 @@ from fabric.checks.waivers import apply_waivers
 from fabric.compiler.change import Change
 from fabric.compiler.planner import plan_change
 from fabric.errors import UnknownError
-from fabric.findings import ExitCode, Verdict
+from fabric.findings import ExitCode, FailOn, Verdict
+from fabric.observe.progress import Progress
 from fabric.qos.state import State
 from fabric.report import change_text, json_report
 from fabric.site.model import Site, Switch
+from fabric.transport.options import Options
 
 if TYPE_CHECKING:
-    from fabric.vrp.snapshot import Snapshot
+    from fabric.observe.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,19 @@ class Comparison:
 
     @property
     def exit_code(self) -> ExitCode:
-        return ExitCode.FAILED if any(change.stages for change in self.changes) else self.verdict.exit_code
+        return self.exit_code_on(())
+
+    def exit_code_on(self, fail_on: FailOn) -> ExitCode:
+        differs = any(change.stages for change in self.changes)
+        return ExitCode.FAILED if differs else self.verdict.exit_code_on(fail_on)
 
     def document(self) -> dict[str, Any]:
         switches = change_text.document(self.changes)["switches"]
         for entry, change in zip(switches, self.changes, strict=True):
             entry["status"] = status_of(change)
-        return {
-            "switches": switches,
-            "findings": [json_report.finding(each) for each in self.verdict.findings],
+        verdict = json_report.document(self.verdict)
+        return {"version": 1, "switches": switches} | {
+            key: verdict[key] for key in ("findings", "not_evaluated")
         }
 
 
@@ -53,16 +59,21 @@ def from_factory(site: Site, switches: Sequence[Switch]) -> Comparison:
 def from_running(
     site: Site,
     switches: Sequence[Switch],
-    read: "Callable[[], Mapping[str, Snapshot]]",
+    source: "Evidence | None",
+    ssh: Options,
+    progress: Progress,
     *,
     prune: bool = False,
     remove: bool = False,
 ) -> Comparison:
-    """`read` is called only once the plan is known to be sound."""
+    """The switches are read only once the plan is known to be sound."""
+    from fabric.observe.evidence import gather
     from fabric.observe.reboots import BootProof
+    from fabric.vrp.snapshot import READING_COMMANDS
 
     sound = require_sound(site, switches)
-    snapshots, proof = read(), BootProof(site)
+    snapshots = gather(site, switches, READING_COMMANDS, source, ssh, progress)
+    proof = BootProof(site)
 
     def change(switch: Switch) -> Change:
         try:

@@ -1,19 +1,17 @@
 """`verify` as a whole: gathers the evidence, live or stored, and judges it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from os import PathLike
-from pathlib import Path
+from collections.abc import Sequence
 
 from fabric.checks.static import impossibilities
 from fabric.checks.verify import examine
 from fabric.errors import FabriccError, InputError
+from fabric.observe.evidence import Evidence, gather, stored
+from fabric.observe.progress import Progress
 from fabric.observe.reboots import BootProof
 from fabric.report.document import Report
 from fabric.site.model import Site, Switch
 from fabric.transport.options import Options
-from fabric.vrp.snapshot import ALL_COMMANDS, Snapshot, read_snapshots
-
-Evidence = str | PathLike[str] | Mapping[str, Snapshot]  # a folder, or what `collect` returned
+from fabric.vrp.snapshot import ALL_COMMANDS
 
 _LONGEST_INTERVAL_S = 366 * 86400
 
@@ -25,31 +23,22 @@ def verify(
     since: Evidence | None,
     interval_s: float | None,
     ssh: Options,
-    on_read: Callable[[str], None] | None = None,
+    progress: Progress,
 ) -> Report:
     """Without a `source`, the switches are read: twice, if there is an interval and no `since`."""
     _check_interval(source, since, interval_s)
     if problems := impossibilities(site):
         raise FabriccError.of(problems)
     earlier = None if since is None else stored(since, switches)
-    if source is not None:
-        later = stored(source, switches)
-    elif interval_s and since is None:
+    if interval_s and since is None:
         from fabric.observe.sampling import sample_twice  # SSH is slow to import
 
-        earlier, later = sample_twice(site, switches, interval_s, ssh, on_read)
+        with progress(f"Sampling twice, {interval_s:g} s apart", 2 * len(switches)) as done:
+            earlier, later = sample_twice(site, switches, interval_s, ssh, done)
     else:
-        from fabric.observe.collect import collect
-
-        later = collect(site, switches, ALL_COMMANDS, ssh, on_read)
+        later = gather(site, switches, ALL_COMMANDS, source, ssh, progress)
     diagnosis = examine(site, later, earlier, interval_s, BootProof(site).reading)
     return Report("verify", diagnosis.verdict, site, diagnosis)
-
-
-def stored(evidence: Evidence, switches: Sequence[Switch]) -> dict[str, Snapshot]:
-    if isinstance(evidence, Mapping):
-        return {switch.name: evidence.get(switch.name) or Snapshot(switch.name) for switch in switches}
-    return read_snapshots(Path(evidence), [switch.name for switch in switches])
 
 
 def _check_interval(source: Evidence | None, since: Evidence | None, interval_s: float | None) -> None:

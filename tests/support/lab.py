@@ -3,9 +3,9 @@
 from contextlib import contextmanager
 from pathlib import Path
 
-from fabric.cli.lab import running_lab
 from fabric.lab.spec import options_from
 from fabric.site.load import load_site
+from fabric.twins.lab import running_lab
 
 
 @contextmanager

@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from fabric.cli.lab import build_lab
 from fabric.errors import FabriccError
 from fabric.journal import listing
 from fabric.journal.history import History
@@ -18,6 +17,7 @@ from fabric.lab.faults import Fault
 from fabric.rollout import operations
 from fabric.rollout.operator import Settings, parse_allowances
 from fabric.transport.options import Options
+from fabric.twins.lab import build_lab
 from tests.support.rollouts import SWITCHES, backups, hardest_plan, plan, settings, three_switches
 from tests.support.wireless import Disk, wireless
 

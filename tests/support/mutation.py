@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from fabric.api import import_backups
 from fabric.checks.verify import verify
-from fabric.cli.lab import build_lab
 from fabric.lab.scenarios import play
 from fabric.site.load import load_site
+from fabric.twins.lab import build_lab
 from fabric.vrp import commands as show
 from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, Snapshot, commands_for
 from tests.support.mutation_tables import ADDED, HARMLESS, OPPOSITES

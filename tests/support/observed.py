@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from fabric.checks.verify import examine
-from fabric.cli.lab import build_lab
 from fabric.compiler.planner import plan_change
 from fabric.lab.spec import options_from
 from fabric.site.clos import Clos, clos_files
+from fabric.twins.lab import build_lab
 from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, Snapshot, commands_for
 from tests.support.sites import MODELS, make_site
 

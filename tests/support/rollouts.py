@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from fabric.cli.lab import build_lab
 from fabric.cli.main import run
 from fabric.compiler.planner import plan_change
 from fabric.journal.history import History
@@ -18,6 +17,7 @@ from fabric.journal.store import read_events
 from fabric.lab.faults import Fault
 from fabric.lab.network import lone_switch
 from fabric.site.save import yaml_text
+from fabric.twins.lab import build_lab
 from tests.support.lab import lab_of
 from tests.support.sites import MODELS, make_site
 

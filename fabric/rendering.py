@@ -1,0 +1,76 @@
+"""Whatever a function of the API returns, as text."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from fabric.errors import InputError
+from fabric.findings import Verdict
+from fabric.observe.comparison import Comparison
+from fabric.report import change_text, formats, json_report
+from fabric.report.document import Report
+
+if TYPE_CHECKING:
+    from fabric.adopt.adoption import Adoption
+    from fabric.rollout.result import Result
+
+
+def render(result: Report | Comparison | Result | Verdict | Adoption, format: str = "text") -> str:
+    known = ["text", *dict.fromkeys(formats.ENDINGS.values())]
+    if isinstance(result, Comparison):
+        known = ["text", "json", "markdown", "html"]
+    if format not in known:
+        raise InputError(f"`{format}` is no format for this result: give one of {', '.join(known)}")
+    if isinstance(result, Comparison):
+        return _comparison(result, format)
+    if isinstance(result, Verdict):
+        return formats.render(Report("verdict", result), format)
+    if isinstance(result, Report):
+        return formats.render(result, format)
+    if isinstance(result, tuple):  # an adoption, whose module is slow to import
+        return formats.render(Report("import", result.verdict), format)
+    return _json(_run_document(result)) if format == "json" else formats.render(result.report, format)
+
+
+def _json(document: dict[str, Any]) -> str:
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+
+def _comparison(comparison: Comparison, format: str) -> str:
+    site, changes, findings = comparison.site, comparison.changes, comparison.verdict.findings
+    if format == "json":
+        return _json(comparison.document())
+    if format == "text":  # with the findings, or an unread switch would look like one that needs nothing
+        from fabric.report import terminal
+
+        return change_text.paste_text(changes, explained=True) + "\n" + terminal.findings(findings).plain
+
+    from fabric.report import change_document
+    from fabric.rollout.waves import plan_waves
+
+    waves = [
+        change_document.WaveSummary(wave.hosts, wave.impact, wave.harm.servers, wave.harm.breaches)
+        for wave in plan_waves(site, changes)
+    ]
+    return change_document.render(site, changes, waves, format, findings)
+
+
+def _run_document(result: Result) -> dict[str, Any]:
+    planned = change_text.document(result.proposal.changes)["switches"]
+    return {
+        **json_report.document(result.verdict),
+        "outcome": result.outcome,
+        "run": result.run,
+        "needs": result.proposal.needs,
+        "waves": [
+            {
+                "switches": wave.hosts,
+                "impact": wave.impact,
+                "servers_cut_off": sorted(wave.harm.servers),
+                "breaches": sorted(wave.harm.breaches),
+            }
+            for wave in result.proposal.waves
+        ],
+        "switches": [switch._asdict() | plan for switch, plan in zip(result.switches, planned, strict=True)],
+    }

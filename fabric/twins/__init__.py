@@ -1,0 +1,1 @@
+"""Twins of a site: its switches and servers in the lab, which itself knows no site."""

@@ -1,0 +1,66 @@
+"""The Python API, where it needs no lab."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import fabric
+from tests.support.sites import EXAMPLE
+
+
+@pytest.fixture(scope="module")
+def site():
+    return fabric.load(EXAMPLE)
+
+
+@pytest.fixture
+def backups(site, tmp_path):
+    for host in site.switches:
+        (tmp_path / f"{host}.cfg").write_text(f"#\nsysname {host}\n#\nreturn\n")
+    return tmp_path
+
+
+def test_offline_functions_load_no_ssh_library(backups):
+    script = (
+        "import sys, fabric; site = fabric.load(sys.argv[1]); fabric.render(fabric.compile(site));"
+        "[each(site, source=sys.argv[2]) for each in (fabric.check, fabric.diff, fabric.verify)];"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script, EXAMPLE, backups], text=True).split()
+    assert {"asyncssh", "netmiko", "paramiko", "fabric.transport.fleet"}.isdisjoint(loaded)
+
+
+def test_every_name_is_listed_and_there():
+    assert set(fabric.__all__) <= set(dir(fabric))
+    assert all(callable(getattr(fabric, name)) for name in fabric.__all__)
+
+
+def test_limit_may_be_a_list(site):
+    names = list(site.switches)[:2]
+    assert [change.switch.name for change in fabric.compile(site, limit=names).changes] == names
+    with pytest.raises(fabric.InputError, match="empty"):
+        fabric.apply(site, limit=[], dry_run=True)
+
+
+@pytest.mark.parametrize("command", ["check", "diff", "verify"])
+def test_a_function_gives_the_json_of_its_command(cli, site, backups, command):
+    rendered = fabric.render(getattr(fabric, command)(site, source=backups), "json")
+    assert rendered == cli(command, "-i", EXAMPLE, "--from", backups, "--format", "json").out
+    assert json.loads(rendered)["version"] == 1
+
+
+def test_each_result_renders_and_refuses_an_unknown_format(site):
+    from fabric.adopt.adoption import Adoption
+
+    report = fabric.check(site)
+    for result in (report, report.verdict, Adoption([], report.verdict), fabric.compile(site)):
+        assert fabric.render(result, "html").startswith("<!doctype html>")
+        assert fabric.render(result).strip()
+        with pytest.raises(fabric.InputError, match=r"`pdf` is no format.*json"):
+            fabric.render(result, "pdf")
+
+
+def test_the_text_of_a_comparison_names_an_unread_switch(site):
+    assert "unknown[" in fabric.render(fabric.diff(site, source={}))
