@@ -38,7 +38,7 @@ def _writing(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _open_private(path: Path, flags: int) -> int:
+def open_private(path: Path | str, flags: int) -> int:
     return os.open(path, flags | os.O_CREAT, 0o600)
 
 
@@ -55,7 +55,7 @@ def exclusive(state: Path) -> Iterator[None]:
     """Keep other runs out. The kernel drops the lock when its holder dies, so none is ever stale."""
     with _writing(state):
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = _open_private(state / "lock", os.O_RDWR)
+        lock = open_private(state / "lock", os.O_RDWR)
     try:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -81,7 +81,7 @@ class Journal:
         with _writing(folder):
             for level in (folder.parent, folder):
                 level.mkdir(mode=0o700, exist_ok=True)
-            self._file = _open_private(folder / EVENTS, os.O_RDWR | os.O_APPEND)
+            self._file = open_private(folder / EVENTS, os.O_RDWR | os.O_APPEND)
             fcntl.flock(self._file, fcntl.LOCK_EX)  # tells `history` that the run is alive
             text = (folder / EVENTS).read_bytes()
             os.ftruncate(self._file, text.rfind(b"\n") + 1)  # a torn last line
@@ -124,7 +124,7 @@ class Journal:
         """Keep the stages that later events name by `number` and position."""
         path = self.folder / f"stages-{number}.json"
         document = {host: [dump_stage(stage) for stage in own] for host, own in stages.items()}
-        with _writing(path), open(_open_private(path, os.O_WRONLY | os.O_TRUNC), "w") as file:
+        with _writing(path), open(path, "w", opener=open_private) as file:
             file.write(json.dumps({"version": VERSION, "switches": document}))
             file.flush()
             os.fsync(file.fileno())

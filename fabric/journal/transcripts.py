@@ -1,9 +1,10 @@
 """One private file for each switch, with all that a run typed and read."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
+
+from fabric.journal.store import open_private
 
 
 class Transcripts:
@@ -25,10 +26,6 @@ class Transcripts:
         if not self._folder:
             return
         # A full disk must not break off a dialogue; the journal stops the run at its next step.
-        with suppress(OSError):
-            path = self._folder / f"{quote(host, safe='')}.log"
-            file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-            try:
-                os.write(file, text.encode(errors="replace"))
-            finally:
-                os.close(file)
+        path = self._folder / f"{quote(host, safe='')}.log"
+        with suppress(OSError), open(path, "ab", opener=open_private) as file:
+            file.write(text.encode(errors="replace"))

@@ -47,15 +47,17 @@ def sample(
     }
 
 
-def read(session: Session, commands: Iterable[str]) -> Snapshot:
-    """A refused command's error is kept as its output, for the checks to judge. A lost connection raises."""
-    outputs: dict[str, str] = {}
-    taken: dict[str, float] = {}
-    for command in dict.fromkeys(commands):
+def read(session: Session, commands: Iterable[str], known: Snapshot | None = None) -> Snapshot:
+    """A refused command's error is kept as its output, for the checks to judge. A lost connection raises.
+
+    What is `known` is not asked again.
+    """
+    outputs, taken = (dict(known.outputs), dict(known.taken)) if known else ({}, {})
+    for command in commands:
         if not command.startswith("display "):
             raise ValueError(f"`{command}` is not a display command")
         configuration = outputs.get(show.CONFIGURATION)
-        if configuration and is_needless(command, configuration):
+        if command in outputs or (configuration and is_needless(command, configuration)):
             continue
         outputs[command] = session.display(command)
         taken[command] = time.time()

@@ -1,7 +1,7 @@
 """Staying in touch with one switch, and finding out where it stands after a break."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -29,16 +29,6 @@ from fabric.vrp.snapshot import Snapshot, commands_for, version_of
 Value = TypeVar("Value")
 
 _TRIAL_GRACE_S = 15  # for the switch to finish reverting
-
-
-def polls(seconds: float) -> Iterator[None]:
-    """Yields at once, then ever more slowly, until the time is up."""
-    deadline, pause = time.monotonic() + seconds, 0.05
-    yield
-    while (left := deadline - time.monotonic()) > 0:
-        time.sleep(min(pause, left))
-        pause = min(1.3 * pause, 2)
-        yield
 
 
 @dataclass
@@ -71,8 +61,8 @@ class Contact:
         except ConnectionLostError:
             return action(self.session())
 
-    def read(self, *commands: str) -> Snapshot:
-        return self.twice(lambda session: collect.read(session, commands_for(self.switch, commands)))
+    def read(self, *commands: str, known: Snapshot | None = None) -> Snapshot:
+        return self.twice(lambda session: collect.read(session, commands_for(self.switch, commands), known))
 
     def reading(self, session: Session | None = None) -> Reading:
         commands = (show.VERSION, show.CONFIGURATION, show.PFC_BUFFER)
@@ -116,7 +106,7 @@ class Contact:
                     dialogues.abort_trial(session)
         self.session().disconnect()  # without `abort trial`, a trial ends with its login or its time
         self.operator.status(f"{self.switch.name}: waiting for a trial to run out")
-        for _ in polls(begin["trial_s"] + _TRIAL_GRACE_S + self.fleet.options.patience):
+        for _ in self.fleet.dialer.polls(begin["trial_s"] + _TRIAL_GRACE_S + self.fleet.options.patience):
             if self._trial_is_over(begin, stage):
                 return
         raise UnknownError("a trial is still running", f"look at `{probes.TRIAL}`")
@@ -139,7 +129,7 @@ class Contact:
         begin, problem = self.standing.reboot_owed, "its uptime shows no reboot"
         assert begin
         self.operator.status(f"{self.switch.name}: rebooting")
-        for _ in polls(self.reboot_timeout):
+        for _ in self.fleet.dialer.polls(self.reboot_timeout):
             if self.operator.interrupt.is_set():
                 return False
             try:

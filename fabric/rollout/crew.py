@@ -1,6 +1,6 @@
 """What every step of one command works with: the connections, the journal and the user."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -10,7 +10,7 @@ from fabric.journal.history import History
 from fabric.journal.transcripts import Transcripts
 from fabric.rollout.contact import Contact
 from fabric.rollout.operator import Operator, Settings
-from fabric.site.model import Site, Switch
+from fabric.site.model import Site
 from fabric.transport.fleet import Fleet
 
 Value = TypeVar("Value")
@@ -25,22 +25,23 @@ class Crew:
     operator: Operator
     transcripts: Transcripts
 
-    def contact(self, switch: Switch) -> Contact:
+    def contact(self, host: str) -> Contact:
+        switch = self.site.switches[host]
         return Contact(switch, self.fleet, self.history, self.operator, self.settings.reboot_timeout)
 
-    def switches(self, hosts: Iterable[str]) -> list[Switch]:
-        return [self.site.switches[host] for host in hosts]
-
     def each(
-        self, title: str, switches: Sequence[Switch], task: Callable[[Switch], Value]
+        self, title: str, hosts: Collection[str], task: Callable[[str], Value]
     ) -> tuple[dict[str, Value], list[Finding]]:
         """The values of the switches on which the task worked, and the failures of the others."""
         values: dict[str, Value] = {}
         failures: list[Finding] = []
-        if not switches:
+        if not hosts:
             return values, failures
-        with self.operator.working(title, len(switches)):
-            results = self.fleet.run(switches, task, self.operator.switch_done, keep=True)
+        switches = [self.site.switches[host] for host in hosts]
+        with self.operator.working(title, len(hosts)):
+            results = self.fleet.run(
+                switches, lambda each: task(each.name), self.operator.switch_done, keep=True
+            )
         for host, result in results.items():
             if isinstance(result, FabriccError):
                 failures += (replace(each, where=each.where or (Place(host),)) for each in result.findings)

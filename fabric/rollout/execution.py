@@ -1,43 +1,42 @@
 """Carrying out a proposal: wave by wave, then either saving everywhere or undoing everywhere."""
 
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from fabric.compiler.change import Change
 from fabric.errors import FabriccError
 from fabric.findings import Finding, Place
 from fabric.journal.history import Run
 from fabric.report import wording
-from fabric.rollout import resume
+from fabric.rollout import leftovers
 from fabric.rollout.crew import Crew
 from fabric.rollout.gate import Gate
 from fabric.rollout.live_cables import await_links, down_around
 from fabric.rollout.management_path import lifeline_risks
 from fabric.rollout.preflight import Preflight
-from fabric.rollout.proposal import Proposal, takes_links_down
+from fabric.rollout.proposal import Proposal
 from fabric.rollout.redundancy import Harm
 from fabric.rollout.transaction import Transaction
-from fabric.rollout.waves import Wave, harm_of, plan_waves
-from fabric.site.model import Switch
-from fabric.vrp import commands as show
+from fabric.rollout.waves import Wave, harm_of, plan_waves, takes_links_down
 from fabric.vrp.redaction import redact
+
+Value = TypeVar("Value")
 
 
 class Execution:
     def __init__(
-        self, crew: Crew, run: Run, proposal: Proposal, survey: Preflight, gate: Gate | None
+        self, crew: Crew, run: Run, proposal: Proposal, found: Mapping[str, Preflight], gate: Gate | None
     ) -> None:
         self.crew, self.run, self.proposal, self.gate = crew, run, proposal, gate
         self.changes = {change.switch.name: change for change in proposal.changes if change.stages}
         self.transactions = {
-            host: Transaction(
-                crew.contact(crew.site.switches[host]), run, snapshot.outputs[show.CONFIGURATION]
-            )
-            for host, snapshot in survey.snapshots.items()
+            host: Transaction(crew.contact(host), run, each.configuration, each.reading)
+            for host, each in found.items()
         }
-        self.survey = survey
+        self.standings = crew.history.standings
         self.passed: list[str] = []  # changed and verified
         self.failures: list[Finding] = []
 
@@ -46,18 +45,22 @@ class Execution:
         if not self._store(self.changes.values(), undo=False):
             return "failed"
         for host in self.changes:
-            if self.survey.readings[host].low_latency_active:  # the switch's own proof ends with our commit
+            if self.transactions[host].running.low_latency_active:  # its own proof ends with our commit
                 self.transactions[host].record("low-latency-active")
-        self._fail(self._go_forward())
+        try:
+            self._fail(self._go_forward())
+        except FabriccError as error:
+            self._fail(error.findings)
         keep = self.crew.settings.keep_on_failure
         if self.failures:
             blamed = {place.host for failure in self.failures for place in failure.where} - set(self.passed)
             self._undo([host for host in self.transactions if not keep or host in blamed])
         if keep or not self.failures:
-            self._save(self.passed)
+            self._each("Saving", self.passed, self._save)
         self._look_last()
-        standings = self.crew.history.standings
-        whole = len(self.passed) == len(self.changes) and all(standings[host].settled for host in self.passed)
+        whole = len(self.passed) == len(self.changes) and all(
+            self.standings[host].settled for host in self.passed
+        )
         return "failed" if self.failures else "done" if whole else "stopped"
 
     def remarks(self) -> Iterator[Finding]:
@@ -83,17 +86,21 @@ class Execution:
         """Any switch may have restarted or been changed since its turn, so each is read once more."""
         if self._interrupted():
             return
-        standings = self.crew.history.standings
         hosts = [
             host
             for host in self.transactions
-            if not (standings[host].in_doubt or standings[host].rebooting_since)
+            if not (self.standings[host].in_doubt or self.standings[host].rebooting_since)
             and (self.run.begun_on(host) or not self.failures)
         ]
-        _, failures = self.crew.each(
-            "Confirming", self.crew.switches(hosts), lambda each: self.transactions[each.name].last_look()
-        )
+        _, failures = self.crew.each("Confirming", hosts, lambda host: self.transactions[host].last_look())
         self._fail([failure for failure in failures if failure not in self.failures])
+
+    def _each(
+        self, title: str, hosts: Sequence[str], step: Callable[[Transaction], Value], prefix: str = ""
+    ) -> dict[str, Value]:
+        values, failures = self.crew.each(title, hosts, lambda host: step(self.transactions[host]))
+        self._fail(failures, prefix)
+        return values
 
     def _fail(self, failures: Sequence[Finding], prefix: str = "") -> None:
         for failure in failures:
@@ -103,8 +110,8 @@ class Execution:
             self.crew.history.record(self.run.id, "failure", message=message)
 
     def _go_forward(self) -> list[Finding]:
-        if self.gate and (failures := self.gate.open()):
-            return failures
+        if self.gate:
+            self.gate.open()
         waves = self.proposal.waves
         for number, wave in enumerate(waves, start=1):
             if self._interrupted():
@@ -126,25 +133,23 @@ class Execution:
     ) -> tuple[list[str], list[Finding]]:
         """Change one wave, and wait for its links. Returns the switches that got all their stages."""
         failed = threading.Event()
-        standings = self.crew.history.standings
-        out = [host for host in wave.hosts if takes_links_down(changes[host]) or standings[host].shut]
+        out = [host for host in wave.hosts if takes_links_down(changes[host]) or self.standings[host].shut]
         try:
             down = down_around(self.crew, out)
             self._require_redundancy([changes[host] for host in out], down, approved)
         except FabriccError as error:
             return [], list(error.findings)
 
-        def task(switch: Switch) -> bool:
+        def task(host: str) -> bool:
             try:
-                return self.transactions[switch.name].push(
-                    changes[switch.name].stages,
-                    lambda: self._interrupted() or (fail_fast and failed.is_set()),
+                return self.transactions[host].push(
+                    changes[host].stages, lambda: self._interrupted() or (fail_fast and failed.is_set())
                 )
             except FabriccError:
                 failed.set()
                 raise
 
-        whole, failures = self.crew.each(title, self.crew.switches(wave.hosts), task)
+        whole, failures = self.crew.each(title, wave.hosts, task)
         # A switch that failed may have its ports shut, and they open only after this wait.
         stuck = {
             Place(host, port) for host in out if host not in whole for port in self.crew.site.cables[host]
@@ -166,60 +171,43 @@ class Execution:
             )
             raise FabriccError.of([finding])
 
-    def _save(self, hosts: Sequence[str]) -> None:
-        def task(switch: Switch) -> None:
-            if self.crew.history.standings[switch.name].unsaved and not self._interrupted():
-                self.transactions[switch.name].save()
-
-        self._fail(self.crew.each("Saving", self.crew.switches(hosts), task)[1])
+    def _save(self, transaction: Transaction) -> None:
+        if transaction.contact.standing.unsaved and not self._interrupted():
+            transaction.save()
 
     def _undo(self, hosts: Sequence[str]) -> None:
         """Back to each switch's last reboot. A switch that cannot be undone holds no other up."""
-        standings = self.crew.history.standings
         begun = [host for host in hosts if host in self.run.switches and self.run.switches[host].above_floor]
-        lost = [host for host in begun if standings[host].in_doubt]
-        self._reopen([host for host in begun if standings[host].shut and host not in lost])
+        known = [host for host in begun if not self.standings[host].in_doubt]
+        self._reopen(known)
         if self._interrupted() or self.crew.history.write_failure:
             return
-        ready = [host for host in begun if host not in lost and not standings[host].shut]
-        changes, failures = self.crew.each("Planning the undo", self.crew.switches(ready), self._plan_undo)
-        self._fail(failures, "not undone: ")
+        ready = [host for host in known if not self.standings[host].shut]
+        changes = self._each("Planning the undo", ready, self._plan_undo, "not undone: ")
         undone = [host for host, change in changes.items() if not change.stages] + self._push_back(changes)
-        self._reopen([host for host in ready if standings[host].shut and not standings[host].in_doubt])
-        _, failures = self.crew.each(
-            "Finishing the undo",
-            self.crew.switches(undone),
-            lambda each: self.transactions[each.name].finish_undo(),
-        )
-        self._fail(failures, "after the undo: ")
+        self._reopen(ready)
+        self._each("Finishing the undo", undone, Transaction.finish_undo, "after the undo: ")
 
     def _reopen(self, hosts: Sequence[str]) -> None:
         """First, and whatever becomes of the rest: these ports carry nothing until then."""
-
-        def plan(switch: Switch) -> Change:
-            transaction = self.transactions[switch.name]
-            reading = transaction.reread()
-            stages = resume.reopening(self.crew.site, switch, reading, transaction.contact.standing)
-            return Change(switch, reading.state, reading.state, stages)
-
-        changes, failures = self.crew.each("Planning the undo", self.crew.switches(hosts), plan)
-        self._fail(failures, "not undone: ")
+        shut = [host for host in hosts if self.standings[host].shut and not self.standings[host].in_doubt]
+        changes = self._each("Planning the undo", shut, self._plan_reopening, "not undone: ")
         with self.crew.history.regardless():
             self._push_back(changes)
 
-    def _plan_undo(self, switch: Switch) -> Change:
-        transaction, progress = self.transactions[switch.name], self.run.switches[switch.name]
+    def _plan_reopening(self, transaction: Transaction) -> Change:
+        switch, reading = transaction.contact.switch, transaction.reread()
+        stages = leftovers.reopening(self.crew.site, switch, reading, transaction.contact.standing)
+        return Change(switch, reading.state, reading.state, stages)
+
+    def _plan_undo(self, transaction: Transaction) -> Change:
+        site, switch = self.crew.site, transaction.contact.switch
+        progress = self.run.switches[switch.name]
         if not progress.floor and not any(begin["shuts"] or begin["reboot"] for begin in progress.begun):
             transaction.roll_back_to_point()
         stages = [self.run.stage_of(begin) for begin in progress.above_floor]
-        change = resume.taking_back(
-            self.crew.site, switch, transaction.reread(), stages, keep_low_latency=True
-        )
-        address = switch.access.hostname or switch.name
-        if risks := [
-            *change.findings,
-            *lifeline_risks(self.crew.site, change, transaction.configuration, address),
-        ]:
+        change = leftovers.taking_back(site, switch, transaction.reread(), stages, keep_low_latency=True)
+        if risks := [*change.findings, *lifeline_risks(site, change, transaction.configuration)]:
             raise FabriccError.of(risks)
         if "shutdown" in change.needs and "shutdown" not in self.crew.settings.allow:
             raise FabriccError("the undo would shut ports", "run `fabricc rollback --allow shutdown`")

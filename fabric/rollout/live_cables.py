@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable
 from fabric.errors import UnknownError
 from fabric.findings import Finding, Place
 from fabric.observe import collect
-from fabric.rollout.contact import polls
 from fabric.rollout.crew import Crew
-from fabric.site.model import Site, Switch
+from fabric.site.model import Site
 from fabric.vrp import commands as show
 from fabric.vrp import displays
 from fabric.vrp.snapshot import Snapshot
@@ -30,17 +29,17 @@ def down_around(crew: Crew, hosts: Collection[str]) -> set[Place]:
     own = set(hosts)
     near = neighbours(crew.site, own)
     around = own | near | neighbours(crew.site, near)
-    switches = [switch for name, switch in crew.site.switches.items() if name in around]
+    switches = {name: switch for name, switch in crew.site.switches.items() if name in around}
 
-    def task(switch: Switch) -> set[str]:
-        if switch.name in own:
-            return _up(crew.contact(switch).read(show.INTERFACES))
-        return _up(collect.read(crew.fleet.session(switch), [show.INTERFACES]))
+    def task(host: str) -> set[str]:
+        if host in own:
+            return _up(crew.contact(host).read(show.INTERFACES))
+        return _up(collect.read(crew.fleet.session(switches[host]), [show.INTERFACES]))
 
     up, failures = crew.each("Reading link state", switches, task)
     if blind := [failure for failure in failures if failure.where[0].host in own]:
         raise UnknownError.of(blind)
-    ports = (Place(switch.name, port) for switch in switches for port in switch.ports)
+    ports = (Place(host, port) for host, switch in switches.items() for port in switch.ports)
     return {place for place in ports if place.port not in up.get(place.host, ())} - _left_shut(crew, own)
 
 
@@ -57,20 +56,20 @@ def _left_shut(crew: Crew, hosts: Iterable[str]) -> set[Place]:
 def await_links(crew: Crew, hosts: Collection[str], down_before: Collection[Place]) -> list[Finding]:
     """Wait until the cables that were up before these switches went out are up again."""
 
-    def task(switch: Switch) -> list[Place]:
+    def task(host: str) -> list[Place]:
         missing = [
-            Place(switch.name, port)
-            for port, link in crew.site.cables[switch.name].items()
+            Place(host, port)
+            for port, link in crew.site.cables[host].items()
             if link.a not in down_before and link.b not in down_before
         ]
-        for _ in polls(crew.settings.reboot_timeout):
-            up = _up(crew.contact(switch).read(show.INTERFACES))
+        for _ in crew.fleet.dialer.polls(crew.settings.reboot_timeout):
+            up = _up(crew.contact(host).read(show.INTERFACES))
             missing = [place for place in missing if place.port not in up]
             if not missing or crew.operator.interrupt.is_set():
                 return []
         return missing
 
-    missing, failures = crew.each("Waiting for links", crew.switches(hosts), task)
+    missing, failures = crew.each("Waiting for links", hosts, task)
     if places := tuple(place for own in missing.values() for place in own):
         message = f"links that were up did not come back within {crew.settings.reboot_timeout:g} s"
         failures.append(Finding("link-not-back", "error", message, "look at the ports and optics", places))

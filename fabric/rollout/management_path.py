@@ -11,8 +11,7 @@ from fabric.site.model import Site
 from fabric.site.ports import parse_port
 
 
-def lifeline_risks(site: Site, change: Change, configuration: str, address: str) -> Iterator[Finding]:
-    """`address` is the one that fabricc dials."""
+def lifeline_risks(site: Site, change: Change, configuration: str) -> Iterator[Finding]:
     host = change.switch.name
     shut = {port for stage in change.stages for port in stage.shuts}
     if not shut:
@@ -20,7 +19,7 @@ def lifeline_risks(site: Site, change: Change, configuration: str, address: str)
     cabled = {
         end.port for link in site.links if link.kind == "management" for end in link[:2] if end.host == host
     }
-    owner = _interface_with(configuration, _addresses(address))
+    owner = _interface_with(configuration, _addresses(change.switch.access.hostname or host))
     if owner is None or owner.lower().startswith("meth"):
         carriers = cabled
     elif members := _ports_of(owner.partition(".")[0], change):

@@ -1,7 +1,7 @@
 """`apply` and `rollback` as functions. Both read, propose, ask, and then carry the proposal out."""
 
 import getpass
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,13 +16,12 @@ from fabric.journal.history import History, Progress, Run
 from fabric.journal.listing import switch_result
 from fabric.journal.store import exclusive, state_folder
 from fabric.journal.transcripts import Transcripts
-from fabric.rollout import approval
-from fabric.rollout import resume as leftovers
+from fabric.rollout import approval, leftovers
 from fabric.rollout.crew import Crew
 from fabric.rollout.execution import Execution
 from fabric.rollout.gate import Gate
 from fabric.rollout.operator import Operator, Settings
-from fabric.rollout.preflight import Preflight, take_survey
+from fabric.rollout.preflight import Preflight, preflight
 from fabric.rollout.proposal import Proposal, propose
 from fabric.rollout.request import Request, forget, remember, to_resume
 from fabric.rollout.result import Result, whereabouts
@@ -30,6 +29,7 @@ from fabric.site.model import Site, Switch
 from fabric.transport.fleet import Fleet
 from fabric.transport.options import Options
 from fabric.vrp import commands as show
+from fabric.vrp.reading import Reading
 from fabric.vrp.snapshot import Snapshot, write_snapshots
 
 
@@ -59,15 +59,15 @@ def apply(
         remember(crew.history, request)
         if run:
             crew = replace(crew, settings=replace(settings, allow=settings.allow.union(run.allow)))
-        switches = crew.switches(request.hosts)
+        switches = [site.switches[host] for host in request.hosts]
         require_sound(site, switches)
-        survey = take_survey(crew, switches)
-        changes = [_plan(crew, survey, switch, request, run) for switch in switches]
+        found = preflight(crew, request.hosts)
+        changes = [_plan(crew, found[switch.name].reading, switch, request, run) for switch in switches]
         if request.saved and not run:
             approval.require_unmoved(Path(request.saved), changes, crew.history.standings)
-        proposal = propose(crew, f"apply (resuming run {run.id})" if run else "apply", survey, changes)
-        gate = None if request.remove else Gate(crew, survey.snapshots, proposal.waves)
-        return _decide(crew, proposal, survey, gate, run, command="apply", request=request.model_dump())
+        proposal = propose(crew, f"apply (resuming run {run.id})" if run else "apply", found, changes)
+        gate = None if request.remove else Gate(crew, found, proposal.waves)
+        return _decide(crew, proposal, found, gate, run, command="apply", request=request.model_dump())
 
 
 def _request(site: Site, limit: str | None, prune: bool, remove: bool, saved: Path | None) -> Request:
@@ -85,8 +85,8 @@ def _request(site: Site, limit: str | None, prune: bool, remove: bool, saved: Pa
     )
 
 
-def _plan(crew: Crew, survey: Preflight, switch: Switch, request: Request, run: Run | None) -> Change:
-    reading, standing = survey.readings[switch.name], crew.history.standings[switch.name]
+def _plan(crew: Crew, reading: Reading, switch: Switch, request: Request, run: Run | None) -> Change:
+    standing = crew.history.standings[switch.name]
     reopened = leftovers.as_reopened(reading, standing)
     change = plan_change(crew.site, switch, reopened, prune=request.prune, remove=request.remove)
     if run and (rest := leftovers.continued(run, change, reading, standing)):
@@ -120,16 +120,14 @@ def rollback(
                 f"run {target.id} changed {', '.join(missing)}, which the inventory no longer has",
                 "put it back, or name the other switches with `--limit`",
             )
-        switches = crew.switches(host for host in touched if host in selected)
-        survey = take_survey(crew, switches)
-        changes = [_plan_back(crew, survey, switch, target, keep_low_latency) for switch in switches]
-        proposal = propose(crew, f"rollback of run {target.id}", survey, changes)
-        return _decide(crew, proposal, survey, None, None, command="rollback", undoes=target.id)
+        found = preflight(crew, [host for host in touched if host in selected])
+        changes = [_plan_back(crew, host, found[host].reading, target, keep_low_latency) for host in found]
+        proposal = replace(propose(crew, f"rollback of run {target.id}", found, changes), undoes=target.id)
+        return _decide(crew, proposal, found, None, None, command="rollback", undoes=target.id)
 
 
-def _plan_back(crew: Crew, survey: Preflight, switch: Switch, target: Run, keep_low_latency: bool) -> Change:
-    host = switch.name
-    reading, standing = survey.readings[host], crew.history.standings[host]
+def _plan_back(crew: Crew, host: str, reading: Reading, target: Run, keep_low_latency: bool) -> Change:
+    switch, standing = crew.site.switches[host], crew.history.standings[host]
     later = [run for run in crew.history.runs.values() if run.id > target.id and run.begun_on(host)]
     # An earlier attempt at this rollback may have stopped between two of its own stages.
     attempts = [run for run in later if run.start.get("undoes") == target.id and run.outcome != "done"]
@@ -157,7 +155,12 @@ def _crew(site: Site, options: Options, settings: Settings, operator: Operator |
 
 
 def _decide(
-    crew: Crew, proposal: Proposal, survey: Preflight, gate: Gate | None, run: Run | None, **facts: Any
+    crew: Crew,
+    proposal: Proposal,
+    found: Mapping[str, Preflight],
+    gate: Gate | None,
+    run: Run | None,
+    **facts: Any,
 ) -> Result:
     crew.operator.preview(proposal)
     if crew.settings.dry_run:
@@ -166,13 +169,13 @@ def _decide(
         return _result(crew, proposal, "dry-run", None, proposal.notes + warnings)
     outcome, verdict = "done", proposal.notes
     for change in proposal.changes:
-        if run and run.begun_on(change.switch.name) and not change.stages:  # the survey found it at the plan
+        if run and run.begun_on(change.switch.name) and not change.stages:  # it is already at the plan
             crew.history.record(run.id, "finished", host=change.switch.name)
     if proposal.waves:
         proposal.require(crew.settings.allow)
         crew.operator.confirm(proposal)
-        run = _open(crew, proposal.changes, survey, run, facts)
-        execution = Execution(crew, run, proposal, survey, gate)
+        run = _open(crew, proposal.changes, found, run, facts)
+        execution = Execution(crew, run, proposal, found, gate)
         outcome = execution.carry_out()
         verdict += Verdict.of([*execution.failures, *execution.remarks()])
     if run:
@@ -185,7 +188,11 @@ def _decide(
 
 
 def _open(
-    crew: Crew, changes: Sequence[Change], survey: Preflight, run: Run | None, facts: dict[str, Any]
+    crew: Crew,
+    changes: Sequence[Change],
+    found: Mapping[str, Preflight],
+    run: Run | None,
+    facts: dict[str, Any],
 ) -> Run:
     """Begin or resume the journal, and back up each switch that is about to change."""
     allow = sorted(crew.settings.allow)
@@ -197,13 +204,8 @@ def _open(
             user = getpass.getuser()
         run = crew.history.start(allow=allow, user=user, **facts)
     crew.transcripts.begin(run.folder / "transcripts")
-    fresh = (
-        change.switch.name for change in changes if change.stages and change.switch.name not in run.switches
-    )
-    backups = (
-        Snapshot(host, {show.CONFIGURATION: survey.snapshots[host].outputs[show.CONFIGURATION]})
-        for host in fresh
-    )
+    fresh = {change.switch.name for change in changes if change.stages} - run.switches.keys()
+    backups = (Snapshot(host, {show.CONFIGURATION: found[host].configuration}) for host in sorted(fresh))
     try:
         write_snapshots(run.folder / "backups", backups)
     except InputError as error:

@@ -1,6 +1,6 @@
 """Reading every selected switch before anything is planned. One that is not fit stops the run here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fabric.errors import FabriccError, UnknownError
@@ -9,7 +9,6 @@ from fabric.observe import collect
 from fabric.observe.reboots import reading_with_proof
 from fabric.rollout import probes
 from fabric.rollout.crew import Crew
-from fabric.site.model import Switch
 from fabric.transport import dialogues
 from fabric.vrp import commands as show
 from fabric.vrp.displays import differs_from_startup
@@ -19,26 +18,32 @@ from fabric.vrp.snapshot import VERIFY_COMMANDS, Snapshot, commands_for
 
 @dataclass(frozen=True)
 class Preflight:
-    snapshots: Mapping[str, Snapshot]
-    readings: Mapping[str, Reading]
-    accounts: Mapping[str, str]  # the user name of each login
+    """One switch, as it was found."""
 
-    def obstacles(self, host: str) -> Iterator[Finding]:
+    snapshot: Snapshot
+    reading: Reading
+    account: str  # the user name of the login
+
+    @property
+    def configuration(self) -> str:
+        return self.snapshot.outputs[show.CONFIGURATION]
+
+    def obstacles(self) -> Iterator[Finding]:
         """What would make a commit fail."""
-        outputs, where = self.snapshots[host].outputs, (Place(host),)
+        outputs, where = self.snapshot.outputs, (Place(self.snapshot.host),)
         if probes.trial_running(outputs[probes.TRIAL]):
             message = "another login's trial commit is running, so nothing was sent"
             yield Finding("locked", "error", message, "wait until it is confirmed or has run out", where)
         elif holder := probes.lock_holder(outputs[probes.LOCK]):
             message = f"the configuration is locked by `{holder}`, so nothing was sent"
             yield Finding("locked", "error", message, "wait until the lock is released", where)
-        elif (owner := probes.locked_for(outputs[probes.USER_LOCK])) and owner != self.accounts[host]:
+        elif (owner := probes.locked_for(outputs[probes.USER_LOCK])) and owner != self.account:
             message = f"the configuration is locked for the account `{owner}`, so nothing was sent"
             help = f"it outlives a logout: ask for `undo configuration exclusive by-user-name {owner}`"
             yield Finding("locked", "error", message, help, where)
 
-    def unsaved_work(self, host: str, will_save: bool) -> Iterator[Finding]:
-        output, where = self.snapshots[host].outputs[show.UNSAVED], (Place(host),)
+    def unsaved_work(self, will_save: bool) -> Iterator[Finding]:
+        output, where = self.snapshot.outputs[show.UNSAVED], (Place(self.snapshot.host),)
         differs = differs_from_startup(output)
         if differs and will_save:
             message = (
@@ -52,35 +57,27 @@ class Preflight:
             )
         else:
             return
-        lines = tuple(f"{host}: {line}" for line in probes.unsaved_lines(output))
+        lines = tuple(f"{self.snapshot.host}: {line}" for line in probes.unsaved_lines(output))
         help = f"look at `{show.UNSAVED}` on the switch"
         yield Finding("unsaved-or-pending", "warning", message, help, where, evidence=lines)
 
 
-def take_survey(crew: Crew, switches: Sequence[Switch]) -> Preflight:
-    accounts: dict[str, str] = {}
+def preflight(crew: Crew, hosts: Sequence[str]) -> dict[str, Preflight]:
+    asked = probes.worth_asking(crew.site, (*VERIFY_COMMANDS, probes.TRIAL, probes.LOCK, probes.USER_LOCK))
 
-    def task(switch: Switch) -> tuple[Snapshot, Reading]:
-        contact = crew.contact(switch)
+    def task(host: str) -> Preflight:
+        contact = crew.contact(host)
         contact.catch_up()
-        session = crew.fleet.session(switch)
+        session = crew.fleet.session(contact.switch)
         dialogues.require_privilege(session)
-        accounts[switch.name] = session.account
-        asked = probes.worth_asking(
-            crew.site, (*VERIFY_COMMANDS, probes.TRIAL, probes.LOCK, probes.USER_LOCK)
-        )
-        snapshot = collect.read(session, commands_for(switch, asked))
+        snapshot = collect.read(session, commands_for(contact.switch, asked))
         reading = reading_with_proof(snapshot, contact.standing)
         contact.strike_off(snapshot, reading.state)
-        return snapshot, reading
+        return Preflight(snapshot, reading, session.account)
 
-    found, failures = crew.each("Reading", switches, task)
+    found, failures = crew.each("Reading", hosts, task)
     if failures:
         raise UnknownError.of(replace(failure, severity="unknown") for failure in failures)
     if crew.operator.interrupt.is_set():
         raise FabriccError("interrupted, and nothing was sent")
-    return Preflight(
-        {host: pair[0] for host, pair in found.items()},
-        {host: pair[1] for host, pair in found.items()},
-        accounts,
-    )
+    return found

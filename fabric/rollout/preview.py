@@ -8,13 +8,14 @@ from fabric.report import wording
 from fabric.report.change_text import paste_text, route_text
 from fabric.rollout.proposal import Proposal
 from fabric.rollout.result import Result
+from fabric.rollout.waves import takes_links_down
 
 
 def preview_text(proposal: Proposal) -> str:
     if not proposal.waves:
         return ""
     parts = [paste_text(proposal.changes, explained=True), "\n".join(_waves(proposal)) + "\n"]
-    moves_traffic = proposal.title.startswith("apply") and "loss" in proposal.needs
+    moves_traffic = not proposal.undoes and "loss" in proposal.needs
     if moves_traffic and (steps := spare_dscp_route(proposal.site, proposal.changes)):
         parts.append(route_text(steps))
     return wording.harmless("\n".join(parts))
@@ -27,7 +28,7 @@ def _waves(proposal: Proposal) -> Iterator[str]:
         if wave.harm.servers:
             yield f"     outage: cuts off {wording.names(sorted(wave.harm.servers))}"
         yield from (f"     outage: {breach}" for breach in wording.capped(sorted(wave.harm.breaches), 8))
-    if any(wave.takes_links_down for wave in proposal.waves):
+    if any(map(takes_links_down, proposal.changes)):
         yield "fabricc never changes routing: drain each switch before its wave."
     if "loss" not in proposal.needs and any(
         "loss" in stage.needs for change in proposal.changes for stage in change.rollback

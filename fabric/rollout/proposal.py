@@ -1,6 +1,6 @@
 """All that a run would do, for the user to see before anything is sent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from fabric.checks.waivers import apply_waivers
@@ -14,9 +14,8 @@ from fabric.rollout.management_path import lifeline_risks
 from fabric.rollout.operator import ALLOWANCES
 from fabric.rollout.preflight import Preflight
 from fabric.rollout.redundancy import Harm
-from fabric.rollout.waves import Wave, plan_waves
+from fabric.rollout.waves import Wave, plan_waves, takes_links_down
 from fabric.site.model import Site
-from fabric.vrp import commands as show
 
 _MEANINGS = {
     "loss": "lossless traffic may be dropped",
@@ -32,6 +31,7 @@ class Proposal:
     changes: Sequence[Change]  # one for each selected switch
     waves: Sequence[Wave]
     notes: Verdict
+    undoes: int | None = None  # the run that a rollback takes back
 
     @property
     def harm(self) -> Harm:
@@ -45,18 +45,15 @@ class Proposal:
 
     def require(self, allowed: frozenset[str]) -> None:
         if missing := [allowance for allowance in self.needs if allowance not in allowed]:
-            raise FabriccError.of(
-                [
-                    Finding(
-                        "not-allowed",
-                        "error",
-                        f"the change needs `--allow {','.join(missing)}`, so nothing was sent",
-                        f"once that is acceptable, pass `--allow {','.join(self.needs)}`",
-                        tuple(Place(server) for server in sorted(self.harm.servers) if "outage" in missing),
-                        evidence=tuple(line for allowance in missing for line in self._reasons(allowance)),
-                    )
-                ]
+            finding = Finding(
+                "not-allowed",
+                "error",
+                f"the change needs `--allow {','.join(missing)}`, so nothing was sent",
+                f"once that is acceptable, pass `--allow {','.join(self.needs)}`",
+                tuple(Place(server) for server in sorted(self.harm.servers) if "outage" in missing),
+                evidence=tuple(line for allowance in missing for line in self._reasons(allowance)),
             )
+            raise FabriccError.of([finding])
 
     def _reasons(self, allowance: str) -> Iterator[str]:
         if allowance != "outage":
@@ -68,13 +65,11 @@ class Proposal:
         yield from (f"outage: {breach}" for breach in wording.capped(sorted(self.harm.breaches), 8))
 
 
-def takes_links_down(change: Change) -> bool:
-    return bool(change.needs & {"shutdown", "reboot"})
-
-
-def propose(crew: Crew, title: str, survey: Preflight, changes: Sequence[Change]) -> Proposal:
+def propose(crew: Crew, title: str, found: Mapping[str, Preflight], changes: Sequence[Change]) -> Proposal:
     """Raises if any switch is not fit for its change."""
-    findings = [finding for change in changes for finding in _findings(crew, survey, change)]
+    findings = [
+        finding for change in changes for finding in _findings(crew.site, found[change.switch.name], change)
+    ]
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise FabriccError.of(errors)
     out = [change.switch.name for change in changes if takes_links_down(change)]
@@ -84,12 +79,9 @@ def propose(crew: Crew, title: str, survey: Preflight, changes: Sequence[Change]
     return Proposal(title, crew.site, changes, waves, apply_waivers(crew.site, Verdict.of(findings)))
 
 
-def _findings(crew: Crew, survey: Preflight, change: Change) -> Iterator[Finding]:
-    switch = change.switch
+def _findings(site: Site, found: Preflight, change: Change) -> Iterator[Finding]:
     yield from change.findings
-    yield from survey.unsaved_work(switch.name, will_save=bool(change.stages))
+    yield from found.unsaved_work(will_save=bool(change.stages))
     if change.stages:
-        yield from survey.obstacles(switch.name)
-    if any(stage.shuts for stage in change.stages):
-        configuration = survey.snapshots[switch.name].outputs[show.CONFIGURATION]
-        yield from lifeline_risks(crew.site, change, configuration, switch.access.hostname or switch.name)
+        yield from found.obstacles()
+    yield from lifeline_risks(site, change, found.configuration)

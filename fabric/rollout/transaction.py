@@ -52,6 +52,7 @@ class Transaction:
     contact: Contact
     run: Run
     configuration: str  # as it was read last
+    running: Reading  # of that configuration
     expected: State = field(init=False)  # the whole state, as the last stage was proved to leave it
     others_changed: bool = False  # someone else changed the configuration after the preview
     without_trial: bool = False  # the release refused every form of trial
@@ -60,11 +61,7 @@ class Transaction:
     _seen_by: Session | None = None  # the login that last found `expected`; a restart ends it
 
     def __post_init__(self) -> None:
-        self.expected = self._state
-
-    @property
-    def _state(self) -> State:
-        return read_config(self.configuration).state
+        self.expected = self.running.state
 
     def record(self, kind: str, **facts: Any) -> None:
         self.contact.history.record(self.run.id, kind, host=self.contact.switch.name, **facts)
@@ -81,7 +78,7 @@ class Transaction:
         for position, stage in enumerate(stages):
             if should_stop() and not self.contact.standing.shut:
                 return False
-            if stage.when and not applies(stage, self._state):
+            if stage.when and not applies(stage, self.running.state):
                 continue
             if stage.lines or stage.reboot:
                 self.contact.operator.status(f"{self.contact.switch.name}: {stage.purpose}")
@@ -93,7 +90,7 @@ class Transaction:
     def _read(self, session: Session) -> str:
         """Returns the configuration as it was before. One that cannot be understood raises."""
         text = session.display(show.CONFIGURATION)
-        read_config(text)
+        self.running = read_config(text)
         was, self.configuration = self.configuration, text
         return was
 
@@ -105,34 +102,31 @@ class Transaction:
 
     def _require_expected(self, session: Session) -> None:
         self._look(session)
-        if self._state != self.expected:
+        if self.running.state != self.expected:
             raise _moved()
         self._seen_by = session
 
     def reread(self) -> Reading:
         """What an undo is planned from, whoever brought it about."""
         self.contact.twice(self._look)
-        self._adopt()
+        if self.running.state != self.expected:
+            self._note_loss()
+        self.expected = self.running.state
         reading = self.contact.reading()
         self.contact.note_open_ports(reading.state)
         return reading
-
-    def _adopt(self) -> None:
-        if self._state != self.expected:
-            self._note_loss()
-        self.expected = self._state
 
     def last_look(self) -> None:
         """Before the report: raises unless the switch is as the run left it. The journal learns of either."""
         try:
             self.contact.twice(self._look)
             if not self.contact.standing.settled:
-                self.contact.strike_off(self.contact.read(show.VERSION, show.UNSAVED), self._state)
+                self.contact.strike_off(self.contact.read(show.VERSION, show.UNSAVED), self.running.state)
         except FabriccError:
             if self._begun:
                 self.record("astray", shuts={}, unsaved=False)
             raise
-        if self._state != self.expected:
+        if self.running.state != self.expected:
             self._note_loss()
             if self._is_as_before():
                 self.record("undone")
@@ -145,17 +139,17 @@ class Transaction:
     def _note_loss(self) -> None:
         """A restart may bring back ports that were shut when someone saved."""
         if self._begun:
-            shut = {name for name, interface in self._state.interfaces.items() if interface.shutdown}
+            shut = {name for name, interface in self.running.state.interfaces.items() if interface.shutdown}
             ours = {port: up for begin in self._begun for port, up in begin["shuts"].items() if port in shut}
             self.record("astray", shuts=ours, unsaved=self.contact.twice(_is_unsaved) is not False)
 
     def _is_as_before(self) -> bool:
         if not self._begun or any(begin["reboot"] for begin in self._begun):
             return False
-        before = self._state
+        before = self.running.state
         for stage in map(self.run.stage_of, reversed(self._begun)):
             before = revert(before, stage.before, stage.after)
-        return not differences(self.contact.switch.dialect, self._state, before)
+        return not differences(self.contact.switch.dialect, self.running.state, before)
 
     def _stage(self, position: int, stage: Stage) -> None:
         """After any failure the switch is read to find out where it stands. Only then is a stage resent."""
@@ -181,7 +175,7 @@ class Transaction:
         except FabriccError as further:
             raise FabriccError.of(dict.fromkeys([*error.findings, *further.findings])) from None
         if in_effect is not False:
-            self.expected = self._state
+            self.expected = self.running.state
         return in_effect
 
     def _commit(self, position: int, stage: Stage) -> None:
@@ -220,7 +214,7 @@ class Transaction:
             dialogues.commit(session)
         self._prove(stage, session)  # also after a confirmation, which succeeds even if the trial has run out
         self.record("committed")
-        self.expected = self._state
+        self.expected = self.running.state
         self.contact.note_open_ports(self.expected)
 
     def _start_trial(self, session: Session, name: str) -> Callable[[], object] | None:
@@ -238,21 +232,21 @@ class Transaction:
         self.without_trial = True
         return None
 
-    def _compare(self, stage: Stage, session: Session) -> Reading:
+    def _compare(self, stage: Stage, session: Session) -> None:
         """Read the configuration, and raise if QoS has moved by more than this stage."""
         was = self._read(session)
-        reading = read_config(self.configuration)
-        moved = reading.state != self.expected and strayed(self.contact.switch, stage, self.expected, reading)
+        moved = self.running.state != self.expected and strayed(
+            self.contact.switch, stage, self.expected, self.running
+        )
         if moved or probes.foreign_settings(was) != probes.foreign_settings(self.configuration):
             self.others_changed |= _is_unsaved(session) is not False
         if moved:
             raise _moved()
-        return reading
 
     def _prove(self, stage: Stage, session: Session) -> None:
         """Stays on one session, since a trial may end with it."""
-        reading = self._compare(stage, session)
-        if not unmet(self.contact.switch, stage, reading):
+        self._compare(stage, session)
+        if not unmet(self.contact.switch, stage, self.running):
             return
         # A configuration omits a threshold that equals the default.
         if missing := unmet(self.contact.switch, stage, self.contact.reading(session)):
@@ -272,7 +266,7 @@ class Transaction:
         if not self.contact.await_boot():
             return False
         self.contact.twice(partial(self._prove, stage))
-        self.expected = self._state
+        self.expected = self.running.state
         return True
 
     def save(self) -> None:
@@ -300,7 +294,7 @@ class Transaction:
     def roll_back_to_point(self) -> None:
         """Use the switch's own rollback point, if it has one that takes back this run and nothing else."""
         self.contact.twice(self._look)
-        if self._state != self.expected:
+        if self.running.state != self.expected:
             return
         if self.others_changed or "configuration checkpoint auto-save disable" in self.configuration:
             return
@@ -310,7 +304,7 @@ class Transaction:
                 self.record("roll-back", ahead=True, point=point)
                 dialogues.roll_back(session, point)
         self.contact.twice(self._read)
-        self.expected = self._state
+        self.expected = self.running.state
 
     def finish_undo(self) -> None:
         """Make the startup file agree with the undone switch, saving only if it holds some of this run."""
@@ -330,7 +324,7 @@ class Transaction:
     def _was_saved_midway(self) -> bool:
         """Whether someone's `save` has put stages that are now undone into the startup file."""
         startup = read_config(self.contact.read(probes.STARTUP).outputs[probes.STARTUP])
-        switch, running = self.contact.switch, read_config(self.configuration)
+        switch, running = self.contact.switch, self.running
         stages = map(self.run.stage_of, self._begun)
         return any(unmet(switch, stage, running) and not unmet(switch, stage, startup) for stage in stages)
 

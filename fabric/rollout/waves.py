@@ -10,7 +10,7 @@ from fabric.rollout.redundancy import TIERS, Harm, Redundancy
 from fabric.site.model import Site
 
 WIDENING = 10  # a wave holds at most so many times the switches that came before it
-UNCABLED = "the cabling does not say what depends on every managed port"
+UNCABLED = Harm(breaches=frozenset({"the cabling does not say what depends on every managed port"}))
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,9 @@ class Wave:
     impact: Impact = "hitless"
     harm: Harm = Harm()  # noqa: RUF009 (it is frozen)
 
-    @property
-    def takes_links_down(self) -> bool:
-        return self.impact in ("shutdown", "reboot")
+
+def takes_links_down(change: Change) -> bool:
+    return bool(change.needs & {"shutdown", "reboot"})
 
 
 def plan_waves(
@@ -61,7 +61,7 @@ class _Planner:
         self.lost = {
             host: self._lost_cables(change)
             for host, change in self.changes.items()
-            if change.needs & {"shutdown", "reboot"}
+            if takes_links_down(change)
         }
         self.alone = {host: self._harm_alone(host) for host in self.lost}
 
@@ -81,7 +81,7 @@ class _Planner:
         harm = Harm.total(self.fabric.harms_near(self.lost[host], self.fabric.dead | self.lost[host]))
         unlisted = set(self.site.switches[host].ports) - self.fabric.cables[host].keys()
         if any(Place(host, port) not in self.down for port in unlisted):
-            return harm | Harm(breaches=frozenset({UNCABLED}))
+            return harm | UNCABLED
         return harm
 
     def fill(self, candidates: Sequence[str], size: int, done: Collection[str]) -> Wave:
@@ -140,5 +140,5 @@ class _Planner:
             return Harm()
         cables = self._cables(out)
         harm = Harm.total(self.fabric.harms_near(cables, cables | self.fabric.dead)) | self._across(out)
-        uncabled = any(UNCABLED in self.alone[host].breaches for host in out)
-        return harm | Harm(breaches=frozenset({UNCABLED})) if uncabled else harm
+        uncabled = any(UNCABLED.breaches <= self.alone[host].breaches for host in out)
+        return harm | UNCABLED if uncabled else harm

@@ -118,6 +118,14 @@ class Dialer:
             if isinstance(jump, Connection):
                 jump.close()
 
+    def polls(self, seconds: float, growth: float = 1.3, longest: float = 2) -> Iterator[None]:
+        """Yields at once, then ever more slowly, until the time is up or the dialer is closed."""
+        deadline, pause = time.monotonic() + seconds, 0.05
+        yield
+        while (left := deadline - time.monotonic()) > 0 and not self.closed.wait(min(pause, left)):
+            pause = min(growth * pause, longest)
+            yield
+
     def _log_in(self, endpoint: Endpoint, account: str) -> Connection:
         password = endpoint.password or self._credentials.typed(account)
         try:

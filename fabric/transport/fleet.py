@@ -2,7 +2,6 @@
 
 import resource
 import threading
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -114,16 +113,12 @@ class Fleet:
     def reconnect(self, switch: Switch, within: float) -> Session:
         """A new login, waiting for a switch that is away. A refused key or password is never retried."""
         self._drop(switch.name)
-        deadline, pause = time.monotonic() + within, 0.05
-        while True:
+        for _ in self.dialer.polls(within, longest=5):
             try:
                 return self.session(switch)
             except (UnreachableError, ConnectionLostError) as error:
-                left = deadline - time.monotonic()
-                if left <= 0 or self.dialer.closed.wait(min(pause, left)):
-                    message = f"the switch did not come back within {within:g} s ({error})"
-                    raise UnreachableError(message, "look at its console") from None
-            pause = min(1.3 * pause, 5)
+                message = f"the switch did not come back within {within:g} s ({error})"
+        raise UnreachableError(message, "look at its console")
 
     def _host(self, device: Switch | Server) -> Host:
         if device.name not in self._hosts:

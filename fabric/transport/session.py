@@ -1,7 +1,6 @@
 """One login on a CloudEngine: a line goes out, and a typed reply comes back."""
 
 import re
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 from netmiko.channel import SSHChannel
 from netmiko.huawei.huawei import HuaweiVrpv8SSH
 
-from fabric.errors import FabriccError
 from fabric.transport.dialer import BROKEN, Connection, Dialer
 from fabric.transport.failures import AccessError, ConnectionLostError, QuestionError, RefusedError
 from fabric.transport.reader import Reader
@@ -63,12 +61,11 @@ class Session(HuaweiVrpv8SSH):
             )
         if line.startswith("sysname "):
             self._names.add(line.removeprefix("sysname ").strip())
-        deadline, pause = time.monotonic() + self.options.patience, 0.05
-        while True:
+        for _ in self._dialer.polls(self.options.patience, growth=2, longest=5):
             reply = self._exchange(line, answers or {}, timeout or self.options.timeout)
-            if not reply.busy or time.monotonic() + pause > deadline or self._dialer.closed.wait(pause):
-                return reply
-            pause = min(2 * pause, 5)
+            if not reply.busy:
+                break
+        return reply
 
     def run(self, line: str, answers: Answers | None = None, timeout: float | None = None) -> Reply:
         """As `send`, but an `Error:` raises RefusedError."""
@@ -172,7 +169,11 @@ class Session(HuaweiVrpv8SSH):
             _, declined = self._converse("", {_PASSWORD_CHANGE: "N"}, self.options.timeout)
         except BROKEN:
             if self.answered or re.search(r"(old|new) password", self._reader.heard, re.IGNORECASE):
-                raise _forced_password_change() from None
+                raise AccessError(
+                    "the switch demands a password change before it lets this account in",
+                    "log in once by hand and change it, "
+                    "or configure `local-user password-force-change disable`",
+                ) from None
             raise
         if declined:
             self._record(f"-- declined at login: {declined} --\n")
@@ -192,10 +193,3 @@ class Session(HuaweiVrpv8SSH):
 
     def paramiko_cleanup(self) -> None:
         self._connection.close()
-
-
-def _forced_password_change() -> FabriccError:
-    return AccessError(
-        "the switch demands a password change before it lets this account in",
-        "log in once by hand and change it, or configure `local-user password-force-change disable`",
-    )

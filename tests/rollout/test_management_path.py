@@ -5,7 +5,7 @@ import pytest
 from fabric.compiler.planner import plan_change
 from fabric.findings import Place
 from fabric.rollout.management_path import lifeline_risks
-from fabric.site.model import Link
+from fabric.site.model import Access, Link
 from fabric.vrp.config import read_config
 from tests.support.rollouts import backups, bench_of, plan, three_switches
 
@@ -26,9 +26,10 @@ def test_the_way_in_is_found_from_the_address(tmp_path, interface, management_po
     if management_port:
         cable = Link(Place("Leaf1", management_port), Place("oob", "1"), kind="management")
         site = replace(site, links=(*site.links, cable))
-    change = plan_change(site, site.switches["Leaf1"], read_config(backups("V200", plan())["Leaf1"]))
+    switch = replace(site.switches["Leaf1"], access=Access("127.0.0.1"))
+    change = plan_change(site, switch, read_config(backups("V200", plan())["Leaf1"]))
     configuration = f"#\ninterface {interface}\n ip address 127.0.0.1 255.0.0.0\n#\nreturn\n"
-    risks = lifeline_risks(site, change, configuration, "127.0.0.1")
+    risks = lifeline_risks(site, change, configuration)
     assert [place.port for risk in risks for place in risk.where] == at_risk
 
 

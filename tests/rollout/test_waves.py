@@ -132,7 +132,7 @@ def test_without_cabling_nothing_is_taken_for_redundant(tmp_path):
     hosts = {f"L{n}": {"groups": ["leaf"], "data": {"ports": ["100GE1/0/1"]}} for n in range(3)}
     site = make_site(tmp_path, hosts=hosts, cabling=None)
     waves = plan_waves(site, changes(site, "reboot"))
-    assert [(len(wave.hosts), wave.harm.breaches) for wave in waves] == [(1, {UNCABLED})] * 3
+    assert [(len(wave.hosts), wave.harm.breaches) for wave in waves] == [(1, UNCABLED.breaches)] * 3
 
 
 def test_leaves_that_would_lose_their_last_common_spine_are_an_outage(tmp_path):

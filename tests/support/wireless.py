@@ -10,13 +10,12 @@ from unittest.mock import patch
 
 from nornir.plugins.runners import SerialRunner
 
-from fabric.journal import history, transcripts
-from fabric.journal import store as journal
+from fabric.journal import history, store, transcripts
 from fabric.lab.console import Console
 from fabric.lab.errors import Refused
 from fabric.observe import collect
 from fabric.rollout import contact, operator
-from fabric.transport import dialer, fleet, session
+from fabric.transport import dialer, fleet
 from fabric.transport.failures import UnreachableError
 
 LINE_S = 0.01
@@ -127,10 +126,10 @@ def wireless(lab, on_line, disk):
         (lab.timeline, "_clock", lambda: started),
         (dialer.Dialer, "connect", connect),
         (fleet, "ThreadedRunner", lambda workers: SerialRunner()),
-        (journal, "os", disk),
+        (store, "os", disk),
         (transcripts.Transcripts, "begin", lambda *_: None),
         (os, "fsync", lambda file: None),
-        *((module, "time", clock) for module in (collect, contact, fleet, history, journal, session)),
+        *((module, "time", clock) for module in (collect, contact, dialer, history, store)),
         *((module, "threading", threads) for module in (dialer, operator)),
     ]
     with ExitStack() as stack:
