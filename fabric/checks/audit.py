@@ -74,7 +74,7 @@ class Audit:
             *(each for each in own.findings if each.code != "drift"),
             *self._beside_drift([each for each in own.findings if each.code == "drift"], audited, hosts),
         ]
-        findings = causes.fold_consequences(findings, self._far_end)
+        findings = causes.fold_consequences(site, findings)
         return (
             replace(own, findings=())
             + apply_waivers(site, Verdict.of(displayed, hosts))
@@ -89,11 +89,7 @@ class Audit:
             return [*drifts, *found]
         repaired = static.judge(self._site, hosts, self._running | self._repaired)
         lasting = (each for each in repaired if isinstance(each, Finding))
-        return [*causes.fold_drift(drifts, faults, lasting, self._far_end), *notes]
-
-    def _far_end(self, place: Place) -> Place:
-        link = self._site.cables.get(place.host, {}).get(place.port)
-        return link.other(place.host) if link else place
+        return [*causes.fold_drift(self._site, drifts, faults, lasting), *notes]
 
 
 def _has_drift(findings: Iterable[Finding]) -> bool:

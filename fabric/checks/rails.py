@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from fabric.checks.mesh import peers
 from fabric.findings import Place
 from fabric.site.model import Server, Site
 
@@ -65,8 +66,7 @@ def strays_of(site: Site) -> Iterator[Stray]:
         return
     nics, leaves = {}, {}
     for name, server in site.servers.items():
-        peers = {str(port): link.other(name).host for port, link in site.cables[name].items()}
-        ports = {port: peer for port, peer in peers.items() if peer in site.switches}
+        ports = {port: end.host for port, end in peers(site, name).items() if end.host in site.switches}
         if own := frozenset(peer for peer in ports.values() if site.switches[peer].role == "leaf"):
             nics[name], leaves[name] = nics_of(server, ports), own
     home = homes(Counter(leaves.values()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from fabric.checks.buffers import in_bytes
 from fabric.checks.live.sample import Key, Sample
 from fabric.qos.state import Queue
 from fabric.site.catalogue import Model
@@ -33,14 +34,15 @@ def check(sample: Sample, lossless: Mapping[Key, Queue]) -> None:
 def _is_usable(sample: Sample, row: displays.BufferRow) -> bool:
     """Whatever the plan says, and even if it leaves the sizes to the switch."""
     cell = sample.switch.model.cell_bytes or _LARGEST_CELL
-    headroom, xoff, xon = (_bytes(amount, cell) for amount in (row.headroom, row.xoff, row.xon))
+    sizes = {amount: in_bytes(amount.size, cell) for amount in row[2:] if amount}
+    headroom, xoff, xon = (amount and sizes[amount] for amount in (row.headroom, row.xoff, row.xon))
     if row.headroom and headroom is not None and headroom < _LEAST_HEADROOM:
         fault = f"a headroom of {row.headroom.size} in force, so packets that arrive after a pause are lost"
     elif xoff == 0:
         fault = "an xoff of 0 in force, so every packet pauses the neighbour"
     elif xoff is not None and xon is not None and xon > xoff:
         fault = "its xon above its xoff, so a pause ends as soon as it begins"
-    elif any((_bytes(amount, cell) or 0) > whole(sample.switch.model) for amount in row[2:]):
+    elif any((size or 0) > whole(sample.switch.model) for size in sizes.values()):
         fault = "a size in force that is larger than the switch's whole buffer"
     else:
         return True
@@ -52,12 +54,6 @@ def _is_usable(sample: Sample, row: displays.BufferRow) -> bool:
 def whole(model: Model) -> int:
     """The most bytes that the switch can hold."""
     return model.buffer_bytes or _LARGEST_BUFFER
-
-
-def _bytes(amount: displays.Amount | None, cell: int) -> int | None:
-    if amount is None or amount.unit == "dynamic":
-        return None
-    return amount.size.value * (cell if amount.unit == "cells" else 1)
 
 
 def _sizes_agree(sample: Sample, queue: Queue, row: displays.BufferRow) -> bool:

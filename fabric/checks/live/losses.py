@@ -14,6 +14,7 @@ from fabric.vrp import commands as show
 from fabric.vrp import statistics
 from fabric.vrp.displays import InterfaceRow
 from fabric.vrp.snapshot import version_of
+from fabric.words import counted
 
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)\s+(\d\d:\d\d:\d\d)")
 _SPANS = (("day", 86400), ("hour", 3600), ("minute", 60))
@@ -193,5 +194,4 @@ def _age(sample: Sample, last: str = "") -> str:
 
 def _span(seconds: float) -> str:
     unit, length = next((span for span in _SPANS if seconds >= span[1]), _SPANS[-1])
-    count = int(seconds // length)
-    return f"{count} {unit}{'s' * (count != 1)}"
+    return counted(int(seconds // length), unit)

@@ -6,9 +6,11 @@ from fabric.checks.live.counters import faces_server
 from fabric.checks.live.diagnosis import Storm
 from fabric.checks.live.storms import UNLISTED, Trace, trace
 from fabric.checks.live.traffic import QUEUE_COUNTER_LAG_S, Traffic
+from fabric.checks.mesh import far_end
 from fabric.checks.proofs import Tally
 from fabric.findings import Finding, Place, Severity
 from fabric.site.model import Site
+from fabric.words import counted
 
 _SPREAD_HOPS = 2
 _EVIDENCE_HOPS = 40
@@ -35,7 +37,7 @@ def check(
             storms.append(found.storm)
     stalled = {place for found in traces if found.stalled for place in _places(found.storm)}
     findings += _high_rates(site, traffic, stalled)
-    findings += _asymmetries(site, traffic)
+    findings += _asymmetries(site, traffic, tally)
     findings += _marks_without_cnp(site, traffic)
     _cover(site, traffic, tally)
     return findings, tuple(storms)
@@ -50,11 +52,6 @@ def _cover(site: Site, traffic: Mapping[str, Traffic], tally: Tally) -> None:
         served = {port for port in ports if faces_server(site, host, port)}
         tally.cover("slow-receiver", host, served)
         tally.cover("ecn-without-cnp", host, served if has_cnp else ())
-        peers = {port: traffic.get(link.other(host).host) for port, link in site.cables[host].items()}
-        paired = (
-            port for port in ports if (peer := peers.get(port)) and _overlap(measured.window, peer.window)
-        )
-        tally.cover("pause-asymmetry", host, paired)
 
 
 def _of_trace(site: Site, traffic: Mapping[str, Traffic], found: Trace) -> Iterator[Finding]:
@@ -114,13 +111,8 @@ def _origin(traffic: Mapping[str, Traffic], found: Trace) -> str:
 
 
 def _reach(storm: Storm) -> str:
-    counts = (
-        (storm.depth, "switch hop"),
-        (len(_places(storm)) - 1, "more port"),
-        (len(storm.servers), "server"),
-    )
-    hops, ports, servers = (f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
-    return f"{ports} and {servers} affected, across {hops}"
+    ports, servers = counted(len(_places(storm)) - 1, "more port"), counted(len(storm.servers), "server")
+    return f"{ports} and {servers} affected, across {counted(storm.depth, 'switch hop')}"
 
 
 def _places(storm: Storm) -> tuple[Place, ...]:
@@ -173,15 +165,17 @@ def _high_rates(site: Site, traffic: Mapping[str, Traffic], stalled: Collection[
                 )
 
 
-def _asymmetries(site: Site, traffic: Mapping[str, Traffic]) -> Iterator[Finding]:
+def _asymmetries(site: Site, traffic: Mapping[str, Traffic], tally: Tally) -> Iterator[Finding]:
     limits = site.plan.thresholds
     for host, near in traffic.items():
         for (port, queue), rates in near.rates.items():
-            link = site.cables[host].get(port)
-            end = link.other(host) if link else UNLISTED
+            end = far_end(site, Place(host, port)) or UNLISTED
             far = traffic.get(end.host)
-            facing = far.rates.get((end.port or "", queue)) if far else None
-            if not far or not facing or not _overlap(near.window, far.window):
+            if not far or not _overlap(near.window, far.window):
+                continue
+            tally.cover("pause-asymmetry", host, [port])
+            if not (facing := far.rates.get((end.port or "", queue))):
+                tally.doubt(["pause-asymmetry"], Place(host, port))
                 continue
             sent, received = rates.transmitted_rate or 0, facing.received_rate or 0
             if abs(sent - received) > max(

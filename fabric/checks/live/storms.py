@@ -10,7 +10,7 @@ from fabric.checks.cycles import channel_loads
 from fabric.checks.live.counters import faces_server
 from fabric.checks.live.diagnosis import Hop, Storm, StormKind
 from fabric.checks.live.traffic import Traffic, stall_rate
-from fabric.checks.mesh import TIERS, Mesh
+from fabric.checks.mesh import TIERS, Mesh, far_end
 from fabric.findings import Place
 from fabric.site.model import Site
 
@@ -60,8 +60,8 @@ def _paused_channels(site: Site, traffic: Mapping[str, Traffic]) -> dict[int, li
             received, sent = rates.received_rate or 0, rates.transmitted_rate or 0
             if received <= limits.noise_floor and sent <= limits.noise_floor:
                 continue
-            near, link = Place(host, port), site.cables[host].get(port)
-            far = link.other(host) if link else UNLISTED
+            near = Place(host, port)
+            far = far_end(site, near) or UNLISTED
             for cable, rate in (((queue, near, far), received), ((queue, far, near), sent)):
                 if rate > limits.noise_floor:
                     cables[cable] = max(
@@ -240,8 +240,8 @@ class _Tracer:
         stalled = any(channel.stalled and channel not in self._explained for channel in tree)
         if stalled or kind == "deadlock" or (start[0].suspect and kind != "congested-port"):
             self._explained.update(tree)
-        link = self._site.cables[origin.host].get(origin.port) if origin.host in switches else None
-        far = link.other(origin.host) if link else None
+        far = far_end(self._site, origin) if origin.host in switches else None
+        senders = {channel.sender for channel in tree} - {UNLISTED.host}
         storm = Storm(
             kind,
             self._priority,
@@ -250,11 +250,7 @@ class _Tracer:
             max(channel.rate for channel in start),
             tuple(hop for channel in tree for hop in channel.hops if UNLISTED not in hop[:2]),
             max(depths.values()),
-            tuple(
-                sorted(
-                    {channel.sender for channel in tree if channel.sender and channel.sender not in switches}
-                )
-            ),
+            tuple(sorted(name for name in senders if name not in switches)),
         )
         return Trace(storm, start, stalled or any(channel.stalled for channel in start))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fabric.checks.mesh import TIERS
+from fabric.checks.mesh import uplinks
 from fabric.checks.rules.survey import FabricView, Result, SwitchView
 from fabric.findings import Finding, NotEvaluated, Place
 from fabric.qos.limits import Problem
@@ -129,18 +129,18 @@ def _uplink_group(survey: FabricView, switch: Switch, name: str, group: UplinkGr
             message = f"uplink group `{name}` moves bouncing DSCP {original} to lossy queue {priority}"
             help = "such packets can be dropped: to keep them, enable PFC for that priority"
             yield Finding(_PREVENTION, "info", message, help, (here,))
-    if not (uplinks := _uplinks(survey, switch)):
+    if not (above := uplinks(survey.site, switch.name)):
         yield NotEvaluated(_PREVENTION, "the cabling gives no uplinks to compare the group with", (here,))
     members = {member for each in state.uplink_groups.values() for member in each.members}
     missing = [
         Place(switch.name, port)
-        for port in uplinks
+        for port in above
         if port not in members
         and (port not in state.interfaces or state.interfaces[port].trunk not in members)
     ]
     if missing and switch.dialect.groups_all_uplinks:
         yield incomplete("misses an uplink, where a bounce stays in its queue", "add every uplink", *missing)
-    for peer in uplinks.values():
+    for peer in above.values():
         kind = survey.at(peer)
         lanes = kind and kind.lanes
         for _, priority, dscp in group.adjustments:
@@ -151,13 +151,3 @@ def _uplink_group(survey: FabricView, switch: Switch, name: str, group: UplinkGr
                     f"map DSCP {dscp} to queue {priority} there",
                     peer,
                 )
-
-
-def _uplinks(survey: FabricView, switch: Switch) -> dict[str, Place]:
-    switches = survey.site.switches
-    peers = {port: link.other(switch.name) for port, link in survey.site.cables[switch.name].items()}
-    return {
-        port: peer
-        for port, peer in peers.items()
-        if port and peer.host in switches and TIERS[switches[peer.host].role] > TIERS[switch.role]
-    }

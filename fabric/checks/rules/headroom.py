@@ -97,7 +97,10 @@ def _buffer_path(feed: Feed, queue: int, key: str) -> KeyPath:
 def chip_rules(chip: Chip) -> Iterator[Remark]:
     yield from _pool(chip)
     yield from _budget(chip)
-    yield from _alphas(chip)
+    for feed in chip.kinds:
+        for queue in feed.view.lossless:
+            yield from _alpha(chip, feed, queue)
+            yield from _xon(feed, queue)
 
 
 def _pool(chip: Chip) -> Iterator[Remark]:
@@ -155,13 +158,6 @@ def _budget(chip: Chip) -> Iterator[Remark]:
                 f"{kib(chip.reserve_bytes or 0)} of headroom leaves {shared // KB:,} KB to share",
             ),
         )
-
-
-def _alphas(chip: Chip) -> Iterator[Remark]:
-    for feed in chip.kinds:
-        for queue in feed.view.lossless:
-            yield from _alpha(chip, feed, queue)
-            yield from _xon(feed, queue)
 
 
 def _alpha(chip: Chip, feed: Feed, queue: int) -> Iterator[Remark]:

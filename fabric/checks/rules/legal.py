@@ -1,7 +1,8 @@
 """Everything in an inventory that a switch would refuse, or that cannot exist."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import chain
 
 from fabric.checks.rules import legal_classes, legal_switch
 from fabric.findings import Finding, Place
@@ -77,19 +78,15 @@ def _on_ports(site: Site, switch: Switch, whole: Applied, judge: _Judge) -> Iter
 
 def _switch_problems(applied: Applied, dialect: Dialect) -> tuple[Problem, ...]:
     limits = (setting.limits(applied.policy, dialect) for setting in SWITCH_SETTINGS)
-    return _distinct(legal_classes.problems(applied.policy), *limits)
+    return tuple(dict.fromkeys(chain(legal_classes.problems(applied.policy), *limits)))
 
 
 def _port_problems(whole: Applied, applied: Applied, dialect: Dialect) -> tuple[Problem, ...]:
     """A port's settings are judged only where they reach a port."""
     policy = applied.policy
     limits = (setting.limits(policy, dialect) for setting in PORT_SETTINGS)
-    found = _distinct(
+    found = chain(
         legal_classes.problems(policy), *limits, legal_switch.override_problems(whole.policy, policy)
     )
     reported = _switch_problems(whole, dialect)
-    return tuple(problem for problem in found if problem not in reported)
-
-
-def _distinct(*groups: Iterable[Problem]) -> tuple[Problem, ...]:
-    return tuple(dict.fromkeys(problem for group in groups for problem in group))
+    return tuple(problem for problem in dict.fromkeys(found) if problem not in reported)

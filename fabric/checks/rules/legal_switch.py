@@ -1,6 +1,7 @@
 """What must hold for a switch as a whole: one value for each device-wide setting."""
 
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 
 from fabric.qos.classification import lanes_of
 from fabric.qos.limits import Problem, dotted
@@ -25,7 +26,8 @@ _DEVICE_WIDE = dict.fromkeys(
 def override_problems(switch: Policy, port: Policy) -> Iterator[Problem]:
     """What an override for ports or speeds changes although a switch holds it only once."""
     for path in _DEVICE_WIDE:
-        if _at(switch, path) != _at(port, path):
+        value = attrgetter(".".join(map(str, path)))
+        if value(switch) != value(port):
             yield _device_wide(path, dotted(path))
     if port.trust == "dscp" and "trust" not in port.keep:
         ours, theirs = lanes_of(port), lanes_of(switch)
@@ -63,13 +65,6 @@ def split_trunks(switch: Switch, groups: Mapping[Applied, tuple[Port, ...]]) -> 
         policies = [applied for applied, ports in groups.items() if not set(members).isdisjoint(ports)]
         if len({None if "trust" in each.policy.keep else each.policy.trust for each in policies}) > 1:
             yield max(policies, key=lambda applied: applied.overrides[::-1]), trunk
-
-
-def _at(policy: Policy, path: KeyPath) -> object:
-    value: object = policy
-    for key in path:
-        value = getattr(value, str(key))
-    return value
 
 
 def _changed_class(switch: Policy, port: Policy, *keys: str) -> KeyPath:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from fabric.checks.mesh import far_end
 from fabric.checks.rules.survey import FabricView, PortView, Result
 from fabric.findings import Finding, NotEvaluated, Place
 from fabric.qos.limits import Problem
@@ -110,9 +111,7 @@ def lossy_by_override(survey: FabricView) -> Iterator[Result]:
 
 def _on_the_path(site: Site, place: Place) -> str | None:
     """Why RoCE must pass a port, where the cabling tells."""
-    if not (link := site.cables[place.host].get(place.port)):
-        return None
-    host, port = link.other(place.host)
+    host, port = far_end(site, place) or Place("")
     if host in site.switches:
         return "between switches"
     server = site.servers.get(host)

@@ -1,11 +1,12 @@
 """Whether the routes that traffic takes can deadlock, as cabled and after link failures."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from fabric.checks import failures
 from fabric.checks.cycles import Cycle, find_cycle
-from fabric.checks.mesh import TIERS, Mesh, Pair
+from fabric.checks.mesh import TIERS, Mesh, Pair, peers
 from fabric.checks.rules.links import LinkViews
 from fabric.checks.rules.survey import FabricView, Result
 from fabric.checks.rules.topology import irregular
@@ -41,12 +42,11 @@ def _by_priority(survey: FabricView, mesh: Mesh, kinds: Mapping[LinkViews, list[
     priorities = {queue for view in survey.views for queue in view.lossless} | set(survey.site.plan.lossless)
     seen = []
     for priority in sorted(priorities):
-        lossy_cables: dict[Pair, int] = {}
+        lossy_cables: Counter[Pair] = Counter()
         for ends, links in kinds.items():
             if any(end.knows("pfc") and priority not in end.lossless for end in ends):
                 for link in links:
-                    for pair in ((link.a.host, link.b.host), (link.b.host, link.a.host)):
-                        lossy_cables[pair] = lossy_cables.get(pair, 0) + 1
+                    lossy_cables.update([(link.a.host, link.b.host), (link.b.host, link.a.host)])
         lossy = frozenset(
             (a, b) for (a, b), count in lossy_cables.items() if count >= mesh.cables[a].get(b, 0)
         )
@@ -69,12 +69,9 @@ def _guards(survey: FabricView, priority: int) -> Iterator[tuple[str, frozenset[
                 )
             }
             for switch in view.switches:
-                peers = {
-                    port: link.other(switch.name).host
-                    for port, link in survey.site.cables[switch.name].items()
-                }
-                exposed = {peer for port, peer in peers.items() if port not in covered}
-                yield switch.name, frozenset(peers.values()) - exposed
+                ends = peers(survey.site, switch.name)
+                exposed = {end.host for port, end in ends.items() if port not in covered}
+                yield switch.name, frozenset(end.host for end in ends.values()) - exposed
 
 
 def _cycles(site: Site, part: Mesh, tiers: Mapping[str, int], effort: int) -> Iterator[Result]:
@@ -121,10 +118,8 @@ def _path(cycle: Cycle) -> str:
 
 def _links(site: Site, cycle: Cycle) -> Iterator[tuple[Place, Place]]:
     for hop in cycle:
-        link = next(
-            link for link in site.cables[hop.sender].values() if link.other(hop.sender).host == hop.receiver
-        )
-        yield link.other(hop.receiver), link.other(hop.sender)
+        port, end = next(each for each in peers(site, hop.sender).items() if each[1].host == hop.receiver)
+        yield Place(hop.sender, port), end
 
 
 def _ports(site: Site, cycle: Cycle) -> tuple[Place, ...]:

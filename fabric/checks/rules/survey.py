@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from fabric.checks.mesh import TIERS
+from fabric.checks.mesh import uplinks
 from fabric.compiler.cautions import lists_ports
 from fabric.compiler.resolve import wanted_from_factory
 from fabric.findings import Finding, NotEvaluated, Place, Source
@@ -144,11 +144,6 @@ class _Around(NamedTuple):
     subinterface_lines: tuple[tuple[str, str], ...]
 
 
-class _Cause(NamedTuple):
-    remark: Remark
-    source: Source | None
-
-
 class FabricView:
     """Of the plan; or, with `readings`, of those switches as they run."""
 
@@ -171,7 +166,7 @@ class FabricView:
             state = wanted_from_factory(site, switch) if readings is None else readings[name].state
             whole, groups = site.policies.of_switch(switch), site.policies.of_ports(switch)
             forwarding = readings[name].forwarding if readings else Forwarding()
-            ways_up = _ways_up(site, switch) if forwarding.paths else 0
+            ways_up = len({end.host for end in uplinks(site, name).values()}) if forwarding.paths else 0
             speeds = tuple(switch.speeds.items()) if readings else ()
             key = (id(state), switch.model, whole, tuple(groups.items()), forwarding, ways_up, speeds)
             if key not in views:
@@ -266,11 +261,11 @@ def placed(
     found: Iterable[tuple[Applied, Iterable[Remark], list[Port]]], switches: list[Switch], port_count: int
 ) -> Iterator[Result]:
     """Tie remarks to their ports. A mere note that holds on all of a switch's ports names the switch."""
-    causes: dict[_Cause, list[Port]] = {}
+    causes: dict[tuple[Remark, Source | None], list[Port]] = {}
     for applied, remarks, ports in found:
         for remark in dict.fromkeys(remarks):
             source = applied.source(*remark.path) if isinstance(remark, Problem) else None
-            causes.setdefault(_Cause(remark, source), []).extend(ports)
+            causes.setdefault((remark, source), []).extend(ports)
     for (remark, source), ports in causes.items():
         brief = len(ports) == port_count and (isinstance(remark, NotEvaluated) or remark.severity == "info")
         names = [None] if brief else sorted(ports)
@@ -290,13 +285,6 @@ def _remarkers(switches: Iterable[Forwarding]) -> frozenset[Binding]:
 
 def _gbps(switch: Switch, state: State, port: Port) -> int:
     return switch.speed(port) or state.lane_speeds.get(port.parent, port.gbps)
-
-
-def _ways_up(site: Site, switch: Switch) -> int:
-    peers = {link.other(switch.name).host for link in site.cables[switch.name].values()}
-    return sum(
-        TIERS[site.switches[peer].role] > TIERS[switch.role] for peer in peers if peer in site.switches
-    )
 
 
 def _ports_with_qos(state: State) -> tuple[Port, ...]:

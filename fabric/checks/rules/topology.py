@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from math import inf
 
-from fabric.checks.mesh import TIERS, Mesh
+from fabric.checks.mesh import Mesh, uplinks
 from fabric.checks.rails import RAIL_HELP, Stray, strays_of
 from fabric.checks.rules.survey import Result
 from fabric.findings import Finding, NotEvaluated, Place, Source
 from fabric.site.cablecheck import unlisted_servers
-from fabric.site.model import Link, Server, Site, Switch
+from fabric.site.model import Server, Site, Switch
 from fabric.site.ports import Port
 from fabric.words import counted, listed
 
@@ -29,7 +29,7 @@ def rules(site: Site, mesh: Mesh) -> Iterator[Result]:
     yield from _too_long(site)
     yield from _unlisted_servers(site)
     yield from _same_tier(site)
-    yield from _odd_uplinks(site, mesh)
+    yield from _odd_uplinks(site)
     yield from _rails(site)
     if (limit := site.plan.topology.oversubscription) is not None:
         for leaf in (switch for switch in site.switches.values() if switch.role == "leaf"):
@@ -40,13 +40,6 @@ def rules(site: Site, mesh: Mesh) -> Iterator[Result]:
 
 def irregular(message: str, help: str, source: Source | None, *where: Place) -> Finding:
     return Finding("cabling-irregular", "warning", message, help, where, source)
-
-
-def _uplinks(site: Site, mesh: Mesh, name: str) -> dict[str, int]:
-    tier = TIERS[site.switches[name].role]
-    return {
-        peer: count for peer, count in mesh.cables[name].items() if TIERS[site.switches[peer].role] > tier
-    }
 
 
 def _unlisted_servers(site: Site) -> Iterator[Finding]:
@@ -61,24 +54,18 @@ def _unlisted_servers(site: Site) -> Iterator[Finding]:
 
 
 def _too_long(site: Site) -> Iterator[Finding]:
-    causes: dict[tuple[str, int], list[Link]] = {}
-    for link in site.fabric_links:
-        if link.medium and link.length_m and (reach := _reach_m(link.medium)) and link.length_m > reach:
-            causes.setdefault((link.medium, reach), []).append(link)
-    for (medium, reach), links in causes.items():
-        yield Finding(
-            "length-assumed",
-            "warning",
-            f"a `{medium}` cable is longer than the {reach:,} m that this medium usually reaches",
-            "check the length and its unit: the headroom checks rest on it",
-            tuple(end for link in links for end in (link.a, link.b)),
-            links[0].source,
-        )
-
-
-@lru_cache(maxsize=64)
-def _reach_m(medium: str) -> int | None:
-    return next((reach for word, reach in _REACH_M.items() if re.search(rf"\b(?:{word})\b", medium)), None)
+    measured = [link for link in site.fabric_links if link.medium and link.length_m]
+    for medium in dict.fromkeys(str(link.medium) for link in measured):
+        reach = next((m for word, m in _REACH_M.items() if re.search(rf"\b(?:{word})\b", medium)), inf)
+        if links := [link for link in measured if link.medium == medium and (link.length_m or 0) > reach]:
+            yield Finding(
+                "length-assumed",
+                "warning",
+                f"a `{medium}` cable is longer than the {reach:,} m that this medium usually reaches",
+                "check the length and its unit: the headroom checks rest on it",
+                tuple(end for link in links for end in (link.a, link.b)),
+                links[0].source,
+            )
 
 
 def _same_tier(site: Site) -> Iterator[Finding]:
@@ -97,12 +84,13 @@ def _same_tier(site: Site) -> Iterator[Finding]:
         )
 
 
-def _odd_uplinks(site: Site, mesh: Mesh) -> Iterator[Finding]:
+def _odd_uplinks(site: Site) -> Iterator[Finding]:
     """A leaf's pod is that of the spines which most of the leaves on its own spines have."""
     alike: dict[frozenset[tuple[str, int]], list[str]] = {}
     for name, switch in site.switches.items():
         if switch.role == "leaf":
-            alike.setdefault(frozenset(_uplinks(site, mesh, name).items()), []).append(name)
+            spines = Counter(end.host for end in uplinks(site, name).values())
+            alike.setdefault(frozenset(spines.items()), []).append(name)
     ranked = sorted(alike, key=lambda kind: (-len(alike[kind]), -sum(count for _, count in kind)))
     usual: dict[str, int] = {}  # by spine, the rank of the commonest kind of leaf below it
     for rank, kind in enumerate(ranked):
