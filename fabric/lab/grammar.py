@@ -13,7 +13,6 @@ A pattern is words separated by spaces:
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from fabric.lab.errors import SyntaxRefused
@@ -73,7 +72,6 @@ def _elements(word: str) -> list[Element]:
     return [Element(kind, name) if colon else Element("keyword", keyword=word)]
 
 
-@lru_cache(maxsize=1024)
 def _forms(pattern: str) -> tuple[tuple[Element, ...], ...]:
     return tuple(_expand(pattern.replace("[", " [ ").replace("]", " ] ").split()))
 
@@ -175,10 +173,6 @@ class Grammar(Generic[Meaning]):
 
     def __init__(self, patterns: Iterable[tuple[str, Meaning]]) -> None:
         self._forms = [_Form(form, meaning) for pattern, meaning in patterns for form in _forms(pattern)]
-        self._remembered = lru_cache(maxsize=4096)(self._outcome)
-
-    def match(self, line: str) -> ParsedLine[Meaning] | SyntaxRefused:
-        return self._remembered(line)
 
     def next_words(self, line: str) -> list[str]:
         """What may follow, or finish the last word, as `?` lists it."""
@@ -192,7 +186,7 @@ class Grammar(Generic[Meaning]):
         words = {_describe(element) for element in following}
         return sorted(word for word in words if word.startswith(begun.lower()))
 
-    def _outcome(self, line: str) -> ParsedLine[Meaning] | SyntaxRefused:
+    def match(self, line: str) -> ParsedLine[Meaning] | SyntaxRefused:
         try:
             return self._match(line)
         except SyntaxRefused as refusal:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from fabric.lab.commands import buffers, ecn, interfaces, pfc, qos
@@ -10,6 +10,7 @@ from fabric.lab.commands.interfaces import interface_view
 from fabric.lab.config import Config, Interface, TextBlock
 from fabric.lab.edit import SYSTEM, Editor
 from fabric.lab.errors import Refused
+from fabric.lab.grammar import Grammar
 from fabric.lab.models import Model, fitted_ports
 from fabric.lab.ports import Physical, canonical, listing_order, physical
 from fabric.lab.registry import CommandTable, grammars
@@ -73,9 +74,7 @@ def _layout(spec: SwitchSpec) -> Iterator[str]:
         yield from (f"interface {port}\n eth-trunk {number}\n#\n" for port in members)
 
 
-@lru_cache(maxsize=64)
 def _load(model: Model, text: str, named: frozenset[Physical]) -> Config:
-    """Equal switches share one value."""
     blocks = list(_blocks(text))
     names = {name for header, _, _ in blocks if (name := _interface_of(header))}
     if not _RELEASE.search(text):
@@ -120,6 +119,7 @@ class _Loader:
         self.edit = Editor(model, frozenset(), config, SYSTEM, loading=True)
         either_view = set() if model.dialect.v300 else {"interval-in-system-view", "interval-in-profile-view"}
         self._grammars = grammars(_UNDERSTOOD, model.dialect, model.dialect.tags | either_view)
+        self._match = cache(Grammar.match)  # most ports repeat the same lines
         self._past_ports = False
         self._in_section = False
 
@@ -145,7 +145,7 @@ class _Loader:
             self._keep_line(line[2:] if self.edit.view.kind == "ai-ecn" else line[1:])
 
     def _run(self, line: str) -> bool:
-        match = self._grammars[self.edit.view.kind].match(line)
+        match = self._match(self._grammars[self.edit.view.kind], line)
         # The only `undo` that a switch prints as a setting is that of dynamic ECN.
         if isinstance(match, Refused) or (line.startswith("undo ") and self.edit.view.kind != "low-latency"):
             return False

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
@@ -14,6 +15,7 @@ from fabric.errors import InputError
 from fabric.files import write_text
 from fabric.lab.access import Device
 from fabric.lab.faults import Fault
+from fabric.lab.grammar import Grammar
 from fabric.lab.ports import canonical
 from fabric.lab.spec import Cable, End, LabOptions, Reading, ServerSpec, SwitchSpec
 from fabric.lab.switch import Switch
@@ -44,6 +46,7 @@ class Lab:
         self.timeline = Timeline(clock, self._note)
         self.session_numbers = itertools.count(1)
         self.on_change: Callable[[Device], None] = lambda device: None  # it may have become (un)reachable
+        self.match = lru_cache(maxsize=4096)(Grammar.match)  # the lab's own, since a line may hold a secret
         self._lock = threading.RLock()
         self.peers: dict[End, End] = {}
         for cable in cables:

@@ -39,7 +39,6 @@ def interface_type(word: str) -> str | None:
     return found[0] if len(found) == 1 and not word.isdigit() else None
 
 
-@lru_cache(maxsize=8192)
 def canonical(name: str) -> str | None:
     """`100GE1/0/1` for `100ge 1/0/1`; None for what is no interface."""
     found = _NAME.fullmatch(name.replace(" ", ""))
@@ -51,7 +50,6 @@ def is_trunk(name: str) -> bool:
     return name.startswith("Eth-Trunk") and "." not in name
 
 
-@lru_cache(maxsize=8192)
 def listing_order(name: str) -> tuple[int, ...]:
     if port := physical(name.partition(".")[0]):
         return (_TYPES.index("10GE"), port.member, port.gbps, *port[2:])

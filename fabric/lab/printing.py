@@ -119,11 +119,16 @@ def _merged(queues: frozenset[int]) -> str:
     return " ".join(f"{span[0]} to {span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
 
 
-@lru_cache(maxsize=4096)
 def _interface(interface: Interface, show_offset: bool) -> Block:
     lines = interface.lines
     cut = next((index for index, line in enumerate(lines) if line.startswith(_PRINTED_LAST)), len(lines))
-    return tuple(f" {line}" for line in (*lines[:cut], *_qos(interface, show_offset), *lines[cut:]))
+    qos = _qos_lines(interface._replace(lines=()), show_offset)  # the other lines may hold secrets
+    return tuple(f" {line}" for line in (*lines[:cut], *qos, *lines[cut:]))
+
+
+@lru_cache(maxsize=4096)  # most ports are alike
+def _qos_lines(interface: Interface, show_offset: bool) -> Block:
+    return tuple(_qos(interface, show_offset))
 
 
 def _qos(interface: Interface, show_offset: bool) -> Iterator[str]:

@@ -186,7 +186,7 @@ class Terminal:
     def _match(self, line: str, view: View) -> tuple[ParsedLine[Command], View]:
         """The command, from this view or else from a parent. `undo` and ambiguous lines never fall back."""
         refusals = []
-        while isinstance(match := self._grammar(view).match(line), SyntaxRefused):
+        while isinstance(match := self.switch.lab.match(self._grammar(view), line), SyntaxRefused):
             refusals.append(match)
             stays = "undo".startswith(line.split()[0].lower()) or str(match).startswith("Ambiguous")
             if view in (USER, SYSTEM) or stays or not self.falls_back:

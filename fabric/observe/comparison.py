@@ -1,10 +1,10 @@
 """`compile` and `diff`: the change for each switch, from the factory or from what it runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from fabric.checks.static import require_sound
+from fabric.checks.static import passed_over, require_sound
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.change import Change
 from fabric.compiler.planner import plan_change
@@ -83,7 +83,8 @@ def from_running(
         except UnknownError as error:
             return Change(switch, State(), State(), findings=error.findings)
 
-    return _comparison(site, [change(switch) for switch in switches], sound)
+    comparison = _comparison(site, [change(switch) for switch in switches], sound)
+    return replace(comparison, verdict=comparison.verdict + passed_over(snapshots))
 
 
 def _comparison(site: Site, changes: Sequence[Change], sound: Verdict) -> Comparison:

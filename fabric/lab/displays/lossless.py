@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fabric.lab.commands.buffers import DEFAULTS
@@ -55,20 +54,20 @@ def _shown(switch: Switch, size: Size) -> str:
 @COMMANDS.action(f"display dcb pfc buffer {_PORT}", only="pfc")
 def pfc_buffer(terminal: Terminal, port: str | None = None) -> str:
     switch = terminal.switch
-    dialect = switch.model.dialect.name
-    if dialect == "V300-A":
+    dialect = switch.model.dialect
+    if "A" in dialect.tags:
         row = "{:<14}{:>6}{:>15}{:>15}".format
         heading = row("Interface", "Queue", "Xon", "Xoff")
     else:
         row = "{0:<14}{1:>6}{2:>14}{3:>15}{5:>12}{4:>11}{6:>12}".format
-        xon = "Xon" if dialect == "V200" else "Xon-Lowest"
+        xon = "Xon-Lowest" if dialect.v300 else "Xon"
         heading = row("Interface", "Queue", "Guaranteed", xon, "Xoff", "Xon-Offset", "Hdrm")
     rows = []
     for name, label, queue in lossless_rows(switch, port):
         buffer = dict(switch.running.interfaces[name].buffers).get(queue, Buffer())
-        sizes = (size or default for size, default in zip(buffer, DEFAULTS[dialect], strict=True))
+        sizes = (size or default for size, default in zip(buffer, DEFAULTS[dialect.name], strict=True))
         rows.append(row(label, queue, *(f" {_shown(switch, size)}" for size in sizes if size)))
-    return _BUFFER_LEGENDS[dialect] + ruled(len(heading), heading, rows)
+    return _BUFFER_LEGENDS[dialect.name] + ruled(len(heading), heading, rows)
 
 
 def _negotiates(switch: Switch, port: str) -> bool:
@@ -162,7 +161,6 @@ def ai_ecn(terminal: Terminal, port: str | None = None) -> str:
     return "\n".join([*lines, *(row for name in listed for row in _v200_ai_rows(switch, name))])
 
 
-@lru_cache(maxsize=4096)
 def _ai_row(label: str, queue: str, limits: Limits) -> str:
     return f"{label:<15}{queue:>6}{limits.low:>16}{limits.high:>17}{limits.probability:>14}"
 
