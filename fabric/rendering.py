@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from fabric.errors import InputError
 from fabric.findings import Verdict
-from fabric.observe.comparison import Comparison
-from fabric.report import change_text, formats, json_report
+from fabric.report import formats
 from fabric.report.document import Report
 
 if TYPE_CHECKING:
     from fabric.adopt.adoption import Adoption
+    from fabric.observe.comparison import Comparison
     from fabric.rollout.result import Result
 
 
 def render(result: Report | Comparison | Result | Verdict | Adoption, format: str = "text") -> str:
+    from fabric.observe.comparison import Comparison
+
     known = ["text", *dict.fromkeys(formats.ENDINGS.values())]
     if isinstance(result, Comparison):
         known = ["text", "json", "markdown", "html"]
@@ -42,7 +44,7 @@ def _comparison(comparison: Comparison, format: str) -> str:
     if format == "json":
         return _json(comparison.document())
     if format == "text":  # with the findings, or an unread switch would look like one that needs nothing
-        from fabric.report import terminal
+        from fabric.report import change_text, terminal
 
         return change_text.paste_text(changes, explained=True) + "\n" + terminal.findings(findings).plain
 
@@ -57,6 +59,8 @@ def _comparison(comparison: Comparison, format: str) -> str:
 
 
 def _run_document(result: Result) -> dict[str, Any]:
+    from fabric.report import change_text, json_report
+
     planned = change_text.document(result.proposal.changes)["switches"]
     return {
         **json_report.document(result.verdict),

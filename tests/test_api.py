@@ -7,6 +7,8 @@ import sys
 import pytest
 
 import fabric
+from fabric.lab.spec import LabOptions
+from fabric.twins.lab import planned_configurations
 from tests.support.sites import EXAMPLE
 
 
@@ -64,3 +66,15 @@ def test_each_result_renders_and_refuses_an_unknown_format(site):
 
 def test_the_text_of_a_comparison_names_an_unread_switch(site):
     assert "unknown[" in fabric.render(fabric.diff(site, source={}))
+
+
+@pytest.mark.parametrize("command", ["check", "diff", "import"])
+def test_a_display_that_the_reader_passed_over_is_named(cli, site, tmp_path, command):
+    (logs := tmp_path / "logs").mkdir()
+    for host, text in planned_configurations(site, LabOptions(), None).items():
+        typed = [f"display current-configuration\n{text}", "display dcb pfc | include 100GE\nx", ""]
+        (logs / f"{host}.cfg").write_text("\n".join(f"<{host}>{each}" for each in typed))
+    own = ["-o", tmp_path / "new", "--model", "CE8861-4C-EI"] if command == "import" else ["-i", EXAMPLE]
+    outcome = cli(command, "--from", logs, *own, *["-v"] * (command == "check"))
+    assert "display dcb pfc" in outcome.out + outcome.err
+    assert outcome.code == 0

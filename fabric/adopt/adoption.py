@@ -61,7 +61,8 @@ def adopt(
     help = _KEPT if keep_outliers else _NOT_KEPT
     findings = [*found.findings, *_outliers(outliers, "info" if keep_outliers else "warning", help), *waived]
     findings += _detours(plan, switches)
-    return Adoption(write_new_files(folder, _files(plan, switches)), Verdict.of(findings, snapshots))
+    verdict = Verdict.of(findings, snapshots) + static.passed_over(snapshots)
+    return Adoption(write_new_files(folder, _files(plan, switches)), verdict)
 
 
 def _nothing_to_adopt(verdict: Verdict) -> FabriccError:

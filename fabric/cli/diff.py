@@ -7,6 +7,7 @@ from typer import Exit, Option
 
 from fabric import api
 from fabric.cli import options, output
+from fabric.rendering import render
 
 if TYPE_CHECKING:
     from fabric.observe.comparison import Comparison
@@ -45,7 +46,6 @@ def diff(
 
     Example: fabricc diff --from backups -o change.json
     """
-    from fabric.rendering import render
 
     site = api.load(inventory)
     comparison = api.diff(

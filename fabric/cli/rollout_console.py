@@ -11,6 +11,7 @@ from typer import Option
 
 from fabric.cli import output
 from fabric.cli.main import INTERRUPTED
+from fabric.rendering import render
 from fabric.rollout.operator import Operator, Settings
 
 if TYPE_CHECKING:
@@ -95,7 +96,6 @@ def console_for(yes: bool, reporting: output.Reporting) -> RolloutConsole:
 
 
 def finish(result: "Result", reporting: output.Reporting) -> NoReturn:
-    from fabric.rendering import render
     from fabric.report import terminal
     from fabric.rollout.preview import summary_text
 
