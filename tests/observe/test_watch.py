@@ -115,7 +115,7 @@ def test_the_table_and_json_give_one_result_for_each_round(running, cli):
     arguments = ("watch", "-i", running.inventory, "--count", 2, "--interval", 0.01)
     running.lab.add_fault(Fault("unreachable", "Leaf2"))
     table = cli(*arguments)
-    rows = [line.split()[:3] for line in table.out.splitlines()[2:4]]
+    rows = [line.split()[:3] for line in table.out.partition("\nSwitch ")[2].splitlines()[1:3]]
     assert (table.code, rows) == (3, [["Leaf2", "unknown", "-"], ["Spine1", "pass", "9/9"]])
     lines = cli(*arguments, "--format", "json").out.splitlines()
     assert [json.loads(line)["status"] for line in lines] == ["unknown"] * 2
