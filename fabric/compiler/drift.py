@@ -28,7 +28,7 @@ def drift(site: Site, change: Change) -> list[Finding]:
         return [Finding("drift", "error", message, _HELP, (Place(switch.name),), applied.source(), evidence)]
     causes: dict[tuple[tuple[Place, ...], object], tuple[Source | None, list[str]]] = {}
     for (setting, message), ends in places.items():
-        feature = None if ends[0].port else (setting.keep, setting.stage)
+        feature = None if ends[0].port else (setting.keep or setting.stage).partition(".")[0]
         causes.setdefault((tuple(ends), feature), (applied.source(*setting.key), []))[1].append(message)
     return [_finding(messages, where, source) for (where, _), (source, messages) in causes.items()]
 
