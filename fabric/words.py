@@ -1,29 +1,40 @@
 """Wording that the messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 def span(legal: range) -> str:
     return f"{legal[0]}-{legal[-1]}"
 
 
-def listed(items: Iterable[object]) -> str:
+def listed(items: Iterable[object], joint: str = "and") -> str:
     """`a, b and c`."""
     *first, last = [str(item) for item in items] or ["none"]
-    return f"{', '.join(first)} and {last}" if first else last
+    return f"{', '.join(first)} {joint} {last}" if first else last
+
+
+def in_backticks(names: Iterable[object], joint: str = "or") -> str:
+    return listed((f"`{name}`" for name in names), joint)
+
+
+def runs(items: Iterable[Item], precedes: Callable[[Item, Item], bool]) -> list[list[Item]]:
+    """Sorted items, cut wherever one does not directly precede the next."""
+    found: list[list[Item]] = []
+    for item in items:
+        if found and precedes(found[-1][-1], item):
+            found[-1].append(item)
+        else:
+            found.append([item])
+    return found
 
 
 def numbers(values: Iterable[int]) -> str:
     """`1, 2 and 32-39`."""
-    runs: list[list[int]] = []
-    for value in sorted(values):
-        if runs and runs[-1][-1] == value - 1:
-            runs[-1].append(value)
-        else:
-            runs.append([value])
-    return listed(
-        part for run in runs for part in ([f"{run[0]}-{run[-1]}"] if len(run) > 3 else map(str, run))
-    )
+    found = runs(sorted(values), lambda one, other: one + 1 == other)
+    return listed(part for run in found for part in ([f"{run[0]}-{run[-1]}"] if len(run) > 3 else run))
 
 
 def named(noun: str, values: Iterable[int]) -> str:
@@ -42,4 +53,4 @@ def kib(count: float) -> str:
 
 
 def _plural(noun: str) -> str:
-    return noun[:-1] + "ies" if noun.endswith("ty") else noun + ("es" if noun.endswith("ch") else "s")
+    return noun[:-1] + "ies" if noun.endswith("ty") else noun + ("es" if noun.endswith(("ch", "ss")) else "s")

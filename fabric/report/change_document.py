@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from fabric import words
 from fabric.compiler.change import IMPACTS, Change, Impact
 from fabric.findings import Finding, Verdict
 from fabric.report import before_after, markdown, wording
@@ -60,11 +61,12 @@ class ChangeDocument:
         if not self.changed:
             return "Nothing to change"
         cost = ", ".join(self.allowances) or "hitless"
-        return f"{wording.count(len(self.changed), 'switch')} to change: {cost}"
+        return f"{words.counted(len(self.changed), 'switch')} to change: {cost}"
 
     @property
     def facts(self) -> list[tuple[str, str]]:
-        blocked = {place.host for each in self.verdict.findings if _blocks(each) for place in each.where}
+        grave = (each for each in self.verdict.findings if each.severity in ("error", "unknown"))
+        blocked = {place.host for each in grave for place in each.where}
         same = [c.switch.name for c in self.changes if not c.stages and c.switch.name not in blocked]
         facts = {
             "Switches that change": wording.names(self.changed) or "none",
@@ -105,10 +107,6 @@ class ChangeDocument:
 
 
 WAVE_HEADINGS = ("Wave", "Switches", "Impact", "Servers cut off", "Redundancy lost")
-
-
-def _blocks(finding: Finding) -> bool:
-    return finding.severity in ("error", "unknown")
 
 
 def render(

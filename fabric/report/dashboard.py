@@ -6,6 +6,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from fabric import words
 from fabric.checks.live.diagnosis import PortRates
 from fabric.findings import Finding
 from fabric.report import headline, terminal, wording
@@ -32,18 +33,16 @@ def board(report: Report, height: int) -> Group:
     for host in hosts[:room]:
         health = report.tone(host)
         table.add_row(Text(one_line(host)), Text(health, styles[health]), *_figures(ports[host]))
-    more = [Text(f"and {wording.count(len(hosts) - room, 'more switch')}", "dim")] * (len(hosts) > room)
+    more = [Text(f"and {words.counted(len(hosts) - room, 'more switch')}", "dim")] * (len(hosts) > room)
     title = Text.assemble((f"{wording.moment(report.created)}  ", "dim"), terminal.verdict_line(report))
     return Group(title, *proved, table, *more, *findings, Text())
 
 
 def _finding_line(finding: Finding) -> Text:
     named = not finding.where or (finding.where[0].port and str(finding.where[0]) in finding.message)
-    words = one_line(
-        finding.message if named else f"{wording.places(finding.where, 1)[0]}: {finding.message}"
-    )
+    text = finding.message if named else f"{wording.places(finding.where, 1)[0]}: {finding.message}"
     label = f"{finding.severity}[{finding.code}] ", terminal.STYLES[finding.severity]
-    return Text.assemble(label, words)
+    return Text.assemble(label, one_line(text))
 
 
 def _figures(rows: Sequence[PortRates]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 
+from fabric import words
 from fabric.findings import SEVERITIES, Finding, Proof, Verdict
 from fabric.report import wording
 from fabric.report.document import Report
@@ -41,7 +42,7 @@ def culprit(report: Report, finding: Finding) -> str:
     first = finding.where[0].host
     own = [place for place in finding.where if place.host == first]
     others = len({place.host for place in finding.where}) - 1
-    return wording.places(own, 1)[0] + f" and {wording.count(others, 'more host')}" * bool(others)
+    return wording.places(own, 1)[0] + f" and {words.counted(others, 'more host')}" * bool(others)
 
 
 def blame(report: Report) -> str:
@@ -77,9 +78,9 @@ def proved(verdict: Verdict) -> str:
     parts = [f"{counted(each)} {_LEADING[each.check, each.unit]}" for each in leading]
     parts += [f"{counted(each)} clear of {each.check}" for each in named]
     if more := sum(each not in named for each in short):
-        parts.append(f"{wording.count(more, 'more check')} fell short")
+        parts.append(f"{words.counted(more, 'more check')} fell short")
     if whole := sum(each not in named and each not in short for each in others):
-        parts.append(f"{wording.count(whole, 'other check')} passed")
+        parts.append(f"{words.counted(whole, 'other check')} passed")
     if drops := next((each for each in verdict.not_evaluated if each.code == "lossless-drop"), None):
         partly = any(each.check == drops.code and each.count for each in verdict.proved)
         cause = re.split("[:;] ", drops.reason)[0]  # the advice that follows it is under `not evaluated`

@@ -29,17 +29,18 @@ def family(name: str, help: str, samples: Iterable[Sample]) -> str:
     """A metric with its samples, or nothing if it has none. It is a counter if its name says so."""
     name = f"fabricc_{name}"
     # A series may appear only once.
-    series = {_labels(tuple(labels.items())): value for labels, value in samples if value is not None}
+    series = {_labels(labels): value for labels, value in samples if value is not None}
     kind = "counter" if name.endswith("_total") else "gauge"
     lines = "".join(f"{name}{labels} {+value}\n" for labels, value in series.items())
     return lines and f"# HELP {name} {help}\n# TYPE {name} {kind}\n{lines}"
 
 
-def _labels(labels: tuple[tuple[str, object], ...]) -> str:
-    return "{" + ",".join(f'{key}="{_escaped(str(value))}"' for key, value in labels) + "}" if labels else ""
+def _labels(labels: Mapping[str, object]) -> str:
+    pairs = ",".join(f'{key}="{_escaped(str(value))}"' for key, value in labels.items())
+    return pairs and f"{{{pairs}}}"
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096)  # every series repeats the same hosts and ports
 def _escaped(value: str) -> str:
     return harmless(value).replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 

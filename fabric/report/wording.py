@@ -7,13 +7,15 @@ from datetime import UTC, datetime
 
 from fabric.findings import SEVERITIES, Finding, Place
 from fabric.report.document import Report
+from fabric.site.hostlist import number_runs
 from fabric.site.ports import port_ranges
+from fabric.words import counted
 
 # Controls, what reorders text, and what XML or UTF-8 cannot hold.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_NUMBERED = re.compile(r"(.*?)([0-9]{1,9})")
 _FEW, _FEW_IN_A_DOCUMENT = 8, 32  # so many names are written out in full
 
+count = counted
 CODE_SPAN = re.compile(r"`([^`\n]+)`")
 STORM_KINDS = {
     "stuck-nic": "stuck NIC",
@@ -33,11 +35,6 @@ def one_line(text: str) -> str:
     return harmless(text).replace("\n", " ").replace("\t", " ")
 
 
-def count(number: int, noun: str) -> str:
-    ending = "" if number == 1 else "es" if noun.endswith(("ch", "ss")) else "s"
-    return f"{number:,} {noun}{ending}"
-
-
 def moment(epoch_s: float) -> str:
     return f"{datetime.fromtimestamp(epoch_s, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
@@ -53,30 +50,12 @@ def names(hosts: Iterable[str], limit: int | None = None) -> str:
     hosts = list(hosts)
     if len(hosts) <= (_FEW if limit else _FEW_IN_A_DOCUMENT):
         return ", ".join(hosts)
-    runs: list[list[str]] = []
-    for host in sorted(hosts, key=_by_number):
-        if runs and host == _successor(runs[-1][-1]):
-            runs[-1].append(host)
-        else:
-            runs.append([host])
-    return f"{', '.join(capped([_range(run) for run in runs], limit))} ({len(hosts):,} hosts)"
-
-
-def _by_number(name: str) -> tuple[str, int]:
-    parts = _NUMBERED.fullmatch(name)
-    return (parts[1], int(parts[2])) if parts else (name, 0)
-
-
-def _successor(name: str) -> str | None:
-    parts = _NUMBERED.fullmatch(name)
-    return parts and f"{parts[1]}{int(parts[2]) + 1:0{len(parts[2])}}"
-
-
-def _range(run: list[str]) -> str:
-    parts = _NUMBERED.fullmatch(run[0])
-    if len(run) < 3 or not parts:
-        return ", ".join(run)
-    return f"{parts[1]}[{parts[2]}-{run[-1].removeprefix(parts[1])}]"
+    ranges = [
+        f"{prefix}[{run[0]}-{run[-1]}]" if len(run) > 2 else ", ".join(prefix + digits for digits in run)
+        for prefix, found in number_runs(hosts).items()
+        for run in found
+    ]
+    return f"{', '.join(capped(ranges, limit))} ({len(hosts):,} hosts)"
 
 
 def places(where: Iterable[Place], limit: int | None = None) -> list[str]:
@@ -95,7 +74,7 @@ def places(where: Iterable[Place], limit: int | None = None) -> list[str]:
         for own, group in shown
     ]
     rest = sum(len(group) for _, group in groups[len(shown) :])
-    return lines + [f"and {count(rest, 'more host')}"] * bool(rest)
+    return lines + [f"and {counted(rest, 'more host')}"] * bool(rest)
 
 
 def tally(findings: Iterable[Finding]) -> str:
@@ -103,7 +82,7 @@ def tally(findings: Iterable[Finding]) -> str:
     numbers = Counter(finding.severity for finding in findings)
     nouns = {"error": "error", "warning": "warning", "info": "note"}
     return ", ".join(
-        count(numbers[each], nouns[each]) if each in nouns else f"{numbers[each]:,} unknown"
+        counted(numbers[each], nouns[each]) if each in nouns else f"{numbers[each]:,} unknown"
         for each in SEVERITIES
         if numbers[each]
     )
@@ -114,11 +93,11 @@ def summary(report: Report) -> str:
     verdict = report.verdict
     parts = [tally(verdict.findings) or "no findings"]
     if verdict.hosts:
-        judged = count(len(verdict.hosts), "switch" if report.is_of_switches else "host")
+        judged = counted(len(verdict.hosts), "switch" if report.is_of_switches else "host")
         troubled = sum(report.health(host) in ("error", "unknown") for host in verdict.hosts)
         parts.append(f"{troubled:,} of {judged} affected" if troubled else f"{judged} checked")
     if verdict.not_evaluated:
-        parts.append(f"{count(len({each.code for each in verdict.not_evaluated}), 'check')} not evaluated")
+        parts.append(f"{counted(len({each.code for each in verdict.not_evaluated}), 'check')} not evaluated")
     return "; ".join(parts)
 
 

@@ -126,7 +126,7 @@ def _by_source(site: Site, switch: Switch, ports: tuple[Port, ...]) -> dict[Sour
     return groups
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=256)  # most switches of a model use the same ports
 def _odd_ports(model: Model, ports: tuple[Port, ...]) -> tuple[tuple[Port, ...], tuple[Port, ...]]:
     """The ports that the model lacks, and those that are used beside their own lanes."""
     parents = {port.parent for port in ports if port.lane}

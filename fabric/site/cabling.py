@@ -25,14 +25,17 @@ from fabric.site.model import Link, LinkKind
 from fabric.site.panels import PatchedPath, Segment, runs
 from fabric.site.plan import Cabling
 from fabric.site.ports import parse_port
-from fabric.site.problems import Problems, UnreadableError, listed, shown, suggestion
+from fabric.site.problems import Problems, UnreadableError, shown, suggestion
 from fabric.site.redaction import MAX_SHOWN, names_secret
 from fabric.site.sheets import UNCALCULATED, Row, Sheet, delimited_sheet
+from fabric.words import counted, in_backticks
 
 _READABLE = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _UNREADABLE = (".xls", ".xlsb", ".ods", ".et", ".numbers")
 _FIELDS = (*ENDS, "length_m", "length_unit", "kind", "medium", "status", "type", "end_type")
-_HEADER_FIX = f"name the columns {listed(ENDS, 'and')}, or map yours under `cabling.columns` in the plan"
+_HEADER_FIX = (
+    f"name the columns {in_backticks(ENDS, 'and')}, or map yours under `cabling.columns` in the plan"
+)
 _PORT_LIKE = re.compile(r"GE ?[0-9]+/[0-9]+/[0-9]", re.IGNORECASE)
 _FAILED = frozenset((UNCALCULATED, "#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#SPILL!"))
 _NO_CABLE = "without a cable"
@@ -43,7 +46,7 @@ def cabling_path(folder: Path) -> Path | None:
     named = [path for path in sorted(folder.iterdir()) if path.stem.lower() == "cabling"]
     readable = [path for path in named if path.suffix.lower() in _READABLE]
     if len(readable) > 1:
-        names = listed((path.name for path in readable), "and")
+        names = in_backticks((path.name for path in readable), "and")
         raise InputError(f"the folder holds both {names}", "keep one cabling list", Source(str(readable[1])))
     for path in () if readable else named:
         if path.suffix.lower() in _UNREADABLE:
@@ -269,7 +272,7 @@ def _skipped_rows(why: str, skipped: list[tuple[str | None, range]]) -> str:
     count = sum(len(numbers) for _, numbers in skipped)
     rows = (f"{sheet}:{n}" if sheet else str(n) for sheet, numbers in skipped for n in numbers)
     first = ", ".join(islice(rows, 10)) + ", ..." * (count > 10)
-    return f"skipped {count:,} {'row' if count == 1 else 'rows'} {why}: {first}"
+    return f"skipped {counted(count, 'row')} {why}: {first}"
 
 
 def _refuse_decimal_comma(row: Row, columns: Columns) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, zip_longest
 
@@ -64,21 +64,14 @@ def find_columns(row: Sequence[str], above: Sequence[str], given: Mapping[str, s
     """The columns, if `row` is a header. The row `above` may name the sides; `given` is the plan's map."""
     if sum(map(bool, row)) < len(ENDS):
         return None
-    spread = accumulate(above, _own_or_left)
+    # A merged heading stands in the first of its columns.
+    spread: Iterable[str] = accumulate(above, lambda left, own: own or left)
     stacked = [
         top + cell if cell and _recognise(_plain(top + cell)) else cell or own
         for top, own, cell in zip_longest(spread, above, row, fillvalue="")
     ]
-    return _columns(stacked if any(map(_is_sideless, row)) else row, given)
-
-
-def _own_or_left(left: str, own: str) -> str:
-    """A merged heading stands in the first of its columns."""
-    return own or left
-
-
-def _is_sideless(heading: str) -> bool:
-    return _recognise(_plain(heading)) in _PARTS
+    sideless = any(_recognise(_plain(heading)) in _PARTS for heading in row)
+    return _columns(stacked if sideless else row, given)
 
 
 def _columns(row: Sequence[str], given: Mapping[str, str]) -> Columns | None:

@@ -77,7 +77,7 @@ def _model(host: Host, models: Mapping[str, Model] | None, problems: Problems) -
     return None
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=64)  # a group's mistake is that of all its hosts, and a suggestion is slow
 def _model_fix(name: str, models: tuple[str, ...]) -> str:
     describe = "describe it under `models` in the plan"
     if family := [model for model in models if model.startswith(name.upper())]:

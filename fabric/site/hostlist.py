@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import product
 from math import prod
 
 from fabric.errors import InputError
+from fabric.words import runs
 
 LIMIT = 1_000_000
 
@@ -51,23 +52,28 @@ def _span(text: str) -> tuple[range, int]:
 
 def fold(names: Iterable[str]) -> str:
     """Sorted and short. Padding is kept: `gpu01` and `gpu1` are two hosts."""
-    numbers: dict[str, list[str]] = defaultdict(list)
     entries = []
-    for name in set(names):
-        if match := _NUMBERED.fullmatch(name):
-            numbers[match[1]].append(match[2])
-        else:
-            entries.append(name)
-    for prefix, digits in numbers.items():
-        entries.append(f"{prefix}[{','.join(_runs(digits))}]" if len(digits) > 1 else prefix + digits[0])
+    for prefix, found in number_runs(names).items():
+        if found[0] == [""]:
+            entries.append(prefix)
+            del found[0]
+        ranges = ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else run[0] for run in found)
+        if ranges:
+            entries.append(prefix + ranges if ranges.isdigit() else f"{prefix}[{ranges}]")
     return ",".join(sorted(entries))
 
 
-def _runs(numbers: list[str]) -> Iterator[str]:
-    runs: list[list[str]] = []
-    for digits in sorted(numbers, key=lambda digits: (len(digits), digits)):
-        if runs and digits == f"{int(runs[-1][-1]) + 1:0{len(runs[-1][0])}}":
-            runs[-1].append(digits)
-        else:
-            runs.append([digits])
-    return (f"{run[0]}-{run[-1]}" if len(run) > 1 else run[0] for run in runs)
+def number_runs(names: Iterable[str]) -> dict[str, list[list[str]]]:
+    """The final numbers of the names, in rising runs, by what stands before them. No number is `""`."""
+    numbers: dict[str, list[str]] = defaultdict(list)
+    for name in set(names):
+        prefix, digits = match.groups() if (match := _NUMBERED.fullmatch(name)) else (name, "")
+        numbers[prefix].append(digits)
+    return {
+        prefix: runs(sorted(numbers[prefix], key=lambda digits: (len(digits), digits)), _precedes)
+        for prefix in sorted(numbers)
+    }
+
+
+def _precedes(one: str, other: str) -> bool:
+    return bool(one) and other == f"{int(one) + 1:0{len(one)}}"

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator
 
 from fabric.site import spellings as spelt
 from fabric.site.ports import expand_ports
@@ -40,9 +40,7 @@ Interface = Annotated[
 ]
 
 
-class HostLogin(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class HostLogin(BaseModel, extra="forbid"):
     hostname: str | None = None
     port: Annotated[spelt.Count, AfterValidator(_tcp_port)] | None = None
     username: str | None = None

@@ -86,7 +86,7 @@ def _read_data(layer: Layer, data: dict[str, Any], locate: Locate, problems: Pro
             problems.note(Finding("input-ignored", "warning", message, fix, source=locate((key,))))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024)  # hosts repeat the same keys, and the search is slow
 def misspelt_fact(key: str) -> str | None:
     return None if key.lower() in _FACTS else closest(key, Facts.model_fields, cutoff=0.75)
 

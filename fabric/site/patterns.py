@@ -28,7 +28,7 @@ def entries(text: str) -> list[str]:
     return [entry for part in _COMMA.split(text) if (entry := part.strip())]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096)  # each override is tried on each switch
 def pattern(entry: str) -> Pattern:
     expanded = expand_entry(entry.lower(), globs=True)
     if re.search(r"[*?\[]", expanded[0]):

@@ -94,7 +94,7 @@ def models_of(plan: Plan, lines: Mapping[KeyPath, Source], problems: Problems) -
 def _described(model: Model, spec: ModelSpec) -> Model:
     if spec.dialect:
         model = replace(model, dialect=DIALECTS[spec.dialect])
-    if spec.low_latency_mode and model.dialect is V300_B:
+    if spec.low_latency_mode and model.dialect.name == "V300-B":
         model = replace(model, dialect=V300_B_LOW_LATENCY, cell_bytes=_LOW_LATENCY_CELL_BYTES)
     if spec.ports:
         banks = (

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from fabric.errors import InputError, UnknownError
 from fabric.files import MIB
@@ -16,29 +16,26 @@ from fabric.site.catalogue import MODELS
 from fabric.site.hostlist import fold
 from fabric.site.hosts import Facts
 from fabric.site.inventory import MAX_INVENTORY_BYTES, Host, Layer, read_hosts, read_layer, yaml_path
-from fabric.site.problems import Problems, listed, shown, suggestion
+from fabric.site.problems import Problems, shown, suggestion
 from fabric.site.redaction import names_secret
 from fabric.site.spellings import MayBeBlank
 from fabric.site.validation import validate
 from fabric.site.yamlfile import Document, typed
+from fabric.words import in_backticks
 
 _FILE_OPTIONS = {"host_file": "hosts", "group_file": "groups", "defaults_file": "defaults"}
 _ROLES = ("leaf", "spine", "core", "server")
 
 
-class InventorySettings(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class InventorySettings(BaseModel, extra="forbid"):
     plugin: str = "SimpleInventory"
     options: MayBeBlank[dict[str, Any]] = {}
     transform_function: str | None = None
     transform_function_options: MayBeBlank[dict[str, Any]] = {}
 
 
-class NornirConfig(BaseModel):
+class NornirConfig(BaseModel, extra="forbid"):
     """fabricc reads `inventory` alone."""
-
-    model_config = ConfigDict(extra="forbid")
 
     inventory: MayBeBlank[InventorySettings] = InventorySettings()
     core: Any = None
@@ -160,7 +157,7 @@ def _hosts(inventory: Any, every_status: bool, source: Source, problems: Problem
     fix = "map the role in groups.yaml, or choose by `status` in the plugin's filter"
     causes = {key: f"{key[1]}: `{fold(names)}`" for key, names in skipped.items()}
     if all(host.out_of_service for host in hosts):
-        message = f"the plugin gave no host in service with the role {listed(_ROLES)}"
+        message = f"the plugin gave no host in service with the role {in_backticks(_ROLES)}"
         raise InputError("; skipped those ".join([message, *causes.values()]), fix, source)
     for (severity, _), cause in causes.items():
         advice = fix if severity == "warning" else ""

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Self
 
 from fabric.site.problems import UnreadableError, shown
+from fabric.words import runs
 
 MAX_PORTS = 4096  # in one list, once its ranges are written out
 
@@ -46,7 +47,7 @@ class Port(str):
         return Port(self.partition(":")[0]) if self.lane else self
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=16384)  # a fabric repeats a few names, in every row and table
 def parse_port(text: str) -> Port | None:
     """The port for any spelling (`100ge 1/0/1`), or None for another kind of interface."""
     try:
@@ -61,17 +62,11 @@ def sort_ports(ports: Iterable[Port]) -> tuple[Port, ...]:
 
 def port_runs(ports: Iterable[Port]) -> list[tuple[Port, Port]]:
     """The first and last port of each run of neighbours. A breakout lane stands alone."""
-    runs: list[tuple[Port, Port]] = []
-    for port in sort_ports(ports):
-        if (
-            runs
-            and not port.lane
-            and runs[-1][1].order == (port.slot, port.gbps, port.card, port.number - 1, 0)
-        ):
-            runs[-1] = (runs[-1][0], port)
-        else:
-            runs.append((port, port))
-    return runs
+    return [(run[0], run[-1]) for run in runs(sort_ports(ports), _precedes)]
+
+
+def _precedes(one: Port, other: Port) -> bool:
+    return not other.lane and one.order == (other.slot, other.gbps, other.card, other.number - 1, 0)
 
 
 def ports_between(first: Port, last: Port) -> list[Port]:
@@ -87,8 +82,8 @@ def ports_between(first: Port, last: Port) -> list[Port]:
 def port_ranges(names: Iterable[str]) -> list[str]:
     """Names in their short form, `100GE1/0/1-6`; those that are no switch port follow unchanged."""
     parsed = {name: parse_port(name) for name in names}
-    runs = port_runs(port for port in parsed.values() if port)
-    ranges = [str(first) if first == last else f"{first}-{last.number}" for first, last in runs]
+    ends = port_runs(filter(None, parsed.values()))
+    ranges = [str(first) if first == last else f"{first}-{last.number}" for first, last in ends]
     return ranges + [name for name, port in parsed.items() if not port]
 
 
@@ -103,7 +98,7 @@ def expand_ports(texts: Iterable[str]) -> tuple[Port, ...]:
     return sort_ports(ports)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=256)  # hosts repeat the same ranges
 def _expand(text: str) -> tuple[Port, ...]:
     if port := parse_port(text):
         return (port,)

@@ -6,6 +6,9 @@ from difflib import get_close_matches
 
 from fabric.errors import FabriccError, InputError, UnknownError
 from fabric.findings import Finding, Source
+from fabric.words import in_backticks
+
+listed = in_backticks
 
 
 class UnreadableError(ValueError):
@@ -64,11 +67,6 @@ def shown(value: object) -> str:
     text = str(value).lower() if isinstance(value, bool) else str(value)
     escaped = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:60])
     return f"`{escaped}{'...' * (len(text) > 60)}`"
-
-
-def listed(names: Iterable[object], last: str = "or") -> str:
-    *others, final = (f"`{name}`" for name in names)
-    return f"{', '.join(others)} {last} {final}" if others else final
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -16,7 +16,8 @@ from fabric.site.dialects import DSCPS
 from fabric.site.hostlist import LIMIT
 from fabric.site.patterns import entries, pattern
 from fabric.site.ports import expand_ports
-from fabric.site.problems import UnreadableError, closest, listed, shown
+from fabric.site.problems import UnreadableError, closest, shown
+from fabric.words import in_backticks
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
@@ -64,7 +65,7 @@ def _or(*others: Json) -> Callable[[Json], Json]:
 def number(usual: range | None = None, units: Mapping[str, float] = {}, whole: bool = True) -> Spelling:
     """`usual` is only shown in the schema: a value outside it is a finding of `check`."""
     factors = {unit: Decimal(str(factor)) for unit, factor in {"": 1, **units}.items()}
-    fix = "write digits" + (f", alone or with {listed(units)}" if units else " only")
+    fix = "write digits" + (f", alone or with {in_backticks(units)}" if units else " only")
 
     def read(value: Any) -> int | float:
         match = _QUANTITY.fullmatch(str(value)) if isinstance(value, str | int | float) else None
@@ -88,7 +89,7 @@ def read_word(value: Any, words: tuple[str, ...], other_forms: str = "") -> str:
             return word
     near = closest(value, words) if isinstance(value, str) else None
     fix = f"did you mean `{near}`?" if near else f"write one of them{other_forms}"
-    raise UnreadableError(f"{shown(value)} is not {listed(words)}", fix)
+    raise UnreadableError(f"{shown(value)} is not {in_backticks(words)}", fix)
 
 
 class _AnyCase:

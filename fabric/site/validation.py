@@ -8,9 +8,10 @@ from pydantic_core import ErrorDetails
 
 from fabric.findings import Source
 from fabric.site.hosts import Entry, Facts
-from fabric.site.problems import Problems, UnreadableError, closest, listed, shown
+from fabric.site.problems import Problems, UnreadableError, closest, shown
 from fabric.site.redaction import names_secret
 from fabric.site.yamlfile import KeyPath
+from fabric.words import in_backticks
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 Locate = Callable[[KeyPath], Source]
@@ -65,7 +66,7 @@ def _subject(path: KeyPath) -> str:
 def _unknown_key(model: type[BaseModel], error: ErrorDetails, source: Source) -> tuple[str, str, Source]:
     path, key = error["loc"], str(error["loc"][-1])
     meant = _meant(model, path)
-    fix = f"did you mean `{meant}`?" if meant else f"use {listed(_keys_at(model, path[:-1]))}"
+    fix = f"did you mean `{meant}`?" if meant else f"use {in_backticks(_keys_at(model, path[:-1]))}"
     if error["input"] is None and (not source.text or names_secret(key)):  # the key may be part of a password
         return "a key has no value", "put a space after each colon, and quotes around a comma", source
     if error["input"] is None and not meant:

@@ -1,6 +1,7 @@
 """The sheets of an XLSX workbook as text cells, with merged cells filled in."""
 
 import io
+import posixpath
 import re
 import warnings
 import zipfile
@@ -8,8 +9,9 @@ from bisect import bisect
 from collections.abc import Iterator
 from datetime import date
 from typing import Any
+from xml.etree.ElementTree import fromstring
 
-from openpyxl.reader.excel import ExcelReader
+from openpyxl import load_workbook
 from openpyxl.utils.cell import coordinate_to_tuple
 
 from fabric.errors import InputError
@@ -32,14 +34,14 @@ _NO_RESULT = re.compile(rb'<c r="([A-Z]+[0-9]+)"(?: s="[0-9]+")?><f\b[^<]*(?:</f
 def workbook_sheets(name: str, data: bytes) -> list[Sheet]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-            reader = ExcelReader(_unpack(name, data), read_only=True, data_only=True, keep_links=False)
-            reader.read()
-            book = reader.wb
-            parts = {sheet.name: relation.target for sheet, relation in reader.parser.find_sheets()}
+            unpacked = _unpack(name, data)
+            book = load_workbook(unpacked, read_only=True, data_only=True, keep_links=False)
+            archive = zipfile.ZipFile(unpacked)
+            parts = _sheet_parts(archive)
             sheets: list[Sheet] = []
             numbers = iter(range(MAX_ROWS + len(book.worksheets)))
             for sheet in book.worksheets:
-                rows = _rows(sheet, reader.archive.read(parts[sheet.title]), numbers)
+                rows = _rows(sheet, archive.read(parts[sheet.title]), numbers)
                 if next(numbers, None) is None:
                     raise too_many_rows(name)
                 sheets.append(Sheet(rows, sheet.title, hidden=sheet.sheet_state != "visible"))
@@ -74,6 +76,27 @@ def _unpack(name: str, data: bytes) -> io.BytesIO:
                 raise ValueError("no spreadsheet defines XML entities")
             target.writestr(part.filename, content)
     return copy
+
+
+def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
+    """The file that holds each sheet, by its title."""
+    [book] = _related(archive, "", "/officeDocument").values()
+    parts = _related(archive, book, "/worksheet")
+    return {
+        sheet.attrib["name"]: parts[value]
+        for sheet in fromstring(archive.read(book)).iterfind("{*}sheets/*")
+        for key, value in sheet.items()
+        if key.endswith("}id") and value in parts
+    }
+
+
+def _related(archive: zipfile.ZipFile, part: str, kind: str) -> dict[str, str]:
+    folder, file = posixpath.split(part)
+    return {
+        each.attrib["Id"]: posixpath.normpath(posixpath.join(folder, each.attrib["Target"])).lstrip("/")
+        for each in fromstring(archive.read(posixpath.join(folder, "_rels", f"{file}.rels")))
+        if each.attrib["Type"].endswith(kind)
+    }
 
 
 def _rows(sheet: Any, markup: bytes, numbers: Iterator[int]) -> list[Row]:

@@ -49,7 +49,13 @@ class Document:
     def __init__(self, name: str, text: str, problems: Problems) -> None:
         self.name = name
         self._text = text
-        self.root: Any = self._parse(problems)
+        try:
+            self.root: Any = _Builder(self, _LOADER(text), problems).build()
+        except yaml.MarkedYAMLError as error:
+            raise self._syntax_error(error) from None
+        except yaml.reader.ReaderError as error:
+            line = text.encode().count(b"\n", 0, error.position) + 1
+            raise InputError("the line holds a control character", "remove it", self.at(line)) from None
 
     @classmethod
     def read(cls, path: Path, limit: int, problems: Problems) -> "Document":
@@ -76,15 +82,6 @@ class Document:
     @cached_property
     def _lines(self) -> list[str]:
         return showable_lines(self._text)
-
-    def _parse(self, problems: Problems) -> Any:
-        try:
-            return _Builder(self, _LOADER(self._text), problems).build()
-        except yaml.MarkedYAMLError as error:
-            raise self._syntax_error(error) from None
-        except yaml.reader.ReaderError as error:
-            line = self._text.encode().count(b"\n", 0, error.position) + 1
-            raise InputError("the line holds a control character", "remove it", self.at(line)) from None
 
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> InputError:
         lines = self._text.rstrip().split("\n")
@@ -113,7 +110,9 @@ class _Builder:
         self.document = document
         self.parser = parser
         self.problems = problems
-        self.anchors = _Anchors()
+        self.anchors: dict[str, Any] = {}
+        self.repeated = 0  # values, by aliases
+        self._measured: dict[int, tuple[int, int, Any]] = {}  # holds the value, so that its id stays its own
 
     def build(self) -> Any:
         self.parser.get_event()
@@ -148,7 +147,7 @@ class _Builder:
         else:
             value = self._items(depth + 1)
         if event.anchor:
-            self.anchors.values[event.anchor] = value
+            self.anchors[event.anchor] = value
         return value
 
     def _table(self, depth: int) -> YamlMapping:
@@ -156,10 +155,11 @@ class _Builder:
         lines = table.lines = {}
         merged: list[Any] = []
         next_event = self.parser.get_event
+        event: Any
         while type(event := next_event()) is not yaml.MappingEndEvent:
             if type(event) is not yaml.ScalarEvent:
                 raise self._error(event, "a key must be plain text", _QUOTE_IT)
-            key, line = event.value, _line(event)
+            key, line = event.value, event.start_mark.line + 1
             value = self._value(next_event(), depth)
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]
@@ -183,51 +183,38 @@ class _Builder:
         items.lines = []
         while type(event := self.parser.get_event()) is not yaml.SequenceEndEvent:
             items.append(self._value(event, depth))
-            items.lines.append(_line(event))
+            items.lines.append(event.start_mark.line + 1)
         return items
 
     def _alias(self, event: Any, depth: int) -> Any:
-        if event.anchor not in self.anchors.values:
+        if event.anchor not in self.anchors:
             raise self._error(event, "an alias (`*name`) has no anchor before it", _QUOTE_IT)
-        value = self.anchors.values[event.anchor]
-        size, height = self.anchors.measure(value)
-        self.anchors.repeated += size
+        value = self.anchors[event.anchor]
+        size, height = self._measure(value)
+        self.repeated += size
         if depth + height > MAX_DEPTH:
             raise self._error(event, *_TOO_DEEP)
-        if self.anchors.repeated > (
-            limit := MAX_ALIAS_VALUES + ALIAS_VALUES_PER_LINE * event.start_mark.line
-        ):
+        limit = MAX_ALIAS_VALUES + ALIAS_VALUES_PER_LINE * event.start_mark.line
+        if self.repeated > limit:
             raise self._error(
                 event, f"aliases repeat more than the limit of {limit:,} values", "use fewer aliases"
             )
         return value
 
-    def _error(self, event: Any, message: str, fix: str) -> InputError:
-        return InputError(message, fix, self.document.stop_at(event.start_mark))
-
-
-def _line(event: Any) -> int:
-    line: int = event.start_mark.line
-    return line + 1
-
-
-class _Anchors:
-    def __init__(self) -> None:
-        self.values: dict[str, Any] = {}
-        self.repeated = 0
-        self._measured: dict[int, tuple[int, int, Any]] = {}  # holds the value, so that its id stays its own
-
-    def measure(self, value: Any) -> tuple[int, int]:
+    def _measure(self, value: Any) -> tuple[int, int]:
         """How many values and levels this is when written out. Long text counts as several values."""
         if not isinstance(value, YamlMapping | Items):
             return 1 + len(value or "") // 64, 0
         if id(value) not in self._measured:
             parts = [
-                self.measure(part) for part in (value.values() if isinstance(value, YamlMapping) else value)
+                self._measure(part) for part in (value.values() if isinstance(value, YamlMapping) else value)
             ]
             height = max((height for _, height in parts), default=0)
             self._measured[id(value)] = (1 + sum(size for size, _ in parts), 1 + height, value)
         return self._measured[id(value)][:2]
+
+    def _error(self, event: Any, message: str, fix: str) -> InputError:
+        return InputError(message, fix, self.document.stop_at(event.start_mark))
 
 
 def typed(value: Any) -> Any:

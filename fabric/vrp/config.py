@@ -34,7 +34,7 @@ _BEARS_ON_LOSSLESS = (
 
 def read_config(text: str) -> Reading:
     """Read a whole configuration. One that is cut short or holds an error is unreadable, never empty."""
-    text = _normalised(text)
+    text = _BANNER.sub("", "\n" + text.replace("\r", "").replace("\N{NO-BREAK SPACE}", " ") + "\n")
     again = "take the configuration again with `display current-configuration`, paging off"
     if error := _ERROR.search(text):
         raise UnknownError(f"the configuration holds an error message: {error[1].strip()[:120]}", again)
@@ -50,15 +50,6 @@ def read_config(text: str) -> Reading:
     return Reading(
         _read(blocks), model[1] if model else None, release[1] if release else None, forwarding=forwarding
     )
-
-
-def read_excerpt(text: str) -> State:
-    """Read any part of a configuration; what it leaves out is at its default."""
-    return _read(_BLOCK.findall(_normalised(text)))
-
-
-def _normalised(text: str) -> str:
-    return _BANNER.sub("", "\n" + text.replace("\r", "").replace("\N{NO-BREAK SPACE}", " ") + "\n")
 
 
 def _read(blocks: list[tuple[str, str]]) -> State:

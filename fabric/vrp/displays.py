@@ -19,7 +19,7 @@ _SECONDS = {"year": 365 * 86400, "week": 7 * 86400, "day": 86400, "hour": 3600, 
 _QUEUES = {form.format(queue): queue for queue in QUEUES for form in ("{}", "*{}", "{}*")}
 _SECOND_COMMIT = re.compile(r"\n *2[) ]")
 _IDLE_QUEUE = re.compile(r"\n +[0-7] +0 +0 +0 *(?=\n)")
-SHARED_REPLIES = 32  # equal switches print equal tables
+SHARED_REPLIES = 32  # equal switches print equal tables, and most of `verify` is reading them
 
 
 class PfcRow(NamedTuple):
@@ -171,7 +171,6 @@ def interfaces(text: str) -> tuple[InterfaceRow, ...]:
     )
 
 
-@lru_cache(maxsize=SHARED_REPLIES)
 def version(text: str) -> Version:
     records = records_of("display_version.textfsm", text)
     if not records or not records[0]["release"]:
@@ -234,23 +233,21 @@ def numbers(tokens: Sequence[str]) -> Sequence[int | None]:
         return [None if token[0] == "-" else int(token) for token in tokens]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096)  # asked for every row of every table
 def port_name(token: str) -> str:
     """The canonical name of a switch port; any other name as it is."""
     return parse_port(token.partition("(")[0]) or token
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024)  # five to a row, and nearly all alike
 def _amount(token: str) -> Amount | None:
     return Amount(int(token[:-3]), _UNITS[token[-2]]) if token and token[0] != "-" else None
 
 
-@lru_cache(maxsize=4096)
 def _speed(name: str) -> int | None:
     found = re.search(r"\(([0-9]+)GE?\)$", name) if name[-1] == ")" else None
     return int(found[1]) if found else None
 
 
-@lru_cache(maxsize=16384)
 def _percent(token: str) -> float | None:
     return None if token[0] == "-" else float(token[:-1])

@@ -23,16 +23,14 @@ Row = TypeVar("Row")
 READING_COMMANDS = (show.VERSION, show.CONFIGURATION, show.PFC_BUFFER, show.COMMITS)
 VERIFY_COMMANDS = (
     *READING_COMMANDS,
-    *(
-        show.INTERFACES,
-        show.DCB,
-        show.PFC,
-        show.TRIGGERS,
-        show.AI_ECN,
-        show.ECN_THRESHOLDS,
-        show.NEIGHBORS,
-        show.UNSAVED,
-    ),
+    show.INTERFACES,
+    show.DCB,
+    show.PFC,
+    show.TRIGGERS,
+    show.AI_ECN,
+    show.ECN_THRESHOLDS,
+    show.NEIGHBORS,
+    show.UNSAVED,
 )
 # All that the earlier of two samples needs.
 COUNTER_COMMANDS = (
@@ -113,7 +111,7 @@ def _read(snapshot: Snapshot) -> Reading:
 
     if show.CONFIGURATION not in snapshot.outputs:
         raise UnknownError(f"the snapshot lacks `{show.CONFIGURATION}`", "collect it again")
-    configuration = backups.outputs_in(snapshot.outputs[show.CONFIGURATION])[show.CONFIGURATION]
+    configuration = backups.read_backup(snapshot.outputs[show.CONFIGURATION]).outputs[show.CONFIGURATION]
     reading = read_config(configuration)
     version = version_of(snapshot)
     if version:
@@ -136,7 +134,7 @@ def version_of(snapshot: Snapshot) -> displays.Version | None:
         raise UnknownError(f"`{show.VERSION}` cannot be read: {error}", error.findings[0].help) from None
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=displays.SHARED_REPLIES)
 def _thresholds(text: str) -> Sequence[tuple[tuple[str, int], Size]]:
     return [((row.port, row.queue), row.xoff.size) for row in displays.pfc_buffer(text) if row.xoff]
 

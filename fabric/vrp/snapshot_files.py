@@ -1,11 +1,13 @@
 """Snapshots on disk. A host is a backup file, or a folder with a text file for each command."""
 
 import json
-import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Literal
 from urllib.parse import quote, unquote
+
+from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from fabric.errors import InputError, UnknownError
 from fabric.files import read_bytes, read_text, write_text
@@ -18,9 +20,20 @@ from fabric.vrp.redaction import redact
 Contents = tuple[Mapping[str, str], Mapping[str, float], Finding | None, tuple[Finding | NotEvaluated, ...]]
 
 _RECORD = "snapshot.json"  # when each command was answered, or why none was
-_FORMAT = 1
 _BACKUP_ENDINGS = (".cfg", ".txt", "")
 _NO_BACKUPS = (".md", ".yaml", ".yml", ".json", ".csv", ".xlsx", ".db", ".html", ".new", ".bak", "~")
+
+
+class _Failure(BaseModel):
+    code: str
+    message: str
+    help: str
+
+
+class _Record(BaseModel):
+    version: Literal[1]
+    taken: dict[str, FiniteFloat]
+    failure: _Failure | None = None
 
 
 class Entries:
@@ -34,7 +47,9 @@ class Entries:
     def hosts(self) -> list[str]:
         found = []
         for name, is_folder in self._is_folder.items():
-            if is_folder and any(map(_belongs, _listing(self._folder / name))):
+            if is_folder and any(
+                file == _RECORD or _is_reply(file) for file in _listing(self._folder / name)
+            ):
                 found.append(unquote(name))
             elif not is_folder and not name.lower().endswith(_NO_BACKUPS) and not name.startswith("README"):
                 found.append(name[:-4] if name.lower().endswith((".cfg", ".txt", ".log")) else name)
@@ -124,7 +139,7 @@ def write(
 
 def _write_record(folder: Path, taken: Mapping[str, float], failure: Finding | None) -> None:
     cause = failure and {"code": failure.code, "message": failure.message, "help": failure.help}
-    record = {"version": _FORMAT, "taken": dict(taken), "failure": cause}
+    record = {"version": 1, "taken": dict(taken), "failure": cause}
     write_text(folder / _RECORD, json.dumps(record, indent=2) + "\n")
 
 
@@ -147,18 +162,13 @@ def _read_collected(path: Path) -> str:
 
 def _read_record(host: str, path: Path) -> tuple[dict[str, float], Finding | None]:
     try:
-        record = json.loads(_read_collected(path))
-        taken = {command: float(time) for command, time in record["taken"].items()}
-        if record["version"] == _FORMAT and all(map(math.isfinite, taken.values())):
-            if not (cause := record.get("failure")):
-                return taken, None
-            code, message, help = (str(cause[key]) for key in ("code", "message", "help"))
-            return taken, Finding(code, "unknown", message, help, (Place(host),))
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError):
-        pass
-    raise UnknownError(
-        f"the file is not a snapshot's record of version {_FORMAT}", "collect again", Source(str(path))
-    )
+        record = _Record.model_validate_json(_read_collected(path))
+    except ValidationError:
+        message = "the file is not a snapshot's record of version 1"
+        raise UnknownError(message, "collect again", Source(str(path))) from None
+    if not (cause := record.failure):
+        return record.taken, None
+    return record.taken, Finding(cause.code, "unknown", cause.message, cause.help, (Place(host),))
 
 
 def _listing(folder: Path) -> dict[str, bool]:
@@ -184,7 +194,3 @@ def _folder_name(host: str) -> str:
 
 def _is_reply(name: str) -> bool:
     return name.startswith("display_") and name.endswith(".txt")
-
-
-def _belongs(name: str) -> bool:
-    return name == _RECORD or _is_reply(name)

@@ -68,7 +68,11 @@ def columns_of(template: str, text: str, *, paired: bool = False) -> Columns:
     shapes = text.encode(errors="replace").translate(_ZEROES).split(b"\n")
     lines = tuple(map(_line, repeat(template), shapes))
     if None in lines:
-        raise not_understood(text.split("\n")[lines.index(None)])
+        line = text.split("\n")[lines.index(None)]
+        raise UnknownError(
+            f"the line {quoted(line)} is not understood",
+            "check that this is the whole output of that command; this release may print another layout",
+        )
     layout = _layout(lines, paired)
     if layout is None:
         if notice := re.search(r"^(?:Info|Warning):.*", text, re.MULTILINE):
@@ -130,13 +134,6 @@ def reply_of(text: str) -> str:
     return text
 
 
-def not_understood(line: str) -> UnknownError:
-    return UnknownError(
-        f"the line {quoted(line)} is not understood",
-        "check that this is the whole output of that command; this release may print another layout",
-    )
-
-
 def quoted(line: str) -> str:
     return f"`{redact(' '.join(line[:_LONGEST_LINE].split()))[:120]}`"
 
@@ -185,14 +182,14 @@ def _source(template: str) -> str:
     return (resources.folder("parsers") / template).read_text(encoding="utf-8")
 
 
-@cache
+@cache  # compiling a template takes longer than running it
 def _textfsm(template: str) -> Any:
     import textfsm
 
     return textfsm.TextFSM(io.StringIO(_source(template)))
 
 
-@cache
+@cache  # TTP takes 30 ms to start
 def _ttp() -> Any:
     """One parser with every TTP template. TTP unpickles a cache as it starts, so it gets an empty folder."""
     from ttp import ttp

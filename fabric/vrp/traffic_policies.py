@@ -155,18 +155,17 @@ def _in_group(group: Lines, port: str, lines: Lines) -> bool | None:
     return partly
 
 
-@lru_cache(maxsize=1024)
 def _carries(lines: Lines, vlans: frozenset[int]) -> bool | None:
     if "undo portswitch" in lines or any(line.startswith("eth-trunk ") for line in lines):
         return None
-    own = {vlan for found in filter(None, map(_VLANS.fullmatch, lines)) for vlan in _numbers(found[1])} or {1}
-    if own & vlans:
+    own = _numbers(", ".join(found[1] for found in map(_VLANS.fullmatch, lines) if found)) or {1}
+    if not own.isdisjoint(vlans):
         return own <= vlans
     native = "port link-type trunk" in lines and "undo port trunk allow-pass vlan 1" not in lines
     return False if native and 1 in vlans else None
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=256)  # `all` is 4,094 numbers, for each port and each VLAN with a policy
 def _numbers(text: str) -> frozenset[int]:
     spans = re.findall(r"\b(\d{1,4})(?: to (\d{1,4}))?", text.replace("all", "1 to 4094"))
     return frozenset(number for first, last in spans for number in range(int(first), int(last or first) + 1))

@@ -6,7 +6,7 @@ from fabric.errors import UnknownError
 from fabric.qos.codec import dump_state, load_state
 from fabric.qos.state import Curve, Lane, PfcBinding, Timers, Watchdog
 from fabric.site.units import Size, kilobytes
-from fabric.vrp.config import read_config, read_excerpt
+from fabric.vrp.config import read_config
 
 WHOLE = """\
 !Software Version V200R019C10SPC800
@@ -69,6 +69,10 @@ port-group All_Using
 #
 return
 """
+
+
+def read_excerpt(lines):
+    return read_config(f"sysname Leaf1\n#\n{lines}\nreturn\n").state
 
 
 def test_every_kind_of_setting_is_read():

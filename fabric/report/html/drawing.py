@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import ceil
 from typing import NamedTuple
 
+from fabric import words
 from fabric.checks.live.diagnosis import Hop, Storm
-from fabric.report import wording
 from fabric.report.document import Report
 from fabric.site.model import Site
 
@@ -58,7 +58,7 @@ def draw(report: Report) -> Drawing | None:
     cables = _pairs(((link.a.host, link.b.host) for link in report.site.fabric_links), nodes)
     crowded = len(cables) > _MAX_CABLES
     if crowded:
-        remarks.append(f"The {wording.count(len(report.site.fabric_links), 'cable')} are not drawn.")
+        remarks.append(f"The {words.counted(len(report.site.fabric_links), 'cable')} are not drawn.")
         remarks += ["For each storm, its longest path is shown."] * bool(report.storms)
         paused = [hop for storm in report.storms[:_MAX_SINGLED_OUT] for hop in _longest_path(storm, nodes)]
     else:
@@ -110,7 +110,7 @@ class _Layout:
             troubled = (s for s in servers if self._tone(s) in ("error", "unknown", "warning"))
             pointed_at = dict.fromkeys((*(s for s in self.culprits if s in self._site.servers), *troubled))
             servers = list(pointed_at)[:_MAX_SINGLED_OUT]
-            total = wording.count(len(self._site.servers), "server")
+            total = words.counted(len(self._site.servers), "server")
             self.remarks.append(f"Of {total}, only a few that findings point at are drawn.")
         return sorted(servers, key=self._below)
 
@@ -128,15 +128,13 @@ class _Layout:
         labelled = needed + 4 <= pitch
         width = min(max(needed + 8, 72), pitch - 4) if labelled else min(0.8 * pitch, 22)
         height = (24 if role == "server" else 32) if labelled else max(width, 12)
-        self.tiers.append(Caption(0, self.bottom + height / 2, f"{role} · {self._total(role, names):,}"))
+        total = len(self._site.servers if role == "server" else names)
+        self.tiers.append(Caption(0, self.bottom + height / 2, f"{role} · {total:,}"))
         for index, name in enumerate(names):
             row, column = divmod(index, per_row)
             x, y = _LEFT + (column + 0.5) * pitch, self.bottom + row * pitch + height / 2
             self.nodes[name] = Node(name, x, y, width, height, labelled, self._tone(name), self._title(name))
         self.bottom += (ceil(len(names) / per_row) - 1) * pitch + height + _GAP
-
-    def _total(self, role: str, names: Sequence[str]) -> int:
-        return len(self._site.servers if role == "server" else names)
 
     def _tone(self, name: str) -> str:
         return "origin" if name in self.culprits else self._report.tone(name)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup, escape
 
-from fabric import __version__, resources
+from fabric import __version__, resources, words
 from fabric.findings import SEVERITIES, Place
 from fabric.report import before_after, headline, wording
 from fabric.report.document import Report
@@ -63,6 +63,7 @@ def fill(template: str, created: float, **values: Any) -> str:
         stamp=wording.moment(created),
         version=__version__,
         wording=wording,
+        words=words,
         prose=_prose,
         hosts_of=_hosts_of,
         **values,
