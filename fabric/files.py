@@ -10,7 +10,8 @@ from fabric.findings import Source
 MIB = 1024 * 1024
 
 _DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+# ASCII is there for speed: the library then skips its search for a language.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
 
 
 def read_bytes(path: Path, limit: int = 64 * MIB) -> bytes:
@@ -52,7 +53,11 @@ def decode(data: bytes, name: str) -> str:
     if not readings:
         raise InputError("the file is not text in a known encoding", "save it as UTF-8", Source(name))
     best = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset)
-    return str(best).replace("\r\n", "\n").replace("\r", "\n")
+    return plain_newlines(str(best))
+
+
+def plain_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def write_text(path: Path, text: str, mode: int = 0o666) -> None:

@@ -52,5 +52,9 @@ def kib(count: float) -> str:
     return f"{-int(-count // 1024):,} KB"
 
 
+def singular(plural: str) -> str:
+    return plural.removesuffix("es" if plural.endswith(("ches", "sses")) else "s")
+
+
 def _plural(noun: str) -> str:
     return noun[:-1] + "ies" if noun.endswith("ty") else noun + ("es" if noun.endswith(("ch", "ss")) else "s")

@@ -41,12 +41,16 @@ class Report:
     def is_of_switches(self) -> bool:
         return bool(self.site and self.site.switches.keys() >= set(self.verdict.hosts))
 
-    @property
-    def folds_notes(self) -> bool:
-        """On a sound fabric, unless they were asked for. Elsewhere a note may be the result itself."""
-        severities = {finding.severity for finding in self.verdict.findings}
+    @cached_property
+    def folded(self) -> list[Finding]:
+        """A fabric's notes, unless they were asked for. Elsewhere a note may be the result itself."""
         of_fabric = self.site and not self.site.switches.keys().isdisjoint(self.verdict.hosts)
-        return severities == {"info"} and bool(of_fabric) and not verbose.get()
+        notes = [finding for finding in self.verdict.findings if finding.severity == "info"]
+        return notes if of_fabric and not verbose.get() else []
+
+    @property
+    def unfolded(self) -> list[Finding]:
+        return [each for each in self.verdict.findings if each.severity != "info" or not self.folded]
 
     @cached_property
     def by_host(self) -> dict[str, list[Finding]]:

@@ -64,7 +64,7 @@ def line(report: Report) -> str:
 
 
 def counted(proof: Proof) -> str:
-    return f"{proof.count:,} of {proof.of:,} {proof.unit}"
+    return f"{proof.count:,} of {proof.of:,} {words.singular(proof.unit) if proof.of == 1 else proof.unit}"
 
 
 def proved(verdict: Verdict) -> str:

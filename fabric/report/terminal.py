@@ -33,8 +33,9 @@ def render(report: Report) -> str:
 
 
 def styled(report: Report) -> Text:
-    found = report.verdict.findings
-    text = _folded(found) if report.folds_notes else findings(found)
+    text = findings(report.unfolded)
+    if report.folded:
+        text.append_text(_folded(report.folded))
     text.append_text(_not_evaluated(report.verdict)).append_text(_hosts(report))
     return text.append_text(proofs(report.verdict)).append_text(verdict_line(report)).append("\n")
 

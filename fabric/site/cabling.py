@@ -22,13 +22,15 @@ from fabric.site.cells import (
 )
 from fabric.site.columns import ENDS, MAX_HEADER_ROW, Columns, find_columns
 from fabric.site.model import Link, LinkKind
-from fabric.site.panels import PatchedPath, Segment, runs
+from fabric.site.panels import Passage, PatchedPath, PatchEnd, Segment, passage, runs
 from fabric.site.plan import Cabling
 from fabric.site.ports import parse_port
 from fabric.site.problems import Problems, UnreadableError, shown, suggestion
 from fabric.site.redaction import MAX_SHOWN, names_secret
 from fabric.site.sheets import UNCALCULATED, Row, Sheet, delimited_sheet
 from fabric.words import counted, in_backticks
+
+_End = tuple[str, str, Passage | None]  # as `PatchEnd`, which is too slow to build for every row
 
 _READABLE = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _UNREADABLE = (".xls", ".xlsb", ".ods", ".et", ".numbers")
@@ -117,7 +119,8 @@ class _Reader:
             try:
                 if sheet.separator == ",":
                     _refuse_decimal_comma(row, columns)
-                self.skip(_NO_CABLE, sheet.name, following, row.number)
+                if following < row.number:
+                    self.skip(_NO_CABLE, sheet.name, following, row.number)
                 following = row.number + row.height
                 cells[1], cells[3] = unlabelled(cells[1]), unlabelled(cells[3])
                 if why := self._not_a_cable(cells, columns):
@@ -156,8 +159,8 @@ class _Reader:
 
     def _read_row(self, cells: list[str], columns: Columns, source: Source) -> None:
         device_a, port_a, device_b, port_b, length, unit, kind, medium, status = cells[:9]
-        a, b = self.ends.end(device_a, port_a), self.ends.end(device_b, port_b)
-        idle = self.ends.out_of_service(device_a) or self.ends.out_of_service(device_b)
+        first, second = self.ends.device(device_a), self.ends.device(device_b)
+        idle = first.idle or second.idle
         if status and is_idle(status):
             idle = f"whose status is {shown(status)}"
         elif status.lower() not in ("", "connected", "已连接"):
@@ -167,11 +170,17 @@ class _Reader:
             metres = read_length(length, unit or columns.length_unit) if length and not idle else None
         except UnreadableError as error:
             self.problems.add(error.message, error.fix, source)
-        segment = Segment(a, b, metres, kind and read_kind(kind), medium.lower(), idle, source)
-        if a.passage or b.passage:
-            self.patched.append(segment)
+        given = read_kind(kind) if kind else None
+        a = device_a, port_a, passage(device_a, port_a) if first.may_be_panel else None
+        b = device_b, port_b, passage(device_b, port_b) if second.may_be_panel else None
+        if a[2] or b[2]:
+            self.patched.append(
+                Segment(PatchEnd(*a), PatchEnd(*b), metres, given, medium.lower(), idle, source)
+            )
+        elif idle:
+            self.skip(idle, source.sheet, source.line or 0)
         else:
-            self.lay(PatchedPath(a, b, [segment]))
+            self._connect(a, b, metres, given, medium.lower(), source)
 
     def lay(self, run: PatchedPath) -> None:
         a, b, segments = run
@@ -180,24 +189,35 @@ class _Reader:
             for segment in segments:
                 self.skip(why, segment.source.sheet, segment.source.line or 0)
             return
-        source = segments[0].source
-        kind = _kind(run)
+        lengths = [segment.length_m for segment in segments if segment.length_m is not None]
+        metres = round(sum(lengths), 4) if len(lengths) == len(segments) else None
+        kind = next((segment.kind for segment in segments if segment.kind), None)
+        self._connect(a, b, metres, kind, segments[0].medium, segments[0].source)
+
+    def _connect(
+        self,
+        a: _End,
+        b: _End,
+        metres: float | None,
+        kind: LinkKind | None,
+        medium: str,
+        source: Source,
+    ) -> None:
+        kind = kind or ("management" if is_management_port(a[1]) or is_management_port(b[1]) else "data")
         places = []
-        for end in (a, b):
+        for device, port, on_panel in (a, b):
             try:
-                if end.passage and kind != "management":
+                if on_panel and kind != "management":
                     raise UnreadableError(
-                        f"the cable ends at {shown(end.port)} of patch panel {shown(end.device)}",
+                        f"the cable ends at {shown(port)} of patch panel {shown(device)}",
                         "list one cable at the front and one at the rear port of that number, "
                         "or write the run as one row",
                     )
-                places.append(self.ends.place(end.device, end.port, kind))
+                places.append(self.ends.place(device, port, kind))
             except UnreadableError as error:
                 self.problems.add(error.message, error.fix, source)
-        lengths = [segment.length_m for segment in segments if segment.length_m is not None]
-        metres = round(sum(lengths), 4) if len(lengths) == len(segments) else None
         if len(places) == 2:
-            self._add(Link(places[0], places[1], metres, kind, source, segments[0].medium or None))
+            self._add(Link(places[0], places[1], metres, kind, source, medium or None))
 
     def skip(self, why: str, sheet: str | None, first: int, stop: int | None = None) -> None:
         if numbers := range(first, first + 1 if stop is None else stop):
@@ -215,7 +235,7 @@ class _Reader:
             return None
         if is_idle(status):
             return f"whose status is {shown(status)}"
-        if any(self.ends.knows(cell) or _PORT_LIKE.search(cell) for cell in ends):
+        if any(self.ends.device(cell).known or _PORT_LIKE.search(cell) for cell in ends):
             empty = [end for end, cell in zip(ENDS, ends, strict=True) if not cell]
             names = " and ".join(shown(columns.headings[columns.positions[end]]) for end in empty)
             fix = "fill in both ends, using the header's separator, or remove the row"
@@ -259,13 +279,6 @@ class _Reader:
                     source=Source(self.file, sheet=sheet.name),
                 )
             )
-
-
-def _kind(run: PatchedPath) -> LinkKind:
-    for segment in run.segments:
-        if segment.kind:
-            return read_kind(segment.kind)
-    return "management" if is_management_port(run.a.port) or is_management_port(run.b.port) else "data"
 
 
 def _skipped_rows(why: str, skipped: list[tuple[str | None, range]]) -> str:

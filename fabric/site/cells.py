@@ -5,15 +5,15 @@ A long list repeats a few ports and lengths, so the caches here save a third of 
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 from fabric.findings import Place
 from fabric.site.columns import METRES
 from fabric.site.hosts import INTERFACE_NAME
 from fabric.site.inventory import Host
 from fabric.site.model import LinkKind
-from fabric.site.panels import PatchEnd, passage
 from fabric.site.ports import parse_port
 from fabric.site.problems import UnreadableError, shown, suggestion
 
@@ -59,21 +59,18 @@ def is_management_port(port: str) -> bool:
     return bool(_MANAGEMENT_PORT.fullmatch(port))
 
 
+@lru_cache(maxsize=4096)
 def is_power_cable(cable_type: str, *ports: str) -> bool:
     """NetBox's table does not tell what kind of port an end is, and its `Type` may be empty."""
-    named = cable_type.lower() in ("power", "usb", "电源") or any(map(_is_power_port, ports))
+    named = cable_type.lower() in ("power", "usb", "电源") or any(map(_POWER_PORT.fullmatch, ports))
     return named and not any(map(parse_port, ports))
-
-
-@lru_cache(maxsize=4096)
-def _is_power_port(port: str) -> bool:
-    return bool(_POWER_PORT.fullmatch(port))
 
 
 def is_idle(status: str) -> bool:
     return bool(_IDLE.fullmatch(status.lower()))
 
 
+@lru_cache(maxsize=4096)
 def unlabelled(port: str) -> str:
     """NetBox prints `port (label)`."""
     match = port.endswith(")") and _LABELLED.fullmatch(port)
@@ -101,6 +98,16 @@ def read_length(cell: str, unit: str) -> float:
     return round(float(match[1].replace(",", ".")) * METRES[unit], 4)
 
 
+class Device(NamedTuple):
+    """What the inventory says of the name in a cell."""
+
+    name: str
+    facts: Mapping[str, Any]
+    known: bool = False
+    may_be_panel: bool = True
+    idle: str = ""  # why its cables carry nothing, if so
+
+
 class EndReader:
     """Turns a device and a port into a place, under the names that the inventory uses."""
 
@@ -112,38 +119,26 @@ class EndReader:
                 by_sysname.setdefault(sysname.lower(), []).append(host)
         self._hosts = {name: named[0] for name, named in by_sysname.items() if len(named) == 1}
         self._hosts |= {unicodedata.normalize("NFKC", host.name).lower(): host for host in hosts}
-        self._host = lru_cache(maxsize=None)(self._find)
+        self.device = cache(self._find)
 
-    def _find(self, device: str) -> Host | None:
+    def _find(self, device: str) -> Device:
         """NetBox prints `device (asset tag)`, and a host's own name may hold brackets too."""
         name = device[:512].lower()
         while name not in self._hosts and device.endswith(")") and " (" in name:
             name = name.rpartition(" (")[0]
-        return self._hosts.get(name)
-
-    def knows(self, device: str) -> bool:
-        return self._host(device) is not None
-
-    def end(self, device: str, port: str) -> PatchEnd:
-        host = self._host(device)
-        if host and host.layer.facts.get("role") != "other":
-            return PatchEnd(device, port)
-        return PatchEnd(device, port, passage(device, port))
-
-    def out_of_service(self, device: str) -> str:
-        host = self._host(device)
-        return f"whose device `{host.name}` is {host.out_of_service}" if host and host.out_of_service else ""
+        if not (host := self._hosts.get(name)):
+            return Device(device, {})
+        idle = host.out_of_service and f"whose device `{host.name}` is {host.out_of_service}"
+        return Device(host.name, host.layer.facts, True, host.layer.facts.get("role") == "other", idle)
 
     def place(self, device: str, port: str, kind: LinkKind) -> Place:
-        host = self._host(device)
-        if host is None and not (device.isprintable() and len(device) <= 256):
+        name, facts, known, _, _ = self.device(device)
+        if not known and not (device.isprintable() and len(device) <= 256):
             raise UnreadableError(f"{shown(device)} is not a device name", "write one name in each cell")
-        name = host.name if host else device
         if parsed := parse_port(port):
             return Place(name, parsed)
         if kind == "management" and port.isprintable():
             return Place(name, port)
-        facts = host.layer.facts if host else {}
         if facts.get("role") in ("leaf", "spine", "core"):
             _refuse_date(port)
             raise UnreadableError(

@@ -89,6 +89,8 @@ def _columns(row: Sequence[str], given: Mapping[str, str]) -> Columns | None:
         if len(sideless) == len(open_ends):
             found |= {end: [position] for end, position in zip(open_ends, sideless, strict=True)}
     found = {name: _clearest(positions, headings) for name, positions in found.items()}
+    if chosen.keys().isdisjoint(ENDS) and not all(end in found for end in ENDS):
+        found |= _ends_by_owner(headings)
     if not all(end in found or end in chosen for end in ENDS):
         return None
     for name in sorted(given.keys() - chosen.keys()):
@@ -103,6 +105,19 @@ def _columns(row: Sequence[str], given: Mapping[str, str]) -> Columns | None:
     columns = {name: positions[0] for name, positions in found.items()} | chosen
     length = _HEADINGS["length_m"].fullmatch(headings[columns["length_m"]]) if "length_m" in columns else None
     return Columns(columns, row, length[1] if length and length[1] else "m")
+
+
+def _ends_by_owner(headings: Sequence[str]) -> dict[str, list[int]]:
+    """`Switch Port` belongs to `Switch`, wherever it stands."""
+    positions: list[int] = []
+    for at, device in enumerate(headings):
+        if _HEADINGS["device"].fullmatch(device):
+            its_port = re.compile(f"{re.sub('(?:name|名称?)$', '', device)}(?:{_PARTS['port']})")
+            for port_at, port in enumerate(headings):
+                positions += [at, port_at] if its_port.fullmatch(port) else []
+    if not len(set(positions)) == len(positions) == len(ENDS):
+        return {}
+    return {end: [position] for end, position in zip(ENDS, positions, strict=True)}
 
 
 def _clearest(positions: list[int], headings: Sequence[str]) -> list[int]:

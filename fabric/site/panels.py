@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fabric.findings import Source
+from fabric.site.model import LinkKind
 
 _PANEL = re.compile(r"panel|配线架|(?<![a-z])(?:patch|odf|pp(?![a-z]))", re.IGNORECASE)
 _FACE = re.compile(r"(?:front|rear|back)(?!end|up|bone)|[前后正背]面?(?:端?口)?")
@@ -26,7 +27,7 @@ class Segment(NamedTuple):
     a: PatchEnd
     b: PatchEnd
     length_m: float | None
-    kind: str
+    kind: LinkKind | None
     medium: str
     idle: str  # why it carries nothing, if so
     source: Source

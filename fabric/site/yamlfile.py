@@ -155,11 +155,10 @@ class _Builder:
         lines = table.lines = {}
         merged: list[Any] = []
         next_event = self.parser.get_event
-        event: Any
         while type(event := next_event()) is not yaml.MappingEndEvent:
             if type(event) is not yaml.ScalarEvent:
                 raise self._error(event, "a key must be plain text", _QUOTE_IT)
-            key, line = event.value, event.start_mark.line + 1
+            key, line = event.value, _line(event)
             value = self._value(next_event(), depth)
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]
@@ -183,7 +182,7 @@ class _Builder:
         items.lines = []
         while type(event := self.parser.get_event()) is not yaml.SequenceEndEvent:
             items.append(self._value(event, depth))
-            items.lines.append(event.start_mark.line + 1)
+            items.lines.append(_line(event))
         return items
 
     def _alias(self, event: Any, depth: int) -> Any:
@@ -215,6 +214,10 @@ class _Builder:
 
     def _error(self, event: Any, message: str, fix: str) -> InputError:
         return InputError(message, fix, self.document.stop_at(event.start_mark))
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
 
 
 def typed(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote, unquote
@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from fabric.errors import InputError, UnknownError
-from fabric.files import read_bytes, read_text, write_text
+from fabric.files import decode, plain_newlines, read_bytes, read_text, write_text
 from fabric.findings import Finding, NotEvaluated, Place, Source
 from fabric.vrp import backups
 from fabric.vrp.commands import CONFIGURATION
@@ -33,6 +33,7 @@ class _Failure(BaseModel):
 class _Record(BaseModel):
     version: Literal[1]
     taken: dict[str, FiniteFloat]
+    sizes: dict[str, int] = {}  # in bytes, by file; older snapshots have none
     failure: _Failure | None = None
 
 
@@ -97,12 +98,16 @@ def _named(part: backups.PassedOver, host: str, path: Path) -> Finding | NotEval
 class _Replies(Mapping[str, str]):
     """They stay on disk until they are needed, so that a large fabric fits in memory."""
 
-    def __init__(self, folder: Path, files: Mapping[str, str], read: Callable[[Path], str]) -> None:
-        self._folder, self._files, self._read = folder, files, read
+    def __init__(self, folder: Path, files: Mapping[str, str], sizes: Mapping[str, int]) -> None:
+        self._folder, self._files, self._sizes = folder, files, sizes
 
     def __getitem__(self, command: str) -> str:
+        path = self._folder / self._files[command]
         try:
-            return self._read(self._folder / self._files[command])
+            data = read_bytes(path)
+            # Finding the encoding of every reply would take a fifth of `verify`'s time.
+            as_written = len(data) == self._sizes.get(path.name)
+            return plain_newlines(data.decode(errors="replace")) if as_written else decode(data, str(path))
         except InputError as error:
             cause = error.findings[0]
             raise UnknownError(cause.message, cause.help, cause.source) from None
@@ -126,7 +131,7 @@ def write(
     }
     stale = [name for name in _listing(own) if _is_reply(name) and name not in files] if own.is_dir() else []
     # Until the last write, the record says that the folder is not to be trusted.
-    _write_record(own, {}, UnknownError("the snapshot was not finished", "collect it again").findings[0])
+    _write_record(own, {}, {}, UnknownError("the snapshot was not finished", "collect it again").findings[0])
     for name, text in files.items():
         write_text(own / name, text)
     try:
@@ -134,41 +139,33 @@ def write(
             (own / name).unlink()
     except OSError as error:
         raise InputError(f"cannot remove `{error.filename}`: {error.strerror}", "use a new folder") from None
-    _write_record(own, taken, failure)
+    sizes = {name: len(text.encode(errors="backslashreplace")) for name, text in files.items()}
+    _write_record(own, taken, sizes, failure)
 
 
-def _write_record(folder: Path, taken: Mapping[str, float], failure: Finding | None) -> None:
+def _write_record(
+    folder: Path, taken: Mapping[str, float], sizes: Mapping[str, int], failure: Finding | None
+) -> None:
     cause = failure and {"code": failure.code, "message": failure.message, "help": failure.help}
-    record = {"version": 1, "taken": dict(taken), "failure": cause}
+    record = {"version": 1, "taken": dict(taken), "sizes": sizes, "failure": cause}
     write_text(folder / _RECORD, json.dumps(record, indent=2) + "\n")
 
 
 def _read_folder(host: str, folder: Path) -> tuple[Mapping[str, str], Mapping[str, float], Finding | None]:
     names = _listing(folder)
     files = {unquote(name[:-4].replace("_", " ")): name for name in names if _is_reply(name)}
-    taken, failure = _read_record(host, folder / _RECORD) if _RECORD in names else ({}, None)
-    return _Replies(folder, files, _read_collected if _RECORD in names else read_text), taken, failure
+    record = _read_record(folder / _RECORD) if _RECORD in names else _Record(version=1, taken={})
+    cause = record.failure
+    failure = Finding(cause.code, "unknown", cause.message, cause.help, (Place(host),)) if cause else None
+    return _Replies(folder, files, record.sizes), record.taken, failure
 
 
-def _read_collected(path: Path) -> str:
-    """`collect` writes UTF-8, so there is no encoding to find. An editor may have added a mark or CRs."""
+def _read_record(path: Path) -> _Record:
     try:
-        text = read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        help = "collect again, or save it as UTF-8"
-        raise InputError("the file is not UTF-8, as `collect` wrote it", help, Source(str(path))) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def _read_record(host: str, path: Path) -> tuple[dict[str, float], Finding | None]:
-    try:
-        record = _Record.model_validate_json(_read_collected(path))
+        return _Record.model_validate_json(read_text(path))
     except ValidationError:
         message = "the file is not a snapshot's record of version 1"
         raise UnknownError(message, "collect again", Source(str(path))) from None
-    if not (cause := record.failure):
-        return record.taken, None
-    return record.taken, Finding(cause.code, "unknown", cause.message, cause.help, (Place(host),))
 
 
 def _listing(folder: Path) -> dict[str, bool]:

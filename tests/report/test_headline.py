@@ -85,3 +85,19 @@ def test_the_notes_of_a_sound_fabric_fold_unless_asked_for(cli):
     assert ("info[drr-share]" in full, "proved:\n  " in full) == (True, True)
     assert "info[" not in folded
     assert "drr-share" in folded.splitlines()[0]
+
+
+@pytest.mark.parametrize("format", ["text", "html"])
+def test_notes_fold_below_a_fault(site, format):
+    note = Finding("drr-share", "info", "a remark")
+    text = formats.render(Report("verify", Verdict.of([note, WARNING], site.switches), site), format)
+    assert text.index("it lags") < text.index("1 note: drr-share")
+    assert ("a remark" in text) == (format == "html")
+
+
+@pytest.mark.parametrize(
+    ("unit", "one"), [("ports", "port"), ("switches", "switch"), ("processes", "process"), ("sizes", "size")]
+)
+def test_a_proof_of_one_thing_is_singular(unit, one):
+    assert headline.counted(Proof("drift", 1, 1, unit)) == f"1 of 1 {one}"
+    assert headline.counted(Proof("drift", 1, 2, unit)) == f"1 of 2 {unit}"

@@ -57,6 +57,11 @@ SAME_CABLING = {
     ),
     "sonic": table(["StartDevice", "StartPort", "EndDevice", "EndPort", "Cable Length"]),
     "sideless": table(["Device", "Port", "Peer Device", "Peer Port", "Length (m)"]),
+    "by device": table(["Switch", "Switch Port", "Server", "Server Port", "Length"]),
+    "by device, crossed": table(
+        ["Server Name", "Switch", "Switch Port", "Server Port", "Length"],
+        [[row[2], row[0], row[1], row[3], row[4]] for row in ROWS],
+    ),
     "upper": CSV.upper(),
     "lower": CSV.lower().replace("ge1", "ge 1"),
     "units": CSV.replace(",3\n", ",3m\n").replace(",30\n", ",\uff13\uff10 米\n"),

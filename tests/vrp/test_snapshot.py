@@ -159,3 +159,14 @@ def commit(kind, time):
 def test_low_latency_is_proved_only_by_a_later_boot(outputs, active):
     snapshot = Snapshot("Leaf1", {show.CONFIGURATION: CONFIGURATION, show.VERSION: VERSION, **outputs})
     assert reading_of(snapshot).low_latency_active is active
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gbk"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_snapshot_that_an_editor_saved_again(tmp_path, encoding, newline):
+    outputs = {show.VERSION: f"{VERSION}机房一\n"}
+    write_snapshots(tmp_path, [Snapshot("Leaf1", outputs, {show.VERSION: 5.0})])
+    for path in (tmp_path / "Leaf1").iterdir():
+        path.write_text(path.read_text("utf-8"), encoding=encoding, newline=newline)
+    snapshot = read_snapshots(tmp_path)["Leaf1"]
+    assert (dict(snapshot.outputs), snapshot.taken) == (outputs, {show.VERSION: 5.0})
