@@ -44,7 +44,7 @@ def _fold(
         for place in effect.where:
             ends = (place, far_end(site, place) or place) if paired else (place,)
             numbers = [at[end] for end in (*ends, *(Place(end.host) for end in ends)) if end in at]
-            numbers += (on[end.host] for end in ends if whole_host and end.host in on)
+            numbers += (on[end.host] for end in ends if (whole_host or not end.port) and end.host in on)
             if numbers and (effect.code, effect.severity, place) not in stays:
                 evidence[numbers[0]][f"as a result, {effect.message} ({effect.code})"] = None
             else:

@@ -38,7 +38,7 @@ class Explanation(NamedTuple):
     running_warning: Severity = "warning"  # what a warning of the audit weighs in `verify`
     gate: Literal["anywhere", "where reached", "never"] = "anywhere"  # where a new error stops a rollout
     many_causes: bool = False  # two findings at one place are two faults
-    same_fault_as: str | None = None  # to the gate
+    same_fault_as: str | None = None  # to the gate, and to the proofs
 
 
 @cache

@@ -40,7 +40,8 @@ class Tally:
         """Before waivers, so that a waived place does not count as right."""
         for result in results:
             if isinstance(result, NotEvaluated) or result.severity != "info":
-                self.doubted[result.code].update(result.where or [None])
+                code = declared(result.code).same_fault_as or result.code
+                self.doubted[code].update(result.where or [None])
 
     def proof(self, code: str, scope: Scope, down: Iterable[Place] = ()) -> Proof:
         lost: dict[str, set[str | None]] = defaultdict(set)

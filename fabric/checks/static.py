@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from fabric.checks import proofs
+from fabric.checks.causes import fold_consequences
 from fabric.checks.codes import codes_where, declared
 from fabric.checks.mesh import Mesh
 from fabric.checks.rules import (
@@ -69,9 +70,9 @@ def check(
         }
         results = [*(each for name in names for each in refused.get(name, ())), *judge(site, names, judged)]
     verdict = apply_waivers(site, Verdict.of(results, names))
-    located = (with_source(site, finding, planned=readings is None) for finding in verdict.findings)
-    verdict = replace(verdict, findings=tuple(located))
-    return Verdict.of(impossible) + verdict if impossible else verdict
+    findings = verdict.findings if readings is None else fold_consequences(site, verdict.findings)
+    located = (with_source(site, finding, planned=readings is None) for finding in findings)
+    return Verdict.of(impossible) + replace(verdict, findings=tuple(located))
 
 
 def check_plan(site: Site, switches: Sequence[Switch] | None = None) -> Verdict:

@@ -59,15 +59,18 @@ def _subinterfaces(bodies: Mapping[str, str]) -> Iterator[SubInterface]:
 
 
 def _paths(bodies: Mapping[str, str]) -> int | None:
-    """OSPF and IS-IS use every path unless told otherwise, and BGP only one. An IGP carries the underlay."""
-    if igps := [
-        body for head, body in bodies.items() if re.fullmatch(r"(ospf|isis) \d+( router-id \S+)?", head)
-    ]:
-        return min((int(paths) for body in igps for paths in _PATHS.findall(body)), default=None)
-    bgp = next((body for head, body in bodies.items() if re.fullmatch(r"bgp [\d.]+", head)), "")
-    in_use = (
-        max(map(int, _PATHS.findall(family)), default=1)
-        for family in _UNICAST.findall(bgp)
-        if _PATHS.search(family) or re.search(r"\n\s+peer \S+ enable", family)
-    )
-    return min(in_use, default=None)
+    """OSPF and IS-IS use every path unless told otherwise, and BGP only one.
+
+    Beside an IGP, BGP may be an overlay. Its default then counts only with a direct external peer.
+    """
+    igps = [body for head, body in bodies.items() if re.fullmatch(r"(ospf|isis) \d+( router-id \S+)?", head)]
+    limits = [int(paths) for body in igps for paths in _PATHS.findall(body)]
+    for head, body in bodies.items():
+        if own := re.fullmatch(r"bgp ([\d.]+)", head):
+            external = set(re.findall(r" as-number (\S+)", body)) - {own[1]} and "ebgp-max-hop" not in body
+            for family in _UNICAST.findall(body):
+                if stated := _PATHS.findall(family):
+                    limits.append(max(map(int, stated)))
+                elif (external or not igps) and re.search(r"\n\s+peer \S+ enable", family):
+                    limits.append(1)
+    return min(limits, default=None)

@@ -246,3 +246,28 @@ def test_check_names_a_display_that_it_passed_over(tmp_path, sound):
     verdict = check_snapshots(site_of(tmp_path / "inventory"), read_snapshots(tmp_path, ["Leaf1"]))
     assert verdict.status == "pass"
     assert any("a filter narrows it" in each.reason for each in verdict.not_evaluated)
+
+
+@pytest.mark.parametrize("dialect", MODELS)
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        (r" priority 4\b", " priority 5", "roce-not-lossless"),
+        (r"diffserv domain ds1\n( .*\n)*", "", "trust-incomplete"),
+    ],
+)
+def test_what_follows_from_a_kept_setting_is_its_evidence(tmp_path, sound, dialect, old, new, code):
+    site = site_of(tmp_path, dialect, {"keep": ["pfc", "trust"]})
+    read = backups(sound[dialect] | {"Leaf1": re.sub(old, new, sound[dialect]["Leaf1"])})
+    for judge in (verify, check_snapshots):
+        (finding,) = serious(judge(site, read))
+        assert (finding.code, finding.severity) == (code, "error")
+        assert any("link-qos-mismatch" in line for line in finding.evidence)
+
+
+def test_waiving_the_trust_does_not_hide_that_roce_is_lossy(tmp_path, sound):
+    site = site_of(tmp_path, plan={"waivers": [{"code": "trust-incomplete", "reason": "tagged"}]})
+    unmapped = sound["V300-B"]["Leaf1"].replace("24 phb af4", "24 phb af1")
+    verdict = check_snapshots(site, backups({"Leaf1": unmapped}))
+    assert [each.code for each in serious(verdict)] == ["lossless-misrouted"]
+    assert proved(verdict, "roce-not-lossless") is None

@@ -102,6 +102,10 @@ HARMLESS = (
         "a setting that the plan keeps, at another value that the rules accept",
     ),
     (
+        r"^(remove|alter) \|.* > dcb pfc buffer 4 xoff dynamic 6( \| 4 to \d)? => not evaluated$",
+        "a kept xoff returns to V200's default, which is not published: the report says so",
+    ),
+    (
         r"^add \| \S+ \|  \| (dcb pfc SPARE|qos car|dcb ets-profile|traffic classifier.* precedence 5$)",
         "a profile, policer or policy that is applied nowhere",
     ),
@@ -120,8 +124,12 @@ HARMLESS = (
         "banners, dates, labels and wording, or one of several mentions of the model",
     ),
     (
-        r"=> not evaluated$|^display dcb pfc buffer .*=> note$",
-        "evidence that a healthy switch may lack, or an unset size off its default: the report says so",
+        r"^display lldp neighbor brief .*=> not evaluated$",
+        "a neighbour need not send LLDP, nor its true names: the report says that the cable is unproved",
+    ),
+    (
+        r"^display dcb pfc buffer \| queue 4 \| (Guaranteed|Xon-Offset) \| \S+ to 0\b.*=> note$",
+        "an unset size off its default, at which PFC still works: a note says so",
     ),
     (
         r"^display (qos queue statistics slot 1|qos ecn threshold|ai-ecn calculated state)"
@@ -129,8 +137,12 @@ HARMLESS = (
         "traffic, drops and thresholds of a lossy queue",
     ),
     (
-        r"^display qos ecn threshold under AI ECN \||^display dcb \|.* \| (ETS|App)|\| CIR/PIR",
-        "ETS, shaping and AI ECN are judged from the configuration and from `display ai-ecn`",
+        r"^display qos ecn threshold under AI ECN \||^display dcb \|.* \| (ETS|App)",
+        "ETS and AI ECN are judged from the configuration and from `display ai-ecn`",
+    ),
+    (
+        r"\| CIR/PIR",
+        "shaping is judged from the configuration only; the limits in the queue statistics are not read",
     ),
     (
         r"\| (InUti|OutUti|Pass Rate(, second line)?|Passed|(Dropped|Drop Rate), second line) \|"
@@ -139,8 +151,8 @@ HARMLESS = (
         "load, drops and pauses are judged by other figures of the same row or table",
     ),
     (
-        r"\| (Low-Threshold|Xon\S*|Guaranteed) \| \S+ to 0\b|\| Queue Size \| 0 to 9",
-        "earlier marking, later resuming, a shared buffer alone or a passing queue depth: none drops",
+        r"\| (Low-Threshold|Xon|Xon-Lowest|Xon-Offset|Guaranteed) \| \S+ to 0\b|\| Queue Size \| 0 to 9",
+        "earlier marking, no xon floor or offset, a shared buffer alone or a passing queue depth: none drops",
     ),
     (
         r"\| (PHY|Protocol) \| up to nothing$",

@@ -36,10 +36,16 @@ def _is_usable(sample: Sample, row: displays.BufferRow) -> bool:
     cell = sample.switch.model.cell_bytes or _LARGEST_CELL
     sizes = {amount: in_bytes(amount.size, cell) for amount in row[2:] if amount}
     headroom, xoff, xon = (amount and sizes[amount] for amount in (row.headroom, row.xoff, row.xon))
+    dialect = sample.switch.dialect
+    index = row.xoff.size.value if row.xoff and row.xoff.unit == "dynamic" else None
     if row.headroom and headroom is not None and headroom < _LEAST_HEADROOM:
         fault = f"a headroom of {row.headroom.size} in force, so packets that arrive after a pause are lost"
     elif xoff == 0:
         fault = "an xoff of 0 in force, so every packet pauses the neighbour"
+    elif xon == 0 and dialect.xon == "threshold":
+        fault = "an xon of 0 in force, so a pause lasts until the queue is empty"
+    elif index is not None and dialect.limits_confirmed and index not in dialect.xoff_dynamic:
+        fault = f"xoff dynamic {index} in force, which {dialect.name} does not have"
     elif xoff is not None and xon is not None and xon > xoff:
         fault = "its xon above its xoff, so a pause ends as soon as it begins"
     elif any((size or 0) > whole(sample.switch.model) for size in sizes.values()):

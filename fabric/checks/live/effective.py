@@ -10,6 +10,7 @@ from fabric.site.units import KB
 from fabric.vrp import commands as show
 from fabric.vrp import displays, statistics
 from fabric.vrp.reading import Reading
+from fabric.vrp.terminal_text import error_in
 
 Lossless = Mapping[Key, Queue]  # each queue that PFC should protect, with its settings
 
@@ -241,7 +242,9 @@ def _unsaved(sample: Sample, reading: Reading) -> None:
     sample.tally.cover(code, sample.switch.name, [None])
     reply = sample.snapshot.outputs.get(show.UNSAVED, "")
     unsaved = displays.differs_from_startup(reply)
-    if unsaved is None:
+    if unsaved is None and sample.holds(show.UNSAVED) and not error_in(reply):
+        sample.unclear(show.UNSAVED, "does not say whether the configuration is saved")
+    elif unsaved is None:
         sample.skip(code, f"`{show.UNSAVED}` did not say whether the configuration is saved")
     elif unsaved:
         message = "the running configuration is not saved, so a reboot will change it"

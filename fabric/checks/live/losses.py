@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from fabric.checks.live.sample import Key, Sample
-from fabric.checks.live.traffic import Traffic, note_reset, rises
+from fabric.checks.live.traffic import QUEUE_COUNTER_LAG_S, Traffic, note_reset, rises
 from fabric.errors import UnknownError
 from fabric.findings import Severity
 from fabric.site.plan import Thresholds
@@ -90,7 +90,13 @@ def _ingress_drops(old: Sample, new: Sample, traffic: Traffic, lossless: Collect
     if drops and _tail_drops(new) > _tail_drops(old) and not lossy:
         message = "the switch began to drop at the tail of a queue, and no lossy queue dropped anything"
         evidence = "`Tail drop occurs` turned to yes between the samples"
-        new.report("lossless-drop", "warning", message, _INGRESS_HELP, None, evidence)
+        # A lossy queue is ruled out only once the queue counters have had time to show its drops.
+        settled = traffic.seconds >= QUEUE_COUNTER_LAG_S and _queue_drops(old) == _queue_drops(new) != {}
+        new.report("lossless-drop", "error" if settled else "warning", message, _INGRESS_HELP, None, evidence)
+
+
+def _queue_drops(sample: Sample) -> dict[Key, int]:
+    return {key: row.dropped for key, row in (sample.queues or {}).items()}
 
 
 def _tail_drops(sample: Sample) -> int:
@@ -113,7 +119,7 @@ def _past_drops(sample: Sample, lossless: Collection[Key]) -> None:
     if not sample.holds(show.INGRESS_DROPS):
         return
     if any(row.port is None and row.tail_drop is None for row in sample.ingress_drops or ()):
-        sample.skip("lossless-drop", "the switch does not say whether tail drops occur")
+        sample.unclear(show.INGRESS_DROPS, "does not say whether tail drops occur")
     ports = {None, *(port for port, _ in lossless)}
     rows = [row for row in sample.ingress_drops or () if (row.dropped or row.tail_drop) and row.port in ports]
     lossy = sum(row.dropped for row in dropping if row[:2] not in lossless)

@@ -121,13 +121,15 @@ class Sample:
     def lacks(self, command: str, port: str | None, queue: int | None = None) -> None:
         """A row that should be there is not. A port that is down need not have one."""
         if port not in self.down:
-            self.tally.doubt(_needing(command), Place(self.switch.name, port))
             whole = "the port" if port else "the switch"
             subject = whole if queue is None else f"queue {queue} of {whole}"
-            message = f"{self._label}`{command}` has no row for {subject}"
-            self.report(
-                UnknownError.code, "unknown", message, "run the command on the switch, and compare", port
-            )
+            self.unclear(command, f"has no row for {subject}", port)
+
+    def unclear(self, command: str, flaw: str, port: str | None = None) -> None:
+        """The switch answered, but not with all that the display holds."""
+        self.tally.doubt(_needing(command), Place(self.switch.name, port))
+        help = "run the command on the switch, and compare"
+        self.report(UnknownError.code, "unknown", f"{self._label}`{command}` {flaw}", help, port)
 
     def unlisted(self, command: str, ports: Iterable[str]) -> None:
         """For a table that a switch may keep to the ports that have something to count."""

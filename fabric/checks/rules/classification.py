@@ -95,7 +95,7 @@ def _lossless_classes(view: PortView) -> Iterator[Problem]:
                 ("classes", name, "lossless"),
                 f"class `{name}` is declared lossless and lands in {named('queue', lossy)}, but {protected}",
                 "enable PFC for that priority, or correct the DSCP map; `fabricc diff` shows the commands",
-                "roce-not-lossless",
+                "lossless-misrouted" if traffic.priority in view.lossless else "roce-not-lossless",
             )
         moved = queues.intersection(view.lossless) - {traffic.priority}
         if moved and not traffic.lossless and view.policy.purpose_of(name) != "cnp":

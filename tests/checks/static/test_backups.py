@@ -33,7 +33,7 @@ def profile(low, high, *more):
 
 CASES = [
     (None, [(" dcb pfc enable mode manual\n", "")], "roce-not-lossless", "error", "PFC is off"),
-    (None, [(" ip-dscp-inbound 24 phb af4 green\n", "")], "roce-not-lossless", "error", "lands in queue 3"),
+    (None, [(" ip-dscp-inbound 24 phb af4 green\n", "")], "trust-incomplete", "error", "goes to queue 3"),
     (None, [block("dcb pfc global disable")], "roce-not-lossless", "error", "PFC is off"),
     (None, [(" priority 4\n", " priority 3 4\n")], "link-qos-mismatch", "error", "priorities 3 and 4"),
     (None, [(" priority 4\n", " priority 3 4\n")], "too-many-lossless", "warning", "priority 3, which no"),

@@ -211,6 +211,9 @@ BGP = "bgp 65001\n #\n ipv4-family unicast\n  peer 192.0.2.1 enable\n"
         (BGP + "  maximum load-balancing 3\n", True),
         (BGP + "  maximum load-balancing ebgp 4\n", False),
         (BGP + "ospf 1 router-id 192.0.2.9\n", False),
+        (BGP + "  maximum load-balancing 3\nospf 1\n", True),
+        (BGP.replace(" #", " peer 192.0.2.1 as-number 65002\n #") + "isis 1\n", True),
+        (BGP.replace(" #", " peer 192.0.2.1 as-number 65001\n #") + "isis 1\n", False),
         ("ospf 1\n maximum load-balancing 2\n", True),
     ],
 )
