@@ -227,14 +227,13 @@ def test_watch_fails_on_what_it_is_asked_to(cli, tmp_path, sound):
         assert (cli(*once).code, cli(*once, "--fail-on", "not-evaluated").code) == (0, 3)
 
 
-@pytest.mark.parametrize(("encoding", "status"), [("utf-8-sig", "pass"), ("utf-16", "unknown")])
-def test_a_collected_reply_that_was_saved_again(tmp_path, sound, encoding, status):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_collected_reply_that_was_saved_again(tmp_path, sound, encoding):
     write_snapshots(tmp_path / "snapshot", backups(sound["V300-B"]))
     reply = tmp_path / "snapshot" / "Leaf1" / "display_current-configuration.txt"
     reply.write_text(reply.read_text(), encoding=encoding, newline="\r\n")
     verdict = verify(site_of(tmp_path / "inventory"), read_snapshots(tmp_path / "snapshot"))
-    assert verdict.status == status
-    assert all("not UTF-8" in finding.message for finding in serious(verdict))
+    assert verdict.status == "pass"
 
 
 def test_check_names_a_display_that_it_passed_over(tmp_path, sound):
