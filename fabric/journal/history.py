@@ -224,12 +224,6 @@ class History:
                 self.standings[host] = self.runs[run].left[host] = replace(self.standings[host], run=run)
             self.standings[host].take(event)
 
-    def journal(self, run: int) -> Journal:
-        with self._opening:  # opened twice, a journal would wait for its own lock
-            if run not in self._journals:
-                self._journals[run] = Journal(self.folder(run))
-            return self._journals[run]
-
     def record(self, run: int, kind: str, *, ahead: bool = False, **facts: Any) -> None:
         """What has happened is always taken into account. What goes `ahead` raises if it is not written."""
         if self.writable:
@@ -239,7 +233,10 @@ class History:
     def _write(self, run: int, write: Callable[[Journal], object], ahead: bool) -> None:
         if not self.write_failure:
             try:
-                write(self.journal(run))
+                with self._opening:  # opened twice, a journal would wait for its own lock
+                    if run not in self._journals:
+                        self._journals[run] = Journal(self.folder(run))
+                write(self._journals[run])
             except FabriccError as error:
                 self.write_failure = error
         if self.write_failure and ahead and not self._regardless:
@@ -287,7 +284,4 @@ class History:
 
     def __exit__(self, *exception: object) -> None:
         while self._journals:
-            _, journal = self._journals.popitem()
-            if self.write_failure:
-                journal.mark_gap()
-            journal.close()
+            self._journals.popitem()[1].close(incomplete=bool(self.write_failure))

@@ -21,10 +21,6 @@ class SwitchResult(NamedTuple):
     shut: tuple[str, ...]  # the ports that are, or may be, left shut
     unanswered: str | None  # `save` or `reboot`, if it was sent and its outcome is not known
 
-    @property
-    def at_rest(self) -> bool:
-        return not (self.unsaved or self.reboot_pending or self.shut)
-
     def __str__(self) -> str:
         where = {
             "unchanged": "not changed",

@@ -55,21 +55,19 @@ def exclusive(state: Path) -> Iterator[None]:
     """Keep other runs out. The kernel drops the lock when its holder dies, so none is ever stale."""
     with _writing(state):
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = open_private(state / "lock", os.O_RDWR)
-    try:
+        lock = open(state / "lock", "r+b", buffering=0, opener=open_private)  # noqa: SIM115
+    with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            holder = os.read(lock, 20).decode(errors="replace").strip()
+            holder = lock.read(20).decode(errors="replace").strip()
             raise FabriccError(
                 f"another run (process {holder}) is working on this inventory, so nothing was sent",
                 "wait for it to end; `fabricc history` shows how far it is",
             ) from None
         with _writing(state):
-            os.pwrite(lock, f"{os.getpid():<20}".encode(), 0)
+            lock.write(f"{os.getpid():<20}".encode())
         yield
-    finally:
-        os.close(lock)
 
 
 class Journal:
@@ -130,15 +128,13 @@ class Journal:
             os.fsync(file.fileno())
             _sync_folder(self.folder)
 
-    def close(self) -> None:
+    def close(self, incomplete: bool = False) -> None:
+        if incomplete:
+            with suppress(OSError):  # an empty file fits on a full disk
+                (self.folder / f"{_GAP}{self._written}").touch()
         with suppress(FabriccError):  # all that must be on the disk has been written ahead
             self._sync(self._written)
         os.close(self._file)
-
-    def mark_gap(self) -> None:
-        """Say that events are missing from here on. An empty file fits on a full disk."""
-        with suppress(OSError):
-            (self.folder / f"{_GAP}{self._written}").touch()
 
 
 def damaged(path: Path, line: int | None = None) -> InputError:

@@ -1,7 +1,7 @@
 """Staying in touch with one switch, and finding out where it stands after a break."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -68,11 +68,6 @@ class Contact:
         commands = (show.VERSION, show.CONFIGURATION, show.PFC_BUFFER)
         snapshot = collect.read(session, commands) if session else self.read(*commands)
         return reading_with_proof(snapshot, self.standing)
-
-    def up_ports(self, ports: Sequence[str]) -> dict[str, bool]:
-        rows = self.read(show.INTERFACES).rows(show.INTERFACES, displays.interfaces) if ports else ()
-        up = {row.port for row in rows if row.up}
-        return {port: port in up for port in ports}
 
     def settle(self) -> bool | None:
         """End the trial of the stage in doubt, and journal whether it is in effect. None is: in part."""

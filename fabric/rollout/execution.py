@@ -1,7 +1,7 @@
 """Carrying out a proposal: wave by wave, then either saving everywhere or undoing everywhere."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
@@ -49,7 +49,7 @@ class Execution:
                 self.transactions[host].record("low-latency-active")
         try:
             self._fail(self._go_forward())
-        except FabriccError as error:
+        except FabriccError as error:  # the gate could not read a switch
             self._fail(error.findings)
         keep = self.crew.settings.keep_on_failure
         if self.failures:
@@ -136,9 +136,10 @@ class Execution:
         out = [host for host in wave.hosts if takes_links_down(changes[host]) or self.standings[host].shut]
         try:
             down = down_around(self.crew, out)
-            self._require_redundancy([changes[host] for host in out], down, approved)
         except FabriccError as error:
             return [], list(error.findings)
+        if harm := harm_of(self.crew.site, (changes[host] for host in out), down) - approved:
+            return [], [_not_approved(harm, out)]  # links have failed since the preview
 
         def task(host: str) -> bool:
             try:
@@ -156,20 +157,6 @@ class Execution:
         }
         failures += await_links(self.crew, [host for host in out if host in whole], down | stuck)
         return [host for host in whole if whole[host]], failures
-
-    def _require_redundancy(self, changes: Sequence[Change], down: Collection[Place], approved: Harm) -> None:
-        """Links may have failed since the preview."""
-        if harm := harm_of(self.crew.site, changes, down) - approved:
-            costs = [f"{wording.names(sorted(harm.servers))} would be cut off"] * bool(harm.servers)
-            costs += wording.capped(sorted(harm.breaches), 4)
-            finding = Finding(
-                "no-redundancy",
-                "error",
-                f"not taken out of service, since that now costs more than was approved: {'; '.join(costs)}",
-                "repair what is down; or run it again, to see the outage and allow it",
-                tuple(Place(change.switch.name) for change in changes),
-            )
-            raise FabriccError.of([finding])
 
     def _save(self, transaction: Transaction) -> None:
         if transaction.contact.standing.unsaved and not self._interrupted():
@@ -226,6 +213,14 @@ class Execution:
             self._fail(failures, "not undone: ")
             undone += finished
         return undone
+
+
+def _not_approved(harm: Harm, hosts: Iterable[str]) -> Finding:
+    costs = [f"{wording.names(sorted(harm.servers))} would be cut off"] * bool(harm.servers)
+    costs += wording.capped(sorted(harm.breaches), 4)
+    message = f"not taken out of service, since that now costs more than was approved: {'; '.join(costs)}"
+    help = "repair what is down; or run it again, to see the outage and allow it"
+    return Finding("no-redundancy", "error", message, help, tuple(map(Place, hosts)))
 
 
 def _as_undo(change: Change) -> Change:

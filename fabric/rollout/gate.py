@@ -1,12 +1,13 @@
 """The verification between waves. It stops a run only for errors that the run has brought."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from fabric.checks.gate import new_errors
 from fabric.checks.live.counters import STALE_TRIGGERS, TRIGGER_REFRESH_S
 from fabric.checks.verify import verify
-from fabric.errors import FabriccError
+from fabric.errors import FabriccError, UnknownError
 from fabric.findings import Finding, Verdict
 from fabric.observe.reboots import reading_with_proof
 from fabric.rollout.crew import Crew
@@ -15,6 +16,7 @@ from fabric.rollout.preflight import Preflight
 from fabric.rollout.probes import worth_asking
 from fabric.rollout.waves import Wave
 from fabric.vrp import commands as show
+from fabric.vrp import displays
 from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, VERIFY_COMMANDS, Snapshot
 
 INTERVAL_S = 2.0  # between the two samples after a wave that is not hitless
@@ -38,7 +40,7 @@ class Gate:
 
     def open(self) -> None:
         """Sample the counters before the run too, or an old storm would pass for a new one."""
-        if self._counts:
+        if self._counts or any(map(_has_deadlocked, self._first.values())):
             self._first_earlier, self._first = self._sample(
                 self._latest, self._crew.settings.interval or INTERVAL_S
             )
@@ -55,7 +57,8 @@ class Gate:
             self._sample(judged, interval) if interval else (None, self._after_hitless(read_back))
         )
         self._last = self._judge(judged, earlier, fresh)
-        if any(each.reason == STALE_TRIGGERS for each in self._last.not_evaluated):
+        stale = (each for each in self._last.not_evaluated if each.reason == STALE_TRIGGERS)
+        if any(place.host in fresh for each in stale for place in each.where):
             # Deadlocks were counted, and the status that tells if they turned PFC off may be this old.
             self._last = self._judge(judged, *self._sample(judged, max(interval or 0, TRIGGER_REFRESH_S)))
         return self._errors(self._last, wave.hosts, reached)
@@ -120,6 +123,13 @@ class Gate:
         if failures:
             raise FabriccError.of(failures)
         return snapshots
+
+
+def _has_deadlocked(snapshot: Snapshot) -> bool:
+    """Then even a hitless wave may be judged by two samples."""
+    with suppress(UnknownError):
+        return any(row.deadlocks for row in snapshot.rows(show.PFC, displays.pfc))
+    return False
 
 
 def _before_saving(snapshot: Snapshot) -> Snapshot:

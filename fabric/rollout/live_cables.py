@@ -6,18 +6,13 @@ from fabric.errors import UnknownError
 from fabric.findings import Finding, Place
 from fabric.observe import collect
 from fabric.rollout.crew import Crew
+from fabric.rollout.probes import ports_up
 from fabric.site.model import Site
 from fabric.vrp import commands as show
-from fabric.vrp import displays
-from fabric.vrp.snapshot import Snapshot
 
 
 def neighbours(site: Site, hosts: Iterable[str]) -> set[str]:
     return {link.other(host).host for host in hosts for link in site.cables[host].values()}
-
-
-def _up(snapshot: Snapshot) -> set[str]:
-    return {row.port for row in snapshot.rows(show.INTERFACES, displays.interfaces) if row.up}
 
 
 def down_around(crew: Crew, hosts: Collection[str]) -> set[Place]:
@@ -33,8 +28,8 @@ def down_around(crew: Crew, hosts: Collection[str]) -> set[Place]:
 
     def task(host: str) -> set[str]:
         if host in own:
-            return _up(crew.contact(host).read(show.INTERFACES))
-        return _up(collect.read(crew.fleet.session(switches[host]), [show.INTERFACES]))
+            return ports_up(crew.contact(host).read(show.INTERFACES))
+        return ports_up(collect.read(crew.fleet.session(switches[host]), [show.INTERFACES]))
 
     up, failures = crew.each("Reading link state", switches, task)
     if blind := [failure for failure in failures if failure.where[0].host in own]:
@@ -63,7 +58,7 @@ def await_links(crew: Crew, hosts: Collection[str], down_before: Collection[Plac
             if link.a not in down_before and link.b not in down_before
         ]
         for _ in crew.fleet.dialer.polls(crew.settings.reboot_timeout):
-            up = _up(crew.contact(host).read(show.INTERFACES))
+            up = ports_up(crew.contact(host).read(show.INTERFACES))
             missing = [place for place in missing if place.port not in up]
             if not missing or crew.operator.interrupt.is_set():
                 return []

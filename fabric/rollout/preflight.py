@@ -15,6 +15,16 @@ from fabric.vrp.displays import differs_from_startup
 from fabric.vrp.reading import Reading
 from fabric.vrp.snapshot import VERIFY_COMMANDS, Snapshot, commands_for
 
+# By whether the running configuration differs from the startup file, and whether this run saves.
+_UNSAVED = {
+    (True, True): "the switch has unsaved changes, and this run's `save` stores them too, whoever made them",
+    (True, False): "the switch has unsaved changes that fabricc did not make, and a reboot would lose them",
+    (
+        None,
+        True,
+    ): "the switch does not tell if it has unsaved changes; this run's `save` would store them too",
+}
+
 
 @dataclass(frozen=True)
 class Preflight:
@@ -44,18 +54,7 @@ class Preflight:
 
     def unsaved_work(self, will_save: bool) -> Iterator[Finding]:
         output, where = self.snapshot.outputs[show.UNSAVED], (Place(self.snapshot.host),)
-        differs = differs_from_startup(output)
-        if differs and will_save:
-            message = (
-                "the switch has unsaved changes, and this run's `save` stores them too, whoever made them"
-            )
-        elif differs:
-            message = "the switch has unsaved changes that fabricc did not make, and a reboot would lose them"
-        elif differs is None and will_save:
-            message = (
-                "the switch does not tell if it has unsaved changes; this run's `save` would store them too"
-            )
-        else:
+        if not (message := _UNSAVED.get((differs_from_startup(output), will_save))):
             return
         lines = tuple(f"{self.snapshot.host}: {line}" for line in probes.unsaved_lines(output))
         help = f"look at `{show.UNSAVED}` on the switch"

@@ -1,4 +1,4 @@
-"""Small questions to a switch about its configuration database. None means that it did not say."""
+"""Small questions to a switch before and during a change. None means that it did not say."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,9 @@ from fabric.qos.reading import OWN_LINE
 from fabric.site.model import Site
 from fabric.transport.session import Session
 from fabric.vrp import commands as show
+from fabric.vrp import displays
 from fabric.vrp.redaction import redact
+from fabric.vrp.snapshot import Snapshot
 
 TRIAL = "display configuration trial status"
 LOCK = "display configuration exclusive user"
@@ -19,6 +21,10 @@ _OWN_KIND = re.compile(rf"^[-+ \t]*+(?:[#!].*|{OWN_LINE})[ \t\r]*$\n?", re.MULTI
 def worth_asking(site: Site, commands: Iterable[str]) -> list[str]:
     """Without cabling, LLDP has nothing to be compared with."""
     return [command for command in commands if site.links or command != show.NEIGHBORS]
+
+
+def ports_up(snapshot: Snapshot) -> set[str]:
+    return {row.port for row in snapshot.rows(show.INTERFACES, displays.interfaces) if row.up}
 
 
 def trial_running(output: str) -> bool | None:

@@ -40,6 +40,7 @@ def whereabouts(run: Run, switches: Sequence[SwitchResult]) -> Iterator[Finding]
     if run.start["command"] == "apply":
         ways = f"`fabricc apply --resume` finishes run {run.id}; `fabricc rollback {run.id}` takes it back"
     for switch in switches:
-        clean = switch.at_rest and switch.state in ("unchanged", "undone", "changed")
+        owes = switch.unsaved or switch.reboot_pending or switch.shut
+        clean = not owes and switch.state in ("unchanged", "undone", "changed")
         message = f"after run {run.id}: {switch}"
         yield Finding("run-unfinished", "info" if clean else "error", message, ways, (Place(switch.name),))

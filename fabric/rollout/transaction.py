@@ -35,12 +35,11 @@ class NotInEffectError(FabriccError):
 class MovedError(FabriccError):
     code = "change-stale"
 
-
-def _moved() -> MovedError:
-    return MovedError(
-        "the switch restarted, or someone else changed its QoS configuration after the preview",
-        "run it again: the preview shows what differs now",
-    )
+    def __init__(self) -> None:
+        super().__init__(
+            "the switch restarted, or someone else changed its QoS configuration after the preview",
+            "run it again: the preview shows what differs now",
+        )
 
 
 class NotSavedError(FabriccError):
@@ -103,7 +102,7 @@ class Transaction:
     def _require_expected(self, session: Session) -> None:
         self._look(session)
         if self.running.state != self.expected:
-            raise _moved()
+            raise MovedError
         self._seen_by = session
 
     def reread(self) -> Reading:
@@ -130,7 +129,7 @@ class Transaction:
             self._note_loss()
             if self._is_as_before():
                 self.record("undone")
-            raise _moved()
+            raise MovedError
 
     @property
     def _begun(self) -> list[Event]:
@@ -151,20 +150,18 @@ class Transaction:
             before = revert(before, stage.before, stage.after)
         return not differences(self.contact.switch.dialect, self.running.state, before)
 
-    def _stage(self, position: int, stage: Stage) -> None:
+    def _stage(self, position: int, stage: Stage, last_try: bool = False) -> None:
         """After any failure the switch is read to find out where it stands. Only then is a stage resent."""
-        for last_try in (False, True):
-            try:
-                return self._commit(position, stage)
-            except FabriccError as error:
-                in_effect = self._find_out(stage, error)
-                if not isinstance(error, ConnectionLostError) or (last_try and not in_effect):
-                    raise
-                if in_effect is None:
-                    raise NotInEffectError(f"stage `{stage.purpose}` took effect only in part") from None
-                if in_effect:
-                    return None
-        return None
+        try:
+            self._commit(position, stage)
+        except FabriccError as error:
+            in_effect = self._find_out(stage, error)
+            if not isinstance(error, ConnectionLostError) or (last_try and not in_effect):
+                raise
+            if in_effect is None:
+                raise NotInEffectError(f"stage `{stage.purpose}` took effect only in part") from None
+            if not in_effect:
+                self._stage(position, stage, last_try=True)
 
     def _find_out(self, stage: Stage, error: FabriccError) -> bool | None:
         if not self.contact.standing.in_doubt:
@@ -180,7 +177,7 @@ class Transaction:
 
     def _commit(self, position: int, stage: Stage) -> None:
         boot = version_of(self.contact.read(show.VERSION)) if stage.reboot else None
-        shuts = self.contact.up_ports(stage.shuts)
+        up = probes.ports_up(self.contact.read(show.INTERFACES)) if stage.shuts else set()
         session = self.contact.session()
         dialogues.discard(session)  # what an earlier failure left pending must not join this commit
         if session is not self._seen_by:
@@ -200,7 +197,7 @@ class Transaction:
             purpose=stage.purpose,
             trial=trial,
             trial_s=TRIAL_S,
-            shuts=shuts,
+            shuts={port: port in up for port in stage.shuts},
             unsaved=self.contact.standing.unsaved,
             reboot=stage.reboot,
             low_latency=stage.after.low_latency,
@@ -241,7 +238,7 @@ class Transaction:
         if moved or probes.foreign_settings(was) != probes.foreign_settings(self.configuration):
             self.others_changed |= _is_unsaved(session) is not False
         if moved:
-            raise _moved()
+            raise MovedError
 
     def _prove(self, stage: Stage, session: Session) -> None:
         """Stays on one session, since a trial may end with it."""

@@ -91,11 +91,9 @@ def abort_trial(session: Session, persist: str | None = None) -> Reply:
     return session.run(line, _ABORT | _AGAIN, session.options.patience)
 
 
-def roll_back(session: Session, commit_id: str) -> Reply:
+def roll_back(session: Session, commit_id: str) -> None:
     """Restore the state that this commit produced, undoing other people's later commits too."""
-    leave(session)
-    line = f"rollback configuration to commit-id {commit_id}"
-    return _proved(session.run(line, _ROLL_BACK | _AGAIN, session.options.patience), "rollback succeeded")
+    _proved(session, f"rollback configuration to commit-id {commit_id}", _ROLL_BACK, "rollback succeeded")
 
 
 def discard(session: Session) -> None:
@@ -114,9 +112,8 @@ def leave(session: Session) -> None:
         session.run("return", {r"uncommitted configurations found": "N"})
 
 
-def save(session: Session) -> Reply:
-    leave(session)
-    return _proved(session.run("save", _SAVE | _AGAIN, session.options.patience), "successfully")
+def save(session: Session) -> None:
+    _proved(session, "save", _SAVE, "successfully")
 
 
 def reboot(session: Session) -> None:
@@ -131,8 +128,10 @@ def reboot(session: Session) -> None:
         session.await_close(session.options.timeout)
 
 
-def _proved(reply: Reply, success: str) -> Reply:
-    if success not in reply.output.lower():
-        last = reply.output.strip().rpartition("\n")[2]
-        raise RefusedError(f"`{reply.line}` did not report success: {last or 'it printed nothing'}")
-    return reply
+def _proved(session: Session, line: str, answers: dict[str, str], success: str) -> None:
+    """Run a command of the user view, which must say that it succeeded."""
+    leave(session)
+    output = session.run(line, answers | _AGAIN, session.options.patience).output
+    if success not in output.lower():
+        last = output.strip().rpartition("\n")[2]
+        raise RefusedError(f"`{line}` did not report success: {last or 'it printed nothing'}")

@@ -4,7 +4,9 @@ import codecs
 import re
 import time
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
+
+from paramiko import Channel
 
 from fabric.files import MIB
 from fabric.transport.replies import LOG_LINE, Prompt, after_echo, is_question, parse_prompt, question_in
@@ -18,12 +20,6 @@ _MEMBER_VIEW = re.compile(r"\d*GE\d|Eth-Trunk\d")
 _TAIL = 4096
 _MAX_REPLY = 64 * MIB
 _MAX_TIMEOUTS = 20  # a reply that keeps trickling in is given up after this many time-outs in all
-
-
-class Channel(Protocol):
-    def recv(self, nbytes: int, /) -> bytes: ...
-    def sendall(self, data: bytes, /) -> None: ...
-    def settimeout(self, timeout: float, /) -> None: ...
 
 
 class Ending(NamedTuple):

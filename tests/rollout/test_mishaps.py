@@ -1,6 +1,7 @@
 """A run tells the truth, whatever else happens meanwhile."""
 
 import random
+from pathlib import Path
 
 import pytest
 
@@ -107,3 +108,52 @@ def test_the_command_line(cli, tmp_path):
         (bench.inventory / ".fabricc/runs/2/journal.jsonl").write_text("")
         assert "damaged" in bench.run("apply", "--dry-run").text
         assert bench.run("diff").code == 1
+
+
+def deadlocked(world, name="Leaf1", **rates):
+    world.lab.switches[name].meters["100GE1/0/2"] = Meter(
+        Load(**rates), Load(deadlocks=30, recoveries=30), world.lab.timeline.now()
+    )
+
+
+def test_the_gate_sees_pfc_turned_off_though_the_status_lags(monkeypatch):
+    def lose_pfc(world, name):
+        deadlocked(world, name)
+        world.lab.timeline.after(19, lambda: world.lab.switches[name].turned_off.add("100GE1/0/2"))
+
+    monkeypatch.setitem(mishaps.MISHAPS, "deadlocks", lose_pfc)
+    with world_of("V300-B") as world:
+        world.due = [Mishap("deadlocks", "Leaf1", ("Leaf1", "commit trial", 2))]
+        result = world.apply()
+        errors = {each.code for each in result.verdict.findings if each.severity == "error"}
+        assert (result.exit_code, errors) == (1, {"pfc-auto-disabled"})
+        assert world.saved() == world.original
+
+
+def hitless_change(world):
+    assert world.apply().exit_code == 0
+    world.lab.switches["Leaf1"].type(
+        ["system-view", "interface 100GE1/0/2", "qos queue 0 drr weight 7", "commit", "return", "save"]
+    )
+
+
+def test_the_second_look_blames_no_old_fault_on_a_hitless_run():
+    with world_of("V300-B") as world:
+        hitless_change(world)
+        deadlocked(world, drops=1000)
+        result = world.apply()
+        assert ([wave.impact for wave in result.proposal.waves], result.exit_code) == (["hitless"], 0)
+
+
+def test_the_gate_does_not_wait_for_a_switch_that_it_has_not_changed():
+    with world_of("V300-B") as world:
+        hitless_change(world)
+        deadlocked(world, "Spine1")
+        started = world.lab.timeline.now()
+        assert world.apply().exit_code == 0
+        assert world.lab.timeline.now() - started < 20
+
+
+def test_the_manual_counts_the_sweep():
+    count = sum(len(mishaps.cases(dialect, run)) for dialect in MODELS for run in RUNS)
+    assert f"{count:,} cases" in (Path(__file__).parents[2] / "docs/rollout.md").read_text()
