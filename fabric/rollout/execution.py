@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from fabric.compiler.change import Change
-from fabric.errors import FabriccError
+from fabric.errors import FabriccError, InputError
 from fabric.findings import Finding, Place
 from fabric.journal.history import Run
 from fabric.report import wording
@@ -16,24 +16,26 @@ from fabric.rollout.crew import Crew
 from fabric.rollout.gate import Gate
 from fabric.rollout.live_cables import await_links, down_around
 from fabric.rollout.management_path import lifeline_risks
-from fabric.rollout.preflight import Preflight
+from fabric.rollout.preflight import Preflights
 from fabric.rollout.proposal import Proposal
 from fabric.rollout.redundancy import Harm
 from fabric.rollout.transaction import Transaction
 from fabric.rollout.waves import Wave, harm_of, plan_waves, takes_links_down
+from fabric.vrp.commands import CONFIGURATION
 from fabric.vrp.redaction import redact
+from fabric.vrp.snapshot import Snapshot, write_snapshots
 
 Value = TypeVar("Value")
 
 
 class Execution:
     def __init__(
-        self, crew: Crew, run: Run, proposal: Proposal, found: Mapping[str, Preflight], gate: Gate | None
+        self, crew: Crew, run: Run, proposal: Proposal, found: Preflights, gate: Gate | None
     ) -> None:
         self.crew, self.run, self.proposal, self.gate = crew, run, proposal, gate
         self.changes = {change.switch.name: change for change in proposal.changes if change.stages}
         self.transactions = {
-            host: Transaction(crew.contact(host), run, each.configuration, each.reading)
+            host: Transaction(crew.contact(host), run, each.configuration, each.reading, each.reading.state)
             for host, each in found.items()
         }
         self.standings = crew.history.standings
@@ -42,6 +44,7 @@ class Execution:
 
     def carry_out(self) -> str:
         """Returns the outcome: done, failed or stopped."""
+        self._back_up([host for host in self.changes if host not in self.run.switches])
         if not self._store(self.changes.values(), undo=False):
             return "failed"
         for host in self.changes:
@@ -74,6 +77,13 @@ class Execution:
 
     def _interrupted(self) -> bool:
         return self.crew.operator.interrupt.is_set()
+
+    def _back_up(self, hosts: Iterable[str]) -> None:
+        backups = (Snapshot(host, {CONFIGURATION: self.transactions[host].configuration}) for host in hosts)
+        try:
+            write_snapshots(self.run.folder / "backups", backups)
+        except InputError as error:
+            self.crew.history.write_failure = FabriccError(str(error), "make room there, and run it again")
 
     def _store(self, changes: Iterable[Change], undo: bool) -> bool:
         """False if the journal cannot be written, which the run's report then says."""

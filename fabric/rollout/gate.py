@@ -12,7 +12,7 @@ from fabric.findings import Finding, Verdict
 from fabric.observe.reboots import reading_with_proof
 from fabric.rollout.crew import Crew
 from fabric.rollout.live_cables import neighbours
-from fabric.rollout.preflight import Preflight
+from fabric.rollout.preflight import Preflights
 from fabric.rollout.probes import worth_asking
 from fabric.rollout.waves import Wave
 from fabric.vrp import commands as show
@@ -26,7 +26,7 @@ Snapshots = Mapping[str, Snapshot]
 
 
 class Gate:
-    def __init__(self, crew: Crew, found: Mapping[str, Preflight], waves: Sequence[Wave]) -> None:
+    def __init__(self, crew: Crew, found: Preflights, waves: Sequence[Wave]) -> None:
         self._crew = crew
         self._first: Snapshots = {host: _before_saving(each.snapshot) for host, each in found.items()}
         self._latest = self._first

@@ -1,7 +1,7 @@
 """`apply` and `rollback` as functions. Both read, propose, ask, and then carry the proposal out."""
 
 import getpass
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,16 +21,14 @@ from fabric.rollout.crew import Crew
 from fabric.rollout.execution import Execution
 from fabric.rollout.gate import Gate
 from fabric.rollout.operator import Operator, Settings
-from fabric.rollout.preflight import Preflight, preflight
+from fabric.rollout.preflight import Preflights, preflight
 from fabric.rollout.proposal import Proposal, propose
 from fabric.rollout.request import Request, forget, remember, to_resume
 from fabric.rollout.result import Result, whereabouts
 from fabric.site.model import Site, Switch
 from fabric.transport.fleet import Fleet
 from fabric.transport.options import Options
-from fabric.vrp import commands as show
 from fabric.vrp.reading import Reading
-from fabric.vrp.snapshot import Snapshot, write_snapshots
 
 
 def apply(
@@ -155,12 +153,7 @@ def _crew(site: Site, options: Options, settings: Settings, operator: Operator |
 
 
 def _decide(
-    crew: Crew,
-    proposal: Proposal,
-    found: Mapping[str, Preflight],
-    gate: Gate | None,
-    run: Run | None,
-    **facts: Any,
+    crew: Crew, proposal: Proposal, found: Preflights, gate: Gate | None, run: Run | None, **facts: Any
 ) -> Result:
     crew.operator.preview(proposal)
     if crew.settings.dry_run:
@@ -174,7 +167,7 @@ def _decide(
     if proposal.waves:
         proposal.require(crew.settings.allow)
         crew.operator.confirm(proposal)
-        run = _open(crew, proposal.changes, found, run, facts)
+        run = _open(crew, run, facts)
         execution = Execution(crew, run, proposal, found, gate)
         outcome = execution.carry_out()
         verdict += Verdict.of([*execution.failures, *execution.remarks()])
@@ -187,14 +180,8 @@ def _decide(
     return _result(crew, proposal, outcome, run, verdict)
 
 
-def _open(
-    crew: Crew,
-    changes: Sequence[Change],
-    found: Mapping[str, Preflight],
-    run: Run | None,
-    facts: dict[str, Any],
-) -> Run:
-    """Begin or resume the journal, and back up each switch that is about to change."""
+def _open(crew: Crew, run: Run | None, facts: dict[str, Any]) -> Run:
+    """Begin or resume the journal."""
     allow = sorted(crew.settings.allow)
     if run:
         crew.history.record(run.id, "resume", ahead=True, allow=allow)
@@ -204,12 +191,6 @@ def _open(
             user = getpass.getuser()
         run = crew.history.start(allow=allow, user=user, **facts)
     crew.transcripts.begin(run.folder / "transcripts")
-    fresh = {change.switch.name for change in changes if change.stages} - run.switches.keys()
-    backups = (Snapshot(host, {show.CONFIGURATION: found[host].configuration}) for host in sorted(fresh))
-    try:
-        write_snapshots(run.folder / "backups", backups)
-    except InputError as error:
-        crew.history.write_failure = FabriccError(str(error), "make room there, and run it again")
     return run
 
 

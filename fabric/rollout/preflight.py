@@ -1,6 +1,6 @@
 """Reading every selected switch before anything is planned. One that is not fit stops the run here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fabric.errors import FabriccError, UnknownError
@@ -61,7 +61,10 @@ class Preflight:
         yield Finding("unsaved-or-pending", "warning", message, help, where, evidence=lines)
 
 
-def preflight(crew: Crew, hosts: Sequence[str]) -> dict[str, Preflight]:
+Preflights = Mapping[str, Preflight]
+
+
+def preflight(crew: Crew, hosts: Sequence[str]) -> Preflights:
     asked = probes.worth_asking(crew.site, (*VERIFY_COMMANDS, probes.TRIAL, probes.LOCK, probes.USER_LOCK))
 
     def task(host: str) -> Preflight:

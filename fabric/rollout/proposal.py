@@ -1,6 +1,6 @@
 """All that a run would do, for the user to see before anything is sent."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fabric.checks.waivers import apply_waivers
@@ -12,7 +12,7 @@ from fabric.rollout.crew import Crew
 from fabric.rollout.live_cables import down_around
 from fabric.rollout.management_path import lifeline_risks
 from fabric.rollout.operator import ALLOWANCES
-from fabric.rollout.preflight import Preflight
+from fabric.rollout.preflight import Preflight, Preflights
 from fabric.rollout.redundancy import Harm
 from fabric.rollout.waves import Wave, plan_waves, takes_links_down
 from fabric.site.model import Site
@@ -65,7 +65,7 @@ class Proposal:
         yield from (f"outage: {breach}" for breach in wording.capped(sorted(self.harm.breaches), 8))
 
 
-def propose(crew: Crew, title: str, found: Mapping[str, Preflight], changes: Sequence[Change]) -> Proposal:
+def propose(crew: Crew, title: str, found: Preflights, changes: Sequence[Change]) -> Proposal:
     """Raises if any switch is not fit for its change."""
     findings = [
         finding for change in changes for finding in _findings(crew.site, found[change.switch.name], change)
@@ -73,7 +73,7 @@ def propose(crew: Crew, title: str, found: Mapping[str, Preflight], changes: Seq
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise FabriccError.of(errors)
     out = [change.switch.name for change in changes if takes_links_down(change)]
-    shut = [change.switch.name for change in changes if crew.history.standings[change.switch.name].shut]
+    shut = [host for host in found if crew.history.standings[host].shut]
     down = down_around(crew, {*out, *shut})
     waves = plan_waves(crew.site, changes, down, first=shut)
     return Proposal(title, crew.site, changes, waves, apply_waivers(crew.site, Verdict.of(findings)))

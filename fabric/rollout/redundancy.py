@@ -29,12 +29,9 @@ class Harm:
 
     @classmethod
     def total(cls, harms: Iterable["Harm"]) -> "Harm":
-        servers: set[str] = set()
-        breaches: set[str] = set()
-        for harm in harms:
-            servers |= harm.servers
-            breaches |= harm.breaches
-        return cls(frozenset(servers), frozenset(breaches))
+        distinct = set(harms)
+        servers = frozenset(server for harm in distinct for server in harm.servers)
+        return cls(servers, frozenset(breach for harm in distinct for breach in harm.breaches))
 
     def __sub__(self, other: "Harm") -> "Harm":
         return Harm(self.servers - other.servers, self.breaches - other.breaches)

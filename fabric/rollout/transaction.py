@@ -52,15 +52,12 @@ class Transaction:
     run: Run
     configuration: str  # as it was read last
     running: Reading  # of that configuration
-    expected: State = field(init=False)  # the whole state, as the last stage was proved to leave it
+    expected: State  # the whole state, as the last stage was proved to leave it
     others_changed: bool = False  # someone else changed the configuration after the preview
     without_trial: bool = False  # the release refused every form of trial
     notices: list[str] = field(default_factory=list)  # what the switch said of lines that it accepted
 
     _seen_by: Session | None = None  # the login that last found `expected`; a restart ends it
-
-    def __post_init__(self) -> None:
-        self.expected = self.running.state
 
     def record(self, kind: str, **facts: Any) -> None:
         self.contact.history.record(self.run.id, kind, host=self.contact.switch.name, **facts)

@@ -29,7 +29,6 @@ class Prompt(NamedTuple):
 
 @dataclass(frozen=True)
 class Reply:
-    line: str
     output: str  # without the echo, the pager, log lines and the prompt
     prompt: Prompt
 

@@ -59,8 +59,6 @@ class Session(HuaweiVrpv8SSH):
                 f"{line[:80]!r} was not sent: a line must be printable, hold no `?` and be 1 to "
                 f"{_MAX_LINE} characters long"
             )
-        if line.startswith("sysname "):
-            self._names.add(line.removeprefix("sysname ").strip())
         for _ in self._dialer.polls(self.options.patience, growth=2, longest=5):
             reply = self._exchange(line, answers or {}, timeout or self.options.timeout)
             if not reply.busy:
@@ -116,7 +114,7 @@ class Session(HuaweiVrpv8SSH):
                 self._hide(f'`{line}` raised an unexpected question, which was declined: "{declined}"'),
                 "run the command by hand to see what the switch wants",
             )
-        return Reply(line, output.strip("\n") + "\n" if output.strip() else "", self.prompt)
+        return Reply(output.strip("\n") + "\n" if output.strip() else "", self.prompt)
 
     def _converse(self, echo: str, answers: Answers, timeout: float) -> tuple[str, str | None]:
         """Read to the next prompt. Returns the output, and the first question that was declined."""

@@ -141,4 +141,4 @@ def test_a_prompt_is_not_split_at_a_dash(text, name, view, mark):
 @pytest.mark.parametrize("error", [REFUSED, "Error[1]: Unrecognized command", "Error:Too many parameters"])
 def test_errors_are_whole_lines(error):
     output = f" description Error: none\n     ^\n{error}\n"
-    assert Reply("x", output, Prompt("<a>", "a", None)).errors == [error]
+    assert Reply(output, Prompt("<a>", "a", None)).errors == [error]
