@@ -170,8 +170,7 @@ class Run:
         return self.switches[host].begun if host in self.switches else []
 
     def stage_of(self, begin: Event) -> Stage:
-        stage: Stage = self.stages(begin["batch"], begin["host"])[begin["stage"]]
-        return stage
+        return self.stages(begin["batch"], begin["host"])[int(begin["stage"])]
 
 
 class History:

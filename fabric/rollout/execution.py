@@ -61,10 +61,8 @@ class Execution:
         if keep or not self.failures:
             self._each("Saving", self.passed, self._save)
         self._look_last()
-        whole = len(self.passed) == len(self.changes) and all(
-            self.standings[host].settled for host in self.passed
-        )
-        return "failed" if self.failures else "done" if whole else "stopped"
+        settled = [host for host in self.passed if self.standings[host].settled]
+        return "failed" if self.failures else "done" if len(settled) == len(self.changes) else "stopped"
 
     def remarks(self) -> Iterator[Finding]:
         for host, transaction in self.transactions.items():

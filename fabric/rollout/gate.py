@@ -29,7 +29,7 @@ class Gate:
     def __init__(self, crew: Crew, found: Preflights, waves: Sequence[Wave]) -> None:
         self._crew = crew
         self._first: Snapshots = {host: _before_saving(each.snapshot) for host, each in found.items()}
-        self._latest = self._first
+        self._latest = dict(self._first)
         self._first_earlier: Snapshots | None = None
         self._waiting = {host for wave in waves for host in wave.hosts}
         self._counts = any(map(self._interval, waves))
@@ -41,33 +41,30 @@ class Gate:
     def open(self) -> None:
         """Sample the counters before the run too, or an old storm would pass for a new one."""
         if self._counts or any(map(_has_deadlocked, self._first.values())):
-            self._first_earlier, self._first = self._sample(
-                self._latest, self._crew.settings.interval or INTERVAL_S
-            )
+            interval = self._crew.settings.interval or INTERVAL_S
+            self._first_earlier, self._first = self._sample(self._latest, interval)
 
     def judge(self, wave: Wave, read_back: Mapping[str, str]) -> list[Finding]:
         """`read_back` is each switch's configuration after its last commit. Raises if one cannot be read."""
         self._waiting.difference_update(wave.hosts)
-        reached = self._latest.keys() - self._waiting
         interval = self._interval(wave)
         near = neighbours(self._crew.site, wave.hosts)
-        around = {*wave.hosts, *(near if interval else near & reached)}  # pauses spread to any neighbour
+        around = {*wave.hosts, *(near if interval else near - self._waiting)}  # pauses reach any neighbour
         judged = [host for host in self._latest if host in around or not self._waiting]
-        earlier, fresh = (
-            self._sample(judged, interval) if interval else (None, self._after_hitless(read_back))
-        )
-        self._last = self._judge(judged, earlier, fresh)
+        samples = self._sample(judged, interval) if interval else (None, self._after_hitless(read_back))
+        errors = self._errors(wave.hosts, judged, *samples)
+        assert self._last
         stale = (each for each in self._last.not_evaluated if each.reason == STALE_TRIGGERS)
-        if any(place.host in fresh for each in stale for place in each.where):
-            # Deadlocks were counted, and the status that tells if they turned PFC off may be this old.
-            self._last = self._judge(judged, *self._sample(judged, max(interval or 0, TRIGGER_REFRESH_S)))
-        return self._errors(self._last, wave.hosts, reached)
+        if errors or not any(place.host in samples[1] for each in stale for place in each.where):
+            return errors
+        # Deadlocks were counted, and the status that tells if they turned PFC off may be this old.
+        return self._errors(wave.hosts, judged, *self._sample(judged, max(interval or 0, TRIGGER_REFRESH_S)))
 
-    def _judge(self, hosts: Sequence[str], earlier: Snapshots | None, fresh: Snapshots) -> Verdict:
-        self._latest = {**self._latest, **fresh}
-        return self._verify({host: self._latest[host] for host in hosts}, earlier)
-
-    def _errors(self, after: Verdict, changed: Collection[str], reached: Collection[str]) -> list[Finding]:
+    def _errors(
+        self, changed: Collection[str], judged: Sequence[str], earlier: Snapshots | None, fresh: Snapshots
+    ) -> list[Finding]:
+        self._latest.update(fresh)
+        after = self._last = self._verify({host: self._latest[host] for host in judged}, earlier)
         if after.status == "pass":
             return []
         # On the same switches, since where a storm is traced to depends on which are seen.
@@ -79,7 +76,7 @@ class Gate:
             if (finding.code, finding.severity) == ("drift", "error")
             and any(place.host in changed for place in finding.where)
         ]
-        return list(dict.fromkeys([*new_errors(before, after, reached), *drift]))
+        return list(dict.fromkeys([*new_errors(before, after, self._latest.keys() - self._waiting), *drift]))
 
     def remaining(self) -> Verdict:
         """The verdict on the fabric after a run that passed. What was wrong before it is only a warning."""
@@ -134,6 +131,5 @@ def _has_deadlocked(snapshot: Snapshot) -> bool:
 
 def _before_saving(snapshot: Snapshot) -> Snapshot:
     """A run saves last, so the gate must not hold an unsaved switch against it."""
-    return replace(
-        snapshot, outputs={key: text for key, text in snapshot.outputs.items() if key != show.UNSAVED}
-    )
+    outputs = {command: text for command, text in snapshot.outputs.items() if command != show.UNSAVED}
+    return replace(snapshot, outputs=outputs)

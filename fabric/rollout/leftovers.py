@@ -43,9 +43,8 @@ def _reboot(state: State) -> Stage:
 
 def _saving(stages: Sequence[Stage], state: State, standing: Standing) -> tuple[Stage, ...]:
     if not stages:
-        return (
-            Stage("save what an earlier run left unsaved", (), state, state, save=True),
-        ) * standing.unsaved
+        save = Stage("save what an earlier run left unsaved", (), state, state, save=True)
+        return (save,) if standing.unsaved else ()
     return (*(replace(stage, save=stage.reboot) for stage in stages[:-1]), replace(stages[-1], save=True))
 
 

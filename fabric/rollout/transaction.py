@@ -304,16 +304,14 @@ class Transaction:
         """Make the startup file agree with the undone switch, saving only if it holds some of this run."""
         progress = self.run.switches[self.contact.switch.name]
         self.record("undone")
-        above_floor = progress.above_floor
-        rebooting = any(begin["reboot"] for begin in above_floor)
+        rebooting = any(begin["reboot"] for begin in progress.above_floor)
         unsaved = self.contact.twice(_is_unsaved)
         if unsaved is False:
-            return self.record("matches-startup")
-        if progress.saved_above_floor or (unsaved and not rebooting and self._was_saved_midway()):
-            return self.save()
-        if not (above_floor[0]["unsaved"] or rebooting):
+            self.record("matches-startup")
+        elif progress.saved_above_floor or (unsaved and not rebooting and self._was_saved_midway()):
+            self.save()
+        elif not (progress.above_floor[0]["unsaved"] or rebooting):
             self.record("matches-startup")  # what differs is not this run's
-        return None
 
     def _was_saved_midway(self) -> bool:
         """Whether someone's `save` has put stages that are now undone into the startup file."""

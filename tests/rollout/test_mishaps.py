@@ -1,6 +1,7 @@
 """A run tells the truth, whatever else happens meanwhile."""
 
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -128,6 +129,24 @@ def test_the_gate_sees_pfc_turned_off_though_the_status_lags(monkeypatch):
         errors = {each.code for each in result.verdict.findings if each.severity == "error"}
         assert (result.exit_code, errors) == (1, {"pfc-auto-disabled"})
         assert world.saved() == world.original
+
+
+def test_a_clean_second_look_does_not_excuse_the_first(monkeypatch):
+    def burst(world, name):
+        deadlocked(world, name, deadlocks=5, recoveries=5)
+        world.lab.timeline.after(2, lambda: calm(world.lab.switches[name].meters["100GE1/0/2"]))
+
+    def calm(meter):
+        meter.settle(world.lab.timeline.now())
+        meter.rates = Load()
+
+    monkeypatch.setitem(mishaps.MISHAPS, "burst", burst)
+    with world_of("V300-B") as world:
+        world.settings = replace(world.settings, interval=3)
+        world.due = [Mishap("burst", "Leaf1", ("Leaf1", "commit trial", 2))]
+        result = world.apply()
+        errors = {each.code for each in result.verdict.findings if each.severity == "error"}
+        assert (result.exit_code, errors) == (1, {"deadlock-detected"})
 
 
 def hitless_change(world):

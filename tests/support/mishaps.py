@@ -58,7 +58,7 @@ class World:
         self.steps, self.due = [], []
         self.edited = set()  # the switches that a colleague changed
         self.unseen = set()  # those that met a mishap after fabricc had last read them
-        self._settings = Settings(parse_allowances("all"), reboot_timeout=60, state=state)
+        self.settings = Settings(parse_allowances("all"), reboot_timeout=60, state=state)
 
     def on_line(self, name, line):
         if line.startswith(_STEPS):
@@ -80,10 +80,10 @@ class World:
         return name == host and line.startswith(start) and count == number
 
     def apply(self, **how):
-        return operations.apply(self.site, Options(), self._settings, **how)
+        return operations.apply(self.site, Options(), self.settings, **how)
 
     def rollback(self):
-        return operations.rollback(self.site, Options(), self._settings)
+        return operations.rollback(self.site, Options(), self.settings)
 
     def running(self):
         return {name: settings(each.configuration()) for name, each in self.lab.switches.items()}
