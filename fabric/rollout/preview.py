@@ -9,6 +9,7 @@ from fabric.report.change_text import paste_text, route_text
 from fabric.rollout.proposal import Proposal
 from fabric.rollout.result import Result
 from fabric.rollout.waves import takes_links_down
+from fabric.words import counted
 
 
 def preview_text(proposal: Proposal) -> str:
@@ -22,7 +23,7 @@ def preview_text(proposal: Proposal) -> str:
 
 
 def _waves(proposal: Proposal) -> Iterator[str]:
-    yield f"{proposal.title}, in {wording.count(len(proposal.waves), 'wave')}:"
+    yield f"{proposal.title}, in {counted(len(proposal.waves), 'wave')}:"
     for number, wave in enumerate(proposal.waves, start=1):
         yield f"  {number}. [{wave.impact}] {wording.names(wave.hosts)}"
         if wave.harm.servers:
@@ -40,7 +41,7 @@ def _waves(proposal: Proposal) -> Iterator[str]:
 
 def summary_text(result: Result) -> str:
     if not result.proposal.waves:
-        return f"Nothing to change on {wording.count(len(result.switches), 'switch')}."
+        return f"Nothing to change on {counted(len(result.switches), 'switch')}."
     if result.outcome == "dry-run":
         return "Dry run: nothing was sent."
     return wording.harmless("\n".join([f"Run {result.run} {result.outcome}:", *grouped(result.switches)]))
