@@ -16,11 +16,8 @@ WRAPPER = "AZ_MPI_RANK"
 class Launch(NamedTuple):
     arguments: str
     ranks: Sequence[Rank]  # empty where the launcher chooses the cores
+    wrapped: bool = False  # the arguments end in the wrapper
     wrapper_binds: bool = False
-
-    @property
-    def wrapped(self) -> bool:
-        return self.arguments.endswith(WRAPPER)
 
 
 _Form = Callable[[Shape, Sequence[Rank]], Launch | None]
@@ -41,9 +38,11 @@ def _first_form(forms: Sequence[_Form], shape: Shape, ranks: Sequence[Rank]) -> 
     for form in forms:
         if (launch := form(shape, ranks)) and (shape.nodes == 1 or _closes_node(launch, shape.machine)):
             reordered = [rank.accelerator for rank in launch.ranks] != [rank.accelerator for rank in ranks]
-            wrapper = f" sh {WRAPPER}" if reordered and shape.threads > 1 else ""
-            return Launch(f"{launch.arguments} -report-bindings{wrapper}", launch.ranks)
-    return Launch(f"--bind-to none --map-by ppr:{shape.processes}:node sh {WRAPPER}", ranks, True)
+            if reordered and shape.threads > 1:
+                return Launch(f"{launch.arguments} -report-bindings sh {WRAPPER}", launch.ranks, wrapped=True)
+            return Launch(f"{launch.arguments} -report-bindings", launch.ranks)
+    arguments = f"--bind-to none --map-by ppr:{shape.processes}:node sh {WRAPPER}"
+    return Launch(arguments, ranks, wrapped=True, wrapper_binds=True)
 
 
 def _closes_node(launch: Launch, machine: Machine) -> bool:

@@ -40,7 +40,7 @@ class Ring:
 class _Selection(NamedTuple):
     cost: int
     size: int
-    parts: "SwitchGroup | tuple[_Selection, ...]"
+    leaves: tuple[SwitchGroup, ...]
 
 
 def free_servers(
@@ -81,7 +81,7 @@ def _room(roots: Sequence[SwitchGroup], free: set[str]) -> int:
 def _choose(roots: Sequence[SwitchGroup], free: set[str], count: int) -> tuple[str, ...]:
     fronts = (_front(root, len(LAYERS) + 1, free, count) for root in roots)
     best = min((front[-1] for front in fronts if front[-1].size == count), key=lambda each: each.cost)
-    chosen = set(_leaves(best))
+    chosen = set(best.leaves)
     ordered = (server for group in walk(roots) if group in chosen for server in group.servers)
     return tuple(islice(filter(free.__contains__, ordered), count))
 
@@ -117,7 +117,7 @@ def _front(group: SwitchGroup, parent_tier: int, free: set[str], count: int) -> 
     fee = sum(1 << _TIER_BITS * (tier - 1) for tier in range(group.tier, parent_tier))
     if not group.children:
         size = min(count, len(free.intersection(group.servers)))
-        return [nothing, _Selection(fee, size, group)] if size else [nothing]
+        return [nothing, _Selection(fee, size, (group,))] if size else [nothing]
     front = [nothing]
     fronts = [_front(child, group.tier, free, count) for child in group.children]
     if all(child.tier == 1 for child in group.children):
@@ -158,14 +158,4 @@ def _merge(ours: list[_Selection], theirs: list[_Selection], count: int) -> list
 
 
 def _both(a: _Selection, b: _Selection, count: int) -> _Selection:
-    return _Selection(a.cost + b.cost, min(count, a.size + b.size), (a, b))
-
-
-def _leaves(selection: _Selection) -> Iterator[SwitchGroup]:
-    pending = [selection]
-    while pending:
-        parts = pending.pop().parts
-        if isinstance(parts, SwitchGroup):
-            yield parts
-        else:
-            pending += parts
+    return _Selection(a.cost + b.cost, min(count, a.size + b.size), a.leaves + b.leaves)

@@ -1,9 +1,9 @@
 """Network communication distance (NCD): how many layers of switches traffic must climb."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cache, cached_property
 
 from fabric.checks.rails import Switches, nics_of
 from fabric.errors import FabriccError, InputError
@@ -23,9 +23,9 @@ class Network:
         self.site = site
         self._layer = {name: LAYERS.index(switch.role) for name, switch in site.switches.items()}
         self._neighbours: dict[str, set[str]] = defaultdict(set)
-        self._reaches: dict[Switches, Reach] = {}
-        self._climbs: dict[str, Switches] = {}
-        self._shared: dict[Switches, Switches] = {}
+        self.reach, self._above = cache(self._reach), cache(self._climb)
+        # One object for equal sets: thousands of leaves see the same cores.
+        self._shared: Callable[[Switches], Switches] = cache(lambda switches: switches)
         ports: dict[str, dict[str, str]] = defaultdict(dict)
         for link in site.fabric_links:
             for near, far in ((link.a, link.b), (link.b, link.a)):
@@ -101,27 +101,15 @@ class Network:
         numbered = [(end, kinds[reach]) for end, reach in zip(ends, reaches, strict=True)]
         return [[0 if a == b else between[row][column] for b, column in numbered] for a, row in numbered]
 
-    def reach(self, switches: Switches) -> Reach:
-        if switches not in self._reaches:
-            above = frozenset().union(*map(self._climb, switches))
-            layers = (
-                self._share(switch for switch in above if self._layer[switch] == layer)
-                for layer in range(len(LAYERS))
-            )
-            self._reaches[switches] = (*layers, self._share(self._parts[switch] for switch in switches))
-        return self._reaches[switches]
-
-    def _share(self, switches: Iterable[str]) -> Switches:
-        """One object for equal sets: thousands of leaves see the same cores."""
-        found = frozenset(switches)
-        return self._shared.setdefault(found, found)
+    def _reach(self, switches: Switches) -> Reach:
+        above = frozenset().union(*map(self._above, switches))
+        layers = (frozenset(each for each in above if self._layer[each] == at) for at in range(len(LAYERS)))
+        return tuple(map(self._shared, (*layers, frozenset(self._parts[switch] for switch in switches))))
 
     def _climb(self, switch: str) -> Switches:
         """The switch, and all that are reached from it going up."""
-        if switch not in self._climbs:
-            above = (other for other in self._neighbours[switch] if self._layer[other] > self._layer[switch])
-            self._climbs[switch] = frozenset([switch]).union(*map(self._climb, above))
-        return self._climbs[switch]
+        above = (other for other in self._neighbours[switch] if self._layer[other] > self._layer[switch])
+        return frozenset([switch]).union(*map(self._above, above))
 
     @cached_property
     def _parts(self) -> Mapping[str, str]:

@@ -7,11 +7,11 @@ from fabric.jobs.placement.choose import Ring
 from fabric.jobs.placement.tree import SwitchGroup
 from fabric.report.columns import columns
 from fabric.site.hostlist import fold
+from fabric.words import counted
 
 
 def caption(group: SwitchGroup) -> str:
-    count = len(group.all_servers())
-    return f"{group.kind}, NCD {group.distance}, {count:,} server{'s' * (count != 1)}"
+    return f"{group.kind}, NCD {group.distance}, {counted(len(group.all_servers()), 'server')}"
 
 
 def title(group: SwitchGroup) -> str:

@@ -6,12 +6,6 @@ from fabric.errors import FabriccError
 from fabric.servers.nic.ports import NicPort, nic_ports
 from fabric.servers.nic.profile import NicProfile, profile_of
 from fabric.site.model import Server, Site
-from fabric.site.plan import Policy
-
-
-def plan_variables(policy: Policy) -> dict[str, str]:
-    """Those that hold on any server."""
-    return _marking(profile_of(policy))
 
 
 def server_variables(site: Site, servers: Iterable[Server]) -> dict[str, str]:
@@ -27,7 +21,7 @@ def server_variables(site: Site, servers: Iterable[Server]) -> dict[str, str]:
             f"the plan's overrides mark RoCE in more than one way: {found}",
             "a job takes one marking: select its servers with `--limit`",
         )
-    variables = _marking(next(iter(profiles))) if profiles else plan_variables(site.plan)
+    variables = _marking(next(iter(profiles)) if profiles else profile_of(site.plan))
     devices = {_devices(each) for each in ports.values()} - {""}
     if len(devices) == 1:
         (names,) = devices

@@ -9,22 +9,33 @@ from fabric.servers.nic.ports import NicPort
 from fabric.servers.nic.profile import NicProfile
 from fabric.servers.nic.recipes import recipe_of
 from fabric.servers.nic.scripts import gaps, is_settable
-from fabric.servers.nic.settings import UNSET, Name, NicSetting, Reading, Recipe, Value
+from fabric.servers.nic.settings import (
+    DSCP_MAP,
+    UNSET,
+    Nic,
+    NicReading,
+    NicSetting,
+    Recipe,
+    TableEntry,
+    Value,
+)
 from fabric.servers.nic.surroundings import judge_surroundings
 from fabric.words import listed, named
 
 CODE = "host-qos-mismatch"
-_APPLY = "run `fabricc nic apply`"
-_IF_PASTED = {NicSetting(Name.GID): "show_gids", NicSetting(Name.MTU): "hccn_tool -i N -mtu -g"}
+_IF_PASTED: dict[NicSetting, str] = {Nic.GID: "show_gids", Nic.MTU: "hccn_tool -i N -mtu -g"}
 
 
 @dataclass(frozen=True)
 class Evidence:
     """What is known of one server."""
 
-    readings: dict[str, Reading]  # by port; none if the server could not be read at all
+    readings: dict[str, NicReading]  # by port; none if the server could not be read at all
     remarks: list[Finding | NotEvaluated] = field(default_factory=list)
     errors: dict[str, str] = field(default_factory=dict)  # what a command said in place of an answer
+
+    def reading(self, port: NicPort) -> NicReading:
+        return self.readings.get(port.name, {})
 
 
 def judge_nics(ports: Mapping[str, Sequence[NicPort]], evidence: Mapping[str, Evidence]) -> Verdict:
@@ -34,7 +45,7 @@ def judge_nics(ports: Mapping[str, Sequence[NicPort]], evidence: Mapping[str, Ev
         results += known.remarks
         doubted = any(isinstance(each, Finding) and each.severity == "unknown" for each in known.remarks)
         for port in (port for port in ports[host] if port.kind):
-            reading = known.readings.get(port.name, {})
+            reading = known.reading(port)
             judged = list(judge_port(port, reading, known.errors)) if port.name in known.readings else []
             results += (_at(result, Place(host, port.name)) for result in judged)
             any_read |= all(reading.get(setting) is not None for setting in recipe_of(port).essential)
@@ -47,11 +58,11 @@ def judge_nics(ports: Mapping[str, Sequence[NicPort]], evidence: Mapping[str, Ev
     return verdict
 
 
-def _proofs(port: NicPort, reading: Reading) -> Iterator[Proof]:
+def _proofs(port: NicPort, reading: NicReading) -> Iterator[Proof]:
     for step in recipe_of(port).steps:
         read = sum(reading.get(setting) is not None for setting in step.wanted)
         yield Proof(CODE, read - len(step.differing(reading)), len(step.wanted), "NIC settings")
-    if (mtu := reading.get(NicSetting(Name.MTU))) is not None:
+    if (mtu := reading.get(Nic.MTU)) is not None:
         yield Proof("mtu-too-small", int(mtu == port.mtu.roce), 1, "NIC ports")
 
 
@@ -60,13 +71,12 @@ def _at(result: Finding | NotEvaluated, place: Place) -> Finding | NotEvaluated:
 
 
 def judge_port(
-    port: NicPort, reading: Reading, errors: Mapping[str, str]
+    port: NicPort, reading: NicReading, errors: Mapping[str, str]
 ) -> Iterator[Finding | NotEvaluated]:
     recipe = recipe_of(port)
     for step in recipe.steps:
         for setting in step.differing(reading):
-            severity, message = _mismatch(setting, step.wanted[setting], reading, port.profile)
-            yield Finding(CODE, severity, message, _APPLY)
+            yield _mismatch(setting, step.wanted[setting], reading, port.profile)
     yield from judge_surroundings(port, reading)
     if recipe.needs_link and is_down(reading):
         yield NotEvaluated(
@@ -75,27 +85,25 @@ def judge_port(
     yield from _missing(recipe, reading, errors)
 
 
-def is_down(reading: Reading) -> bool:
-    return reading.get(NicSetting(Name.LINK)) == "DOWN"
+def is_down(reading: NicReading) -> bool:
+    return reading.get(Nic.LINK) == "DOWN"
 
 
-def unread(recipe: Recipe, reading: Reading) -> dict[NicSetting, str]:
+def unread(recipe: Recipe, reading: NicReading) -> dict[NicSetting, str]:
     """The settings that should have a value and have none, each with the command that reads it."""
-    no_map = reading.get(NicSetting(Name.TRUST)) == "pcp"
+    unused = DSCP_MAP if reading.get(Nic.TRUST) == "pcp" else ()
     hidden = recipe.needs_link and is_down(reading)
     reads = {
         each: step.read for step in recipe.steps if not (step.bounces and hidden) for each in step.wanted
     }
     reads |= recipe.observed
     reads |= {each: read for each, read in _IF_PASTED.items() if each in reading and each not in reads}
-    return {
-        setting: read
-        for setting, read in reads.items()
-        if reading.get(setting) is None and not (no_map and setting.name is Name.DSCP_PRIORITY)
-    }
+    return {each: read for each, read in reads.items() if reading.get(each) is None and each not in unused}
 
 
-def _missing(recipe: Recipe, reading: Reading, errors: Mapping[str, str]) -> Iterator[Finding | NotEvaluated]:
+def _missing(
+    recipe: Recipe, reading: NicReading, errors: Mapping[str, str]
+) -> Iterator[Finding | NotEvaluated]:
     missing = unread(recipe, reading)
     expected = {each: read for each, read in missing.items() if each in reading or each in recipe.essential}
     if expected:
@@ -112,65 +120,50 @@ def _missing(recipe: Recipe, reading: Reading, errors: Mapping[str, str]) -> Ite
         yield NotEvaluated(CODE, f"no output was given for {listed(others)}: paste that of {commands}")
 
 
-def _mismatch(
-    setting: NicSetting, wanted: Value, reading: Reading, profile: NicProfile
-) -> tuple[Severity, str]:
+def _mismatch(setting: NicSetting, wanted: Value, reading: NicReading, profile: NicProfile) -> Finding:
     actual = reading[setting]
-    match setting.name, setting.of, actual:
-        case Name.TRUST, _, _:
+    severity: Severity = "error"
+    match setting, actual:
+        case Nic.TRUST, _:
             dscp = profile.roce_dscp
-            return "error", (
+            message = (
                 f"the NIC trusts 802.1p (pcp), so DSCP {dscp} does not put RoCE in "
                 f"priority {profile.roce_priority}; "
                 f"with only the trust changed, DSCP {dscp} goes to {_with_pfc(dscp >> 3, reading)}"
             )
-        case Name.DSCP_PRIORITY | Name.DSCP_TC, int(dscp), _:
+        case TableEntry(Nic.DSCP_PRIORITY | Nic.DSCP_TC as table, dscp), _:
             planned = f"priority {profile.switch_queue(dscp)}"
-            planned += f" (TC {wanted})" if setting.name is Name.DSCP_TC else ""
-            return "error", f"DSCP {dscp} goes to {_landing(dscp, reading)}; the plan puts it in {planned}"
-        case Name.PFC, _, tuple(enabled):
-            return "error", _pfc_mismatch(enabled, profile)
-        case Name.FORCED_TOS, _, int(tos) if tos == UNSET:
-            return "warning", (
+            planned += f" (TC {wanted})" if table is Nic.DSCP_TC else ""
+            message = f"DSCP {dscp} goes to {_landing(dscp, reading)}; the plan puts it in {planned}"
+        case Nic.PFC, tuple(enabled):
+            message = _pfc_mismatch(enabled, profile)
+        case Nic.FORCED_TOS, int(tos) if tos == UNSET:
+            severity = "warning"
+            message = (
                 "no TOS is forced on RDMA traffic, so a job without the variables of `fabricc nic env` "
                 f"sends {_journey(0, reading, profile)}"
             )
-        case Name.CM_TOS, _, int(tos) if _is_forced(reading, profile):
-            return (
-                "warning",
-                f"{setting} is {tos}, not {wanted}; only the forced TOS keeps its traffic lossless",
-            )
-        case Name.CM_TOS | Name.FORCED_TOS, _, int(tos):
-            return (
-                "error",
-                f"{setting} is {tos}, not {wanted}, so RoCE has {_journey(tos >> 2, reading, profile)}",
-            )
-        case Name.CNP_DSCP, _, int(dscp):
-            queue = profile.switch_queue(dscp)
-            effect = (
-                "only through its default map"
-                if queue == profile.cnp_priority
-                else f"not {profile.cnp_priority}"
-            )
-            return (
-                "error",
-                f"CNPs are marked DSCP {dscp}, not {wanted}: the switch puts them in queue {queue}, {effect}",
-            )
-        case Name.NOTIFY | Name.REACT | Name.DCQCN, _, _:
-            return (
-                "error",
-                f"{setting} is {actual or 'off'}, so ECN marks do not slow senders down as planned",
-            )
-        case Name.SHARES, _, _:
-            return (
-                "warning",
-                f"{setting} of priorities 0-7 are {_shown(actual)}; the plan's weights give {_shown(wanted)}",
-            )
-    return "error", f"{setting} is {_shown(actual)}, not {_shown(wanted)}"
+        case Nic.CM_TOS, int(tos) if _is_forced(reading, profile):
+            severity = "warning"
+            message = f"{setting} is {tos}, not {wanted}; only the forced TOS keeps its traffic lossless"
+        case Nic.CM_TOS | Nic.FORCED_TOS, int(tos):
+            message = f"{setting} is {tos}, not {wanted}, so RoCE has {_journey(tos >> 2, reading, profile)}"
+        case Nic.CNP_DSCP, int(dscp):
+            queue, cnp = profile.switch_queue(dscp), profile.cnp_priority
+            message = f"CNPs are marked DSCP {dscp}, not {wanted}: the switch puts them in queue {queue}, "
+            message += "only through its default map" if queue == cnp else f"not {cnp}"
+        case TableEntry(Nic.NOTIFY | Nic.REACT) | Nic.DCQCN, _:
+            message = f"{setting} is {actual or 'off'}, so ECN marks do not slow senders down as planned"
+        case Nic.SHARES, _:
+            severity, planned = "warning", _shown(wanted)
+            message = f"{setting} of priorities 0-7 are {_shown(actual)}; the plan's weights give {planned}"
+        case _:
+            message = f"{setting} is {_shown(actual)}, not {_shown(wanted)}"
+    return Finding(CODE, severity, message, "run `fabricc nic apply`")
 
 
-def _is_forced(reading: Reading, profile: NicProfile) -> bool:
-    tos = reading.get(NicSetting(Name.FORCED_TOS))
+def _is_forced(reading: NicReading, profile: NicProfile) -> bool:
+    tos = reading.get(Nic.FORCED_TOS)
     return isinstance(tos, int) and tos >> 2 == profile.roce_dscp
 
 
@@ -182,39 +175,37 @@ def _pfc_mismatch(enabled: tuple[int, ...], profile: NicProfile) -> str:
     return f"{state}, but the switch has none on {_priorities(extra)}, and ignores the NIC's pauses there"
 
 
-def _journey(dscp: int, reading: Reading, profile: NicProfile) -> str:
+def _journey(dscp: int, reading: NicReading, profile: NicProfile) -> str:
     queue = profile.switch_queue(dscp)
     at_switch = (
         f"the switch puts it in queue {queue}, which has {'PFC' if queue in profile.lossless else 'no PFC'}"
     )
-    if reading.get(NicSetting(Name.DSCP_PRIORITY, dscp)) is None:
+    if reading.get(Nic.DSCP_PRIORITY.of(dscp)) is None:
         return f"DSCP {dscp}: {at_switch}"
     return f"DSCP {dscp}: on the NIC that goes to {_landing(dscp, reading)}, and {at_switch}"
 
 
-def _landing(dscp: int, reading: Reading) -> str:
-    priority = reading.get(NicSetting(Name.DSCP_PRIORITY, dscp))
+def _landing(dscp: int, reading: NicReading) -> str:
+    priority = reading.get(Nic.DSCP_PRIORITY.of(dscp))
     if isinstance(priority, tuple):
         return f"{_priorities(priority)} at once"
+    if priority == UNSET:
+        return "the driver's default priority, having no entry"
     if isinstance(priority, int):
-        return (
-            "the driver's default priority, having no entry"
-            if priority == UNSET
-            else _with_pfc(priority, reading)
-        )
-    tc, classes = reading[NicSetting(Name.DSCP_TC, dscp)], reading.get(NicSetting(Name.PRIORITY_TC))
+        return _with_pfc(priority, reading)
+    tc, classes = reading[Nic.DSCP_TC.of(dscp)], reading.get(Nic.PRIORITY_TC)
     if not isinstance(classes, tuple):
         return f"TC {tc}"
     sharing = [priority for priority, each in enumerate(classes) if each == tc]
     return f"TC {tc} ({_priorities(sharing)}){_pfc_clause(sharing, reading)}"
 
 
-def _with_pfc(priority: int, reading: Reading) -> str:
+def _with_pfc(priority: int, reading: NicReading) -> str:
     return f"priority {priority}{_pfc_clause([priority], reading)}"
 
 
-def _pfc_clause(priorities: Sequence[int], reading: Reading) -> str:
-    enabled = reading.get(NicSetting(Name.PFC))
+def _pfc_clause(priorities: Sequence[int], reading: NicReading) -> str:
+    enabled = reading.get(Nic.PFC)
     if not isinstance(enabled, tuple):
         return ""
     return ", which has PFC" if set(priorities) & set(enabled) else ", which has no PFC"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from fabric.servers.nic.settings import UNSET, Name, NicSetting, Reading
+from fabric.servers.nic.settings import UNSET, Nic, NicReading
 
 MTU_HEADERS = 96  # what Linux takes off a port's MTU before it picks the RoCE MTU (`iboe_get_mtu`)
 
@@ -27,24 +27,24 @@ def roce_mtu(port_mtu: int) -> int:
     return next((size for size in (4096, 2048, 1024, 512, 256) if size + MTU_HEADERS <= port_mtu), 0)
 
 
-def read_listings(output: str) -> Iterator[tuple[frozenset[str], Reading]]:
+def read_listings(output: str) -> Iterator[tuple[frozenset[str], NicReading]]:
     """The names of each device, and what is said of it. The words of `output` are one space apart."""
     for name, flags, mtu, rest in re.findall(f"^{_NETDEV}$", output, re.M):
         carrier = re.search(r"\bUP\b.*\b(LOWER_UP|RUNNING)\b", flags)
         link = "UP" if carrier and "state DOWN" not in rest else "DOWN"
-        yield frozenset({name}), {NicSetting(Name.LINK): link, NicSetting(Name.MTU): roce_mtu(int(mtu))}
+        yield frozenset({name}), {Nic.LINK: link, Nic.MTU: roce_mtu(int(mtu))}
     for state, name in re.findall(f"^{_RDMA_LINK}$", output, re.M):
-        yield frozenset({name}), {NicSetting(Name.LINK): "UP" if state == "ACTIVE" else "DOWN"}
+        yield frozenset({name}), {Nic.LINK: "UP" if state == "ACTIVE" else "DOWN"}
     for name, state in re.findall(f"^{_IBDEV}$", output, re.M):
-        yield frozenset({name}), {NicSetting(Name.LINK): state.upper()}
+        yield frozenset({name}), {Nic.LINK: state.upper()}
     _, *parts = re.split(f"^{_HCA}$", output, flags=re.M)
     for name, block in zip(parts[::2], parts[1::2], strict=True):
         active = re.search(f"^{_ACTIVE_MTU}$", block, re.M)
-        yield frozenset({name}), {NicSetting(Name.MTU): int(active[1]) if active else None}
+        yield frozenset({name}), {Nic.MTU: int(active[1]) if active else None}
     yield from _gids(output)
 
 
-def _gids(output: str) -> Iterator[tuple[frozenset[str], Reading]]:
+def _gids(output: str) -> Iterator[tuple[frozenset[str], NicReading]]:
     """The routable `v2` row, IPv4 first. Only the closing count shows that no row is missing."""
     rows = re.findall(f"^{_GID}$", output, re.M)
     whole = sum(map(int, re.findall(f"^{_GID_COUNT}$", output, re.M))) == len(rows)
@@ -57,4 +57,4 @@ def _gids(output: str) -> Iterator[tuple[frozenset[str], Reading]]:
             found.append((not gid.startswith("0000:" * 5 + "ffff"), int(index)))
     for (device, port), found in routable.items():
         names = netdevs[device, port] | {device} if port == "1" else netdevs[device, port] - {device}
-        yield frozenset(names), {NicSetting(Name.GID): (min(found)[1] if found else UNSET) if whole else None}
+        yield frozenset(names), {Nic.GID: (min(found)[1] if found else UNSET) if whole else None}

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from shlex import quote
 
 from fabric.checks.waivers import apply_waivers
@@ -13,7 +13,7 @@ from fabric.servers.nic.judge import Evidence, is_down, judge_nics, unread
 from fabric.servers.nic.ports import NicPort
 from fabric.servers.nic.readback import read_port, unread_lines
 from fabric.servers.nic.recipes import recipe_of
-from fabric.servers.nic.settings import NicStep, Reading
+from fabric.servers.nic.settings import NicStep
 from fabric.servers.nic.sudo import Root, Sleep, complaint
 from fabric.servers.stray import quoted
 from fabric.site.model import Server, Site
@@ -95,21 +95,12 @@ def apply_nics(
 
     servers = [change.server for change in pending.values()]
     evidence |= _evidence(fleet.run(servers[:1], push, on_done))
-    if all(_lands_right(pending[first.name].ports, evidence[first.name]) for first in servers[:1]):
+    if not servers or _lands_right(pending[first := servers[0].name].ports, evidence[first]):
         evidence |= _evidence(fleet.run(servers[1:], push, on_done))
     else:
-        message = (
-            f"nothing was sent here, because the change did not take on `{servers[0].name}`, which went first"
-        )
-        for server in servers[1:]:
-            held = Finding(
-                "failed",
-                "error",
-                message,
-                "mend that server, or leave it out with `--limit`",
-                (Place(server.name),),
-            )
-            evidence[server.name] = Evidence({}, [held])
+        message = f"nothing was sent here, because the change did not take on `{first}`, which went first"
+        held = FabriccError(message, "mend that server, or leave it out with `--limit`")
+        evidence |= _evidence({server.name: held for server in servers[1:]})
     return apply_waivers(site, judge_nics({change.server.name: change.ports for change in changes}, evidence))
 
 
@@ -148,64 +139,54 @@ def _read(root: Root, host: str, ports: tuple[NicPort, ...]) -> Evidence:
                 help = "see on the server whether it overrides the plan"
                 where = (Place(host, port.name),)
                 evidence.remarks.append(Finding("sample-incomplete", "unknown", message, help, where))
-    if problem := _persistence(root, ports):
-        evidence.remarks.append(replace(problem, where=(Place(host),)))
+    evidence.remarks.extend(_persistence(root, host, ports))
     return evidence
 
 
-def _persistence(root: Root, ports: tuple[NicPort, ...]) -> Finding | None:
+def _persistence(root: Root, host: str, ports: tuple[NicPort, ...]) -> Iterator[Finding]:
     help = "run `fabricc nic apply`, or install the files of `fabricc nic compile` yourself"
     installed = root.run(f"cat {scripts.SCRIPT_PATH}")
     if installed.status or root.run(f"systemctl is-enabled {scripts.UNIT_NAME}").status:
         message = f"`{scripts.UNIT_NAME}` is not enabled, so the settings last only until the next boot"
-        return Finding("nic-not-persistent", "info", message, help)
+        yield Finding("nic-not-persistent", "info", message, help, (Place(host),))
     # A login script may print before the command does.
-    if not installed.stdout.endswith(scripts.script(ports)):
+    elif not installed.stdout.endswith(scripts.script(ports)):
         message = f"`{scripts.SCRIPT_PATH}` is not this plan's, and will set its own values at the next boot"
-        return Finding("nic-not-persistent", "warning", message, help)
-    return None
+        yield Finding("nic-not-persistent", "warning", message, help, (Place(host),))
 
 
 def _push(root: Root, change: NicChange, sleep: Sleep) -> Evidence:
-    host, failures = change.server.name, []
-    halted = False
-    for port, step in change.steps:
-        failures += _send(root, step.commands, Place(host, port.name))
-        if step.bounces and not is_down(change.found.readings[port.name]):
-            sleep(recipe_of(port).settle_s)
-            if not root.await_link(recipe_of(port).link_read, sleep):
-                message = f"the link did not come back within {scripts.LINK_WAIT_S} s of its bounce"
-                failures.append(
-                    Finding(
-                        "link-degraded",
-                        "error",
-                        message,
-                        "check the cable and the switch port",
-                        (Place(host, port.name),),
-                    )
-                )
-                halted = True  # the server keeps the links that it has left
-                break
+    host, failures = change.server.name, list(_set(root, change, sleep))
     evidence = _read(root, host, change.ports)
-    # What did not work now must not be tried again at every boot.
-    if change.install and not halted and _lands_right(change.ports, evidence):
-        failures += _send(root, _installation(change.ports), Place(host))
-        evidence.remarks[:] = (each for each in evidence.remarks if each.code != "nic-not-persistent")
-        if problem := _persistence(root, change.ports):
-            evidence.remarks.append(replace(problem, where=(Place(host),)))
     evidence.remarks.extend(failures)
+    # What did not work now must not be tried again at every boot.
+    if change.install and _lands_right(change.ports, evidence):
+        evidence.remarks[:] = (each for each in evidence.remarks if each.code != "nic-not-persistent")
+        evidence.remarks.extend(_send(root, _installation(change.ports), Place(host)))
+        evidence.remarks.extend(_persistence(root, host, change.ports))
     return evidence
 
 
-def _send(root: Root, commands: Sequence[str], place: Place) -> list[Finding]:
+def _set(root: Root, change: NicChange, sleep: Sleep) -> Iterator[Finding]:
+    for port, step in change.steps:
+        place, recipe = Place(change.server.name, port.name), recipe_of(port)
+        yield from _send(root, step.commands, place)
+        if step.bounces and not is_down(change.found.reading(port)):
+            sleep(recipe.settle_s)
+            if not root.await_link(recipe.link_read, sleep):
+                message = f"the link did not come back within {scripts.LINK_WAIT_S} s of its bounce"
+                help = "check the cable and the switch port"
+                yield Finding("link-degraded", "error", message, help, (place,))
+                return  # the server keeps the links that it has left
+
+
+def _send(root: Root, commands: Sequence[str], place: Place) -> Iterator[Finding]:
     for command in commands:
         if (result := root.run(command)).status:
             shown = "writing the boot files" if "\n" in command else f"`{command}`"
             help = "run it on the server to see why; `fabricc nic apply` then sends only what is left"
-            return [
-                Finding("command-refused", "error", f"{shown} failed: {complaint(result)}", help, (place,))
-            ]
-    return []
+            yield Finding("command-refused", "error", f"{shown} failed: {complaint(result)}", help, (place,))
+            return
 
 
 def _installation(ports: tuple[NicPort, ...]) -> list[str]:
@@ -217,13 +198,10 @@ def _installation(ports: tuple[NicPort, ...]) -> list[str]:
     return [*writes, "systemctl daemon-reload", f"systemctl enable {scripts.UNIT_NAME}"]
 
 
-def _readings(ports: Sequence[NicPort], evidence: Evidence) -> Iterator[tuple[NicPort, Reading]]:
-    return ((port, evidence.readings.get(port.name, {})) for port in ports)
-
-
 def _lacking(ports: Sequence[NicPort], evidence: Evidence) -> Iterator[tuple[NicPort, NicStep]]:
     """A setting that cannot be read is set all the same, unless that would bounce a link."""
-    for port, reading in _readings(ports, evidence):
+    for port in ports:
+        reading = evidence.reading(port)
         for step in recipe_of(port).steps:
             if step.differing(reading) if step.bounces else not step.holds(reading):
                 yield port, step
@@ -231,17 +209,11 @@ def _lacking(ports: Sequence[NicPort], evidence: Evidence) -> Iterator[tuple[Nic
 
 def _is_blind(ports: Sequence[NicPort], evidence: Evidence) -> bool:
     return any(
-        unread(recipe_of(port), reading).keys() & recipe_of(port).essential
-        for port, reading in _readings(ports, evidence)
+        unread(recipe_of(port), evidence.reading(port)).keys() & recipe_of(port).essential for port in ports
     )
 
 
 def _lands_right(ports: Sequence[NicPort], evidence: Evidence) -> bool:
     lost_a_link = any(remark.code == "link-degraded" for remark in evidence.remarks)
-    return (
-        not lost_a_link
-        and not any(
-            step.wanted.keys() & recipe_of(port).essential for port, step in _lacking(ports, evidence)
-        )
-        and not _is_blind(ports, evidence)
-    )
+    wrong = any(step.wanted.keys() & recipe_of(port).essential for port, step in _lacking(ports, evidence))
+    return not (lost_a_link or wrong or _is_blind(ports, evidence))

@@ -21,12 +21,13 @@ from fabric.servers.nic.readback import (
     topics,
 )
 from fabric.servers.nic.scripts import is_settable, settable_ports
-from fabric.servers.nic.settings import Reading
+from fabric.servers.nic.settings import NicReading
 from fabric.servers.nic.transcript import GAP, CommandOutput, PastedLine, sections
-from fabric.servers.stray import looks_like_error, quoted
+from fabric.servers.stray import is_output, looks_like_error, quoted
 from fabric.site.model import Server, Site
 from fabric.vrp.terminal_text import clean
 
+_SIZE_LIMIT = 4 * MIB
 _LISTING = re.compile(r"ip |ifconfig|ibv_devinfo")  # these print much that is no setting
 # Files that hold a setting, read in a way that does not tell which value is whose.
 _SETTING_FILES = re.compile(r"/ecn/roce_[nr]p/(enable|[*$])|/qos/(trust|pfc|dscp2prio)|^cat [0-7]$")
@@ -43,7 +44,7 @@ def verify_pasted(site: Site, servers: Sequence[Server], folder: Path) -> Verdic
         if is_settable(each)
     }
     verdict = judge_nics(ports, evidence)
-    if strangers := [path.name for path in _entries(folder) if path.name not in site.servers]:
+    if strangers := sorted({path.name for path in folder.glob("[!.]*")} - site.servers.keys()):
         reason = f"passed over, as no server's folder: {quoted(strangers)}"
         verdict += Verdict.of([NotEvaluated(CODE, reason)])
     return apply_waivers(site, verdict)
@@ -52,32 +53,17 @@ def verify_pasted(site: Site, servers: Sequence[Server], folder: Path) -> Verdic
 def read_pasted(folder: Path, host: str, ports: Sequence[NicPort], servers: Collection[str] = ()) -> Evidence:
     """Files are read in the order of their names. `servers` are all those of the inventory."""
     paste = Paste(host, ports, servers)
-    paths = _entries(folder / host)
+    paths = sorted((folder / host).glob("[!.]*"))
     if not paths:
         help = f"save it as {folder}/<host>/*.txt"
         missing = Finding("sample-incomplete", "unknown", "there is no pasted output", help, (Place(host),))
         return Evidence({}, [missing])
     for path in paths:
-        if path.suffix.lower() == ".txt" or _has_settings(path):
-            paste.read(path, _text(path))
+        if is_output(path, _SIZE_LIMIT, is_known):
+            paste.read(path, clean(read_text(path, _SIZE_LIMIT)))
         else:
             paste.note(f"`{path.name}` holds no NIC setting")
     return paste.evidence()
-
-
-def _entries(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[!.]*"))
-
-
-def _text(path: Path) -> str:
-    return clean(read_text(path, 4 * MIB))
-
-
-def _has_settings(path: Path) -> bool:
-    try:
-        return any(is_known(" ".join(line.split())) for line in _text(path).splitlines())
-    except InputError:
-        return False
 
 
 @dataclass
@@ -87,8 +73,8 @@ class Paste:
     host: str
     ports: Sequence[NicPort]
     servers: Collection[str] = ()
-    _readings: dict[NicPort, Reading] = field(default_factory=dict)
-    _replaced: list[tuple[NicPort, Reading, Source]] = field(default_factory=list)  # and by which line
+    _readings: dict[NicPort, NicReading] = field(default_factory=dict)
+    _replaced: list[tuple[NicPort, NicReading, Source]] = field(default_factory=list)  # and by which line
     _remarks: list[Finding | NotEvaluated] = field(default_factory=list)
 
     def read(self, path: Path, text: str) -> None:
@@ -158,7 +144,7 @@ class Paste:
                 self._update(port, reading, source)
         return True
 
-    def _update(self, port: NicPort, reading: Reading, source: Source) -> None:
+    def _update(self, port: NicPort, reading: NicReading, source: Source) -> None:
         known = self._readings.setdefault(port, {})
         if earlier := {each: known[each] for each in reading if known.get(each) not in (None, reading[each])}:
             self._replaced.append((port, earlier, source))
@@ -181,7 +167,7 @@ class Paste:
             return self._ports_named(section.devices)
         has_arguments = not section.known and " " in section.command.removeprefix("sudo ")
         clue = section.command if has_arguments else path.stem
-        named = [port for port in self.ports if any(_mentions(clue, name) for name in _names(port))]
+        named = self._ports_in(clue)
         alone = len(self.ports) == 1 and not has_arguments and not _LIKE_A_DEVICE.search(clue)
         bonded = len({port.rdma or port.name for port in named}) == 1
         if section.vague or not (bonded or alone):
@@ -190,6 +176,9 @@ class Paste:
             self._doubt(f"{subject}`{path.name}` does not say which port it is about", help, source)
             return []
         return named or self.ports
+
+    def _ports_in(self, text: str) -> list[NicPort]:
+        return [port for port in self.ports if any(_mentions(text, name) for name in _names(port))]
 
     def _ports_named(self, devices: frozenset[str]) -> list[NicPort]:
         ports = [port for port in self.ports if devices & _names(port)]
@@ -211,13 +200,10 @@ class Paste:
         if section.start.number and section.command and not beside_settings and not topics(section.command):
             if _SETTING_FILES.search(section.command):
                 return True
-            own = not section.known and any(
-                _mentions(section.command, name) for port in self.ports for name in _names(port)
-            )
-            return own and looks_like_setting(line)
+            return bool(not section.known and self._ports_in(section.command) and looks_like_setting(line))
         own_names = {name for port in self.ports for name in _names(port)} if len(self.ports) == 1 else set()
         other_device = beside_settings and not set(_LIKE_A_DEVICE.findall(line)) <= own_names | {self.host}
-        return other_device or looks_like_error(line) or looks_like_setting(line)
+        return bool(other_device or looks_like_error(line) or looks_like_setting(line))
 
 
 def _sorted_lines(section: CommandOutput) -> tuple[list[str], list[PastedLine]]:
@@ -230,7 +216,7 @@ def _sorted_lines(section: CommandOutput) -> tuple[list[str], list[PastedLine]]:
     return used, strays
 
 
-def _faults(port: NicPort, reading: Reading) -> set[str]:
+def _faults(port: NicPort, reading: NicReading) -> set[str]:
     findings = (each for each in judge_port(port, reading, {}) if isinstance(each, Finding))
     return {finding.message for finding in findings if finding.severity in ("error", "warning")}
 

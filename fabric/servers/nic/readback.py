@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from fabric.servers.nic import listings
 from fabric.servers.nic.profile import DSCPS, PRIORITIES
-from fabric.servers.nic.settings import UNSET, Name, NicSetting, Reading, Value
+from fabric.servers.nic.settings import DSCP_MAP, UNSET, Nic, NicReading, NicSetting, Value
+from fabric.servers.stray import plain_lines
 
 _EIGHT = r"((?:[ \t]+[0-9]){8})[ \t]*$"
 _REPORT_LINE = re.compile(
@@ -17,47 +18,47 @@ _DSCP_NAMES = {
     **{f"CS{level}": 8 * level for level in range(8)},
     **{f"AF{level}{drop}": 8 * level + 2 * drop for level in range(1, 5) for drop in range(1, 4)},
 }
-_MAP = tuple(NicSetting(Name.DSCP_PRIORITY, dscp) for dscp in DSCPS)
-_MLNX_QOS = (NicSetting(Name.TRUST), NicSetting(Name.PFC), NicSetting(Name.SHARES), *_MAP)
+_MLNX_QOS: tuple[NicSetting, ...] = (Nic.TRUST, Nic.PFC, Nic.SHARES, *DSCP_MAP)
 
 # What a command reads or sets. A group is the DSCP or priority.
 _TOPICS = {
-    r"cma_roce_mode|default_roce_mode": Name.MODE,
-    r"cma_roce_tos|default_roce_tos": Name.CM_TOS,
-    r"traffic_class": Name.FORCED_TOS,
-    r"roce_np[/_]enable[/_]([0-7])\b": Name.NOTIFY,
-    r"roce_rp[/_]enable[/_]([0-7])\b": Name.REACT,
-    r"cnp_802p_prio": Name.CNP_PRIORITY,
-    r"cnp_dscp": Name.CNP_DSCP,
-    r"pfc (?:show|set)|-pfc -[gs]|ethtool (?:-A|--pause)": Name.PFC,
-    r"ets (?:show|set)": Name.SHARES,
-    r"-prio_tc -[gs]": Name.PRIORITY_TC,
-    r"-dscp_to_tc -[gs] dscp ([0-9]{1,2})\b": Name.DSCP_TC,
-    r"-dcqcn (?:-g status|-s enable)": Name.DCQCN,
-    r"-link -g|/operstate": Name.LINK,
-    r"-net_health -g": Name.HEALTH,
-    r"(?<![a-z])mtu\b": Name.MTU,
-    r"show_gids": Name.GID,
+    r"cma_roce_mode|default_roce_mode": Nic.MODE,
+    r"cma_roce_tos|default_roce_tos": Nic.CM_TOS,
+    r"traffic_class": Nic.FORCED_TOS,
+    r"roce_np[/_]enable[/_]([0-7])\b": Nic.NOTIFY,
+    r"roce_rp[/_]enable[/_]([0-7])\b": Nic.REACT,
+    r"cnp_802p_prio": Nic.CNP_PRIORITY,
+    r"cnp_dscp": Nic.CNP_DSCP,
+    r"pfc (?:show|set)|-pfc -[gs]|ethtool (?:-A|--pause)": Nic.PFC,
+    r"ets (?:show|set)": Nic.SHARES,
+    r"-prio_tc -[gs]": Nic.PRIORITY_TC,
+    r"-dscp_to_tc -[gs] dscp ([0-9]{1,2})\b": Nic.DSCP_TC,
+    r"-dcqcn (?:-g status|-s enable)": Nic.DCQCN,
+    r"-link -g|/operstate": Nic.LINK,
+    r"-net_health -g": Nic.HEALTH,
+    r"(?<![a-z])mtu\b": Nic.MTU,
+    r"show_gids": Nic.GID,
 }
-_CHANGE = re.compile(
+is_change = re.compile(
     r"^(?:echo |ethtool (?:-A|--pause)|(?:dcb|ip) .*\b(?:set|replace|add|del|flush) |ifconfig .* mtu "
     r"|hccn_tool .* -s |cma_roce_\w+ .*-[mt] ?[0-9]"
     r"|mlnx_qos .*(?:--(?!interface)\w|(?<!\S)-[fpstr]))"
-)
-_BARE_NUMBERS = (Name.CM_TOS, Name.NOTIFY, Name.REACT, Name.CNP_PRIORITY, Name.CNP_DSCP)
+).match
+_DCQCN_SWITCHES = tuple(table.of(priority) for table in (Nic.NOTIFY, Nic.REACT) for priority in PRIORITIES)
+_BARE_NUMBERS = (Nic.CM_TOS, Nic.CNP_PRIORITY, Nic.CNP_DSCP, *_DCQCN_SWITCHES)
 
 # Lines that say what they are.
 _LABELLED = {
-    r"^\s*(RoCE v2|IB/RoCE v1)\s*$": Name.MODE,
-    r"^\s*cma_roce_tos\s*:\s*([0-9]{1,3})\s*$": Name.CM_TOS,
-    r"^\s*Global tclass=(-?[0-9]{1,3})\s*$": Name.FORCED_TOS,
-    r"^\s*cnp_dscp\s*:\s*([0-9]{1,2})\s*$": Name.CNP_DSCP,
-    r"^\s*link status\s*:\s*(UP|DOWN)\s*$": Name.LINK,
-    r"^\s*net health status\s*:\s*(\S.*)$": Name.HEALTH,
+    r"^\s*(RoCE v2|IB/RoCE v1)\s*$": Nic.MODE,
+    r"^\s*cma_roce_tos\s*:\s*([0-9]{1,3})\s*$": Nic.CM_TOS,
+    r"^\s*Global tclass=(-?[0-9]{1,3})\s*$": Nic.FORCED_TOS,
+    r"^\s*cnp_dscp\s*:\s*([0-9]{1,2})\s*$": Nic.CNP_DSCP,
+    r"^\s*link status\s*:\s*(UP|DOWN)\s*$": Nic.LINK,
+    r"^\s*net health status\s*:\s*(\S.*)$": Nic.HEALTH,
 }
 
 # Every line that the tools are known to print, with single spaces.
-_KNOWN_LINE = re.compile(
+is_known = re.compile(
     "|".join(
         [
             *_LABELLED,
@@ -77,32 +78,20 @@ _KNOWN_LINE = re.compile(
             r"dcqcn enable status ?: ?(en|dis)able|dcqcn enable alg[ _]mode ?: ?[0-9]|mtu ?: ?[0-9]{1,5}",
         ]
     )
-)
-_LIKE_A_SETTING = re.compile(
+).fullmatch
+looks_like_setting = re.compile(
     r"^-?[0-9]{1,3}$|^RoCE\b|RoCE v|tclass|\b(prio|dscp|pfc|tc|tsa|dcqcn|cnp_dscp|dcbx|mtu|trust)\b.*[:=]"
     r"|^(prio|dscp|pfc|tc|enabled|dcqcn|link status|net health)\b|^(priority|buffer)\W+[0-9]|\bn_gids"
     r"|^Link detected: no",
     re.I,
-)
+).search
 _BARE = re.compile(r"[0-9]{1,5}|up|down")
-
-
-def is_known(line: str) -> bool:
-    return bool(_KNOWN_LINE.fullmatch(line))
-
-
-def looks_like_setting(line: str) -> bool:
-    return bool(_LIKE_A_SETTING.search(line))
 
 
 def unread_lines(command: str, output: str) -> list[str]:
     """Those that look like a setting and are none that is known, such as a rule under `Global tclass`."""
-    lines = (" ".join(line.split()) for line in output.splitlines())
-    return [
-        line
-        for line in lines
-        if looks_like_setting(line) and not (is_known(line) or is_answer(line, command))
-    ]
+    doubtful = filter(looks_like_setting, plain_lines(output))
+    return [line for line in doubtful if not (is_known(line) or is_answer(line, command))]
 
 
 def is_answer(line: str, command: str) -> bool:
@@ -110,33 +99,29 @@ def is_answer(line: str, command: str) -> bool:
     return bool(_BARE.fullmatch(line) and topics(command))
 
 
-def is_change(command: str) -> bool:
-    return bool(_CHANGE.match(command))
-
-
-def read_output(command: str, output: str, finished: bool = True) -> Reading:
+def read_output(command: str, output: str, finished: bool = True) -> NicReading:
     """Of a command about one port. `finished`: it ended well, so no output means "nothing is set"."""
-    output = "\n".join(" ".join(line.split()) for line in output.splitlines() if line.strip())
+    output = "\n".join(plain_lines(output))
     asked = topics(command)
-    reading: Reading = {} if is_change(command) else dict.fromkeys(asked)
+    reading: NicReading = {} if is_change(command) else dict.fromkeys(asked)
     if re.search(r"^(DCBX mode|Priority trust state)", output, re.M):
-        return reading | _mlnx_qos(output) | {NicSetting(Name.RIVAL): _rival(output)}
+        return reading | _mlnx_qos(output) | {Nic.RIVAL: _rival(output)}
     if not output and finished and not is_change(command):
-        if NicSetting(Name.FORCED_TOS) in asked:
-            reading[NicSetting(Name.FORCED_TOS)] = UNSET
+        if Nic.FORCED_TOS in asked:
+            reading[Nic.FORCED_TOS] = UNSET
         if "app show" in command:
-            reading[NicSetting(Name.TRUST)] = "pcp"
+            reading[Nic.TRUST] = "pcp"
     elif len(asked) == 1 and _BARE.fullmatch(output) and not command.startswith("echo"):
-        reading[asked[0]] = _bare(asked[0].name, output)
+        reading[asked[0]] = _bare(asked[0], output)
     for parse in (_labelled, _dcb, _hccn):
         reading.update(parse(output))
     return reading
 
 
-def read_port(command: str, output: str, finished: bool = True) -> Reading:
+def read_port(command: str, output: str, finished: bool = True) -> NicReading:
     """As `read_output`, where a listing can only be of the port that the command names."""
     reading = read_output(command, output, finished)
-    for _, listed in listings.read_listings(re.sub(r"^ | $", "", re.sub(r"[ \t]+", " ", output), flags=re.M)):
+    for _, listed in listings.read_listings("\n".join(plain_lines(output))):
         reading |= listed
     return reading
 
@@ -146,39 +131,36 @@ def topics(command: str) -> tuple[NicSetting, ...]:
     if "mlnx_qos" in command:
         return _MLNX_QOS
     if re.search(r"\bapp (show|replace|add|del|flush)", command):
-        return (NicSetting(Name.TRUST), *_MAP)
+        return (Nic.TRUST, *DSCP_MAP)
     if re.match(r"ip (-\w+ )*(l|link|a|addr|address)\b|ifconfig", command) and not is_change(command):
-        return NicSetting(Name.LINK), NicSetting(Name.MTU)
+        return Nic.LINK, Nic.MTU
     for pattern, name in _TOPICS.items():
         if match := re.search(pattern, command):
-            return (NicSetting(name, int(match[1]) if match.groups() else None),)
+            return (name.of(int(match[1])) if match.groups() else name,)
     return ()
 
 
-def _bare(name: Name, text: str) -> Value | None:
+def _bare(name: NicSetting, text: str) -> Value | None:
     if not text.isdigit():
-        return text.upper() if name is Name.LINK else None
-    if name is Name.MTU:
+        return text.upper() if name is Nic.LINK else None
+    if name is Nic.MTU:
         return listings.roce_mtu(int(text))
     return int(text) if name in _BARE_NUMBERS and int(text) < 256 else None
 
 
-def _mlnx_qos(output: str) -> Reading:
+def _mlnx_qos(output: str) -> NicReading:
     """Every call prints the whole report, so the last one counts. One that is cut off tells nothing."""
-    starts = [
-        match.start()
-        for match in re.finditer(r"^(DCBX mode.*\n?)?Priority trust state|^DCBX mode", output, re.M)
-    ]
-    report = output[starts[-1] :]
+    *_, last = re.finditer(r"^(DCBX mode.*\n?)?Priority trust state|^DCBX mode", output, re.M)
+    report = output[last.start() :]
     trust = re.search(r"^Priority trust state: *(dscp|pcp)$", report, re.M)
     pfc = _pfc_row(report)
     if not trust or pfc is None:
         return dict.fromkeys(_MLNX_QOS)
-    reading: Reading = {NicSetting(Name.TRUST): trust[1], NicSetting(Name.PFC): pfc}
+    reading: NicReading = {Nic.TRUST: trust[1], Nic.PFC: pfc}
     if not _REPORT_LINE.search(report) and re.search(r"^buffer.*\n(?!t?c?:? ?$).", report, re.M):
         return reading | dict(_labelled(report))  # a wrapper's digest, which goes on with other lines
-    mapping: Reading = {
-        NicSetting(Name.DSCP_PRIORITY, int(dscp)): int(priority)
+    mapping: NicReading = {
+        Nic.DSCP_PRIORITY.of(int(dscp)): int(priority)
         for priority, listed in re.findall(r"^prio:([0-7]) +dscp:([0-9,]*)", report, re.M)
         for dscp in re.findall("([0-9]{1,2}),", listed)
     }
@@ -186,19 +168,17 @@ def _mlnx_qos(output: str) -> Reading:
     if shares is None or (trust[1] == "dscp" and len(mapping) < len(DSCPS)):
         return dict.fromkeys(_MLNX_QOS)
     reading |= _mlnx_limits(report)
-    return (
-        dict.fromkeys(_MAP) | reading | mapping | {NicSetting(Name.SHARES): shares} | dict(_labelled(report))
-    )
+    return dict.fromkeys(DSCP_MAP) | reading | mapping | {Nic.SHARES: shares} | dict(_labelled(report))
 
 
-def _mlnx_limits(report: str) -> Reading:
+def _mlnx_limits(report: str) -> NicReading:
     limited = re.findall(r"^tc:.*ratelimit: (?!unlimited).*((?:\npriority: [0-7]$)*)", report, re.M)
-    reading: Reading = {NicSetting(Name.LIMITED): tuple(map(int, re.findall("[0-7]", "".join(limited))))}
+    reading: NicReading = {Nic.LIMITED: tuple(map(int, re.findall("[0-7]", "".join(limited))))}
     sizes = re.search(r"^Receive buffer size \(bytes\): ((?:[0-9]+,){7}[0-9]+)", report, re.M)
     if sizes and (buffers := re.search(r"^buffer((?: [0-7]){8})$", report, re.M)):
         empty = {str(index) for index, size in enumerate(sizes[1].split(",")) if not size.strip("0")}
         used = enumerate(buffers[1].split())
-        reading[NicSetting(Name.UNBUFFERED)] = tuple(priority for priority, index in used if index in empty)
+        reading[Nic.UNBUFFERED] = tuple(priority for priority, index in used if index in empty)
     return reading
 
 
@@ -236,7 +216,7 @@ def _pfc_row(output: str) -> tuple[int, ...] | None:
 def _labelled(output: str) -> Iterator[tuple[NicSetting, Value]]:
     for pattern, name in _LABELLED.items():
         for text in re.findall(pattern, output, re.M):
-            yield NicSetting(name), int(text) if re.fullmatch("-?[0-9]{1,3}", text) else text
+            yield name, int(text) if re.fullmatch("-?[0-9]{1,3}", text) else text
 
 
 def _dcb(output: str) -> Iterator[tuple[NicSetting, Value]]:
@@ -248,22 +228,19 @@ def _dcb(output: str) -> Iterator[tuple[NicSetting, Value]]:
         name: dict(pairs) for name, pairs in rows.items() if [key for key, _ in pairs] == list("01234567")
     }
     if "prio-pfc" in whole and set(whole["prio-pfc"].values()) <= {"on", "off"}:
-        yield (
-            NicSetting(Name.PFC),
-            tuple(int(prio) for prio, state in whole["prio-pfc"].items() if state == "on"),
-        )
+        yield Nic.PFC, tuple(int(prio) for prio, state in whole["prio-pfc"].items() if state == "on")
     if {"prio-tc", "tc-tsa", "tc-bw"} <= whole.keys():
         classes, algorithms, bandwidths = whole["prio-tc"].values(), whole["tc-tsa"], whole["tc-bw"]
         if all(re.fullmatch("[0-9]{1,3}", bandwidths.get(tc, "")) for tc in classes):
-            yield NicSetting(Name.SHARES), tuple(_share(algorithms[tc], bandwidths[tc]) for tc in classes)
+            yield Nic.SHARES, tuple(_share(algorithms[tc], bandwidths[tc]) for tc in classes)
     if rows.get("dscp-prio"):
-        yield NicSetting(Name.TRUST), "dscp"
+        yield Nic.TRUST, "dscp"
         yield from _dcb_map(rows["dscp-prio"])
     elif (
         re.search(r"^(ethtype|stream-port|dgram-port|port|default)-prio ", output, re.M)
         and "dscp" not in output
     ):
-        yield NicSetting(Name.TRUST), "pcp"
+        yield Nic.TRUST, "pcp"
 
 
 def _dcb_map(entries: list[tuple[str, str]]) -> Iterator[tuple[NicSetting, Value]]:
@@ -272,24 +249,24 @@ def _dcb_map(entries: list[tuple[str, str]]) -> Iterator[tuple[NicSetting, Value
     for key, priority in entries:
         if re.fullmatch("[0-7]", priority):
             priorities.setdefault(str(_DSCP_NAMES.get(key, key)), []).append(int(priority))
-    for setting in _MAP:
-        found = priorities.get(str(setting.of), [UNSET])
+    for setting in DSCP_MAP:
+        found = priorities.get(str(setting.number), [UNSET])
         yield setting, found[0] if len(found) == 1 else tuple(found)
 
 
 def _hccn(output: str) -> Iterator[tuple[NicSetting, Value]]:
     if (pfc := _pfc_row(output)) is not None and "PFC configuration" not in output:
-        yield NicSetting(Name.PFC), pfc
+        yield Nic.PFC, pfc
     if match := re.search(rf"^priority{_EIGHT}\nTC{_EIGHT}", output, re.M):
-        yield NicSetting(Name.PRIORITY_TC), tuple(map(int, match[2].split()))
+        yield Nic.PRIORITY_TC, tuple(map(int, match[2].split()))
     for table in re.findall(r"^dscp[ \t]+tc((?:\n[0-9]{1,2}[ \t]+[0-3]$)+)", output, re.M):
         for dscp, tc in re.findall(r"([0-9]+)\s+([0-3])", table):
-            yield NicSetting(Name.DSCP_TC, int(dscp)), int(tc)
+            yield Nic.DSCP_TC.of(int(dscp)), int(tc)
     if match := re.search(r"^mtu ?: ?([0-9]{1,5})$", output, re.M):
-        yield NicSetting(Name.MTU), listings.roce_mtu(int(match[1]))
+        yield Nic.MTU, listings.roce_mtu(int(match[1]))
     if re.search(r"^dcqcn enable status *: *disable$", output, re.M):
-        yield NicSetting(Name.DCQCN), "off"
+        yield Nic.DCQCN, "off"
     elif match := re.search(
         r"^dcqcn enable status *: *enable\ndcqcn enable alg[ _]mode *: *(\w+)", output, re.M
     ):
-        yield NicSetting(Name.DCQCN), "on" if match[1] == "0" else f"replaced by algorithm {match[1]}"
+        yield Nic.DCQCN, "on" if match[1] == "0" else f"replaced by algorithm {match[1]}"

@@ -1,6 +1,6 @@
 """The commands of each kind of NIC."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from shlex import quote
 
@@ -8,7 +8,7 @@ from fabric.errors import FabriccError
 from fabric.findings import Finding
 from fabric.servers.nic.ports import NicPort, npu_number
 from fabric.servers.nic.profile import PRIORITIES, NicProfile
-from fabric.servers.nic.settings import ROCE_V2, Name, NicSetting, NicStep, Recipe, Value
+from fabric.servers.nic.settings import ROCE_V2, Nic, NicSetting, NicStep, Recipe
 
 ASCEND_TOOLS = "/usr/local/Ascend/driver/tools"
 ASCEND_PRIORITY_TC = (3, 3, 3, 2, 2, 1, 0, 3)
@@ -16,80 +16,86 @@ ASCEND_MAX_LOSSLESS = 4
 
 _NO_RDMA_DEVICE = "the RoCE version and the TOS are not set: the host's `rdma` names no device for this port"
 _SWITCH_TRUSTS_8021P = "no VLAN is set up, although the switch port trusts 802.1p and so needs tagged frames"
+_DCB_CANNOT = (
+    "`dcb` can neither set nor read DCQCN and the CNP DSCP: use the NIC vendor's tool",
+    "`dcb` cannot force a TOS outside RDMA-CM: give jobs the variables of `fabricc nic env`",
+)
+_HCCN_CANNOT = (
+    "`hccn_tool` cannot mark RoCE traffic: HCCL does, so give jobs the variables of `fabricc nic env`",
+    "the RoCE version, the connection set-up mode and the scheduling of an Ascend port stay as they are",
+)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096)  # judging asks several times for each port, and a recipe takes 50 µs
 def recipe_of(port: NicPort) -> Recipe:
     if port.kind is None:
         return Recipe(gaps=("nothing is set: the host's `nic` is missing, or does not cover this port",))
-    return {"connectx": _connectx, "ascend": _ascend, "linux": _linux}[port.kind](port, port.profile)
-
-
-def _connectx(port: NicPort, profile: NicProfile) -> Recipe:
-    qos = f"mlnx_qos -i {quote(port.name)}"
-    rdma = quote(port.rdma or "")
-    mode, tos = f"cma_roce_mode -d {rdma} -p 1", f"cma_roce_tos -d {rdma}"
-    ecn = f"/sys/class/net/{port.name}/ecn"
-    steps = [_step(f"{mode} -m 2", mode, NicSetting(Name.MODE), ROCE_V2)] if port.rdma else []
-    # Trust goes before the map, since switching it on loads the default map.
-    steps.append(
-        NicStep((f"{qos} --trust dscp",), qos, {NicSetting(Name.TRUST): "dscp"}, "trust state: *dscp")
+    profile = port.profile
+    gaps = () if profile.switch_trusts_dscp else (_SWITCH_TRUSTS_8021P,)
+    if port.kind == "ascend":
+        tool = f"hccn_tool -i {npu_number(port.name)}"
+        return Recipe(
+            steps=tuple(_ascend(tool, profile)),
+            gaps=(*_HCCN_CANNOT, *gaps),
+            essential=(Nic.DSCP_TC.of(profile.roce_dscp), Nic.PRIORITY_TC, Nic.PFC),
+            observed={Nic.LINK: f"{tool} -link -g", Nic.HEALTH: f"{tool} -net_health -g"},
+            settle_s=5,
+            needs_link=True,
+        )
+    steps, cannot = (_connectx, ()) if port.kind == "connectx" else (_linux, _DCB_CANNOT)
+    return Recipe(
+        steps=tuple(steps(port, profile)),
+        gaps=(*cannot, *(() if port.rdma else (_NO_RDMA_DEVICE,)), *gaps),
+        essential=(Nic.TRUST, Nic.DSCP_PRIORITY.of(profile.roce_dscp), Nic.PFC),
+        observed=dict.fromkeys((Nic.LINK, Nic.MTU), f"ip link show dev {quote(port.name)}"),
     )
+
+
+def _connectx(port: NicPort, profile: NicProfile) -> Iterator[NicStep]:
+    qos = f"mlnx_qos -i {quote(port.name)}"
+    ecn = f"/sys/class/net/{port.name}/ecn"
+    if port.rdma:
+        mode = f"cma_roce_mode -d {quote(port.rdma)} -p 1"
+        yield NicStep((f"{mode} -m 2",), mode, {Nic.MODE: ROCE_V2})
+    # Trust goes before the map, since switching it on loads the default map.
+    yield NicStep((f"{qos} --trust dscp",), qos, {Nic.TRUST: "dscp"}, "trust state: *dscp")
     for dscp, priority in profile.mapping:
-        steps.append(
-            _step(
-                f"{qos} --dscp2prio set,{dscp},{priority}",
-                qos,
-                NicSetting(Name.DSCP_PRIORITY, dscp),
-                priority,
-            )
+        yield NicStep(
+            (f"{qos} --dscp2prio set,{dscp},{priority}",), qos, {Nic.DSCP_PRIORITY.of(dscp): priority}
         )
     bits = _pfc_bits(profile)
-    steps.append(_pfc(f"{qos} --pfc {_listed(bits)}", qos, _row("enabled", bits), profile))
+    yield _pfc(f"{qos} --pfc {_listed(bits)}", qos, _row("enabled", bits), profile)
     if any(profile.shares):
         algorithms = _listed("ets" if share else "strict" for share in profile.shares)
         ets = f"{qos} --prio_tc {_listed(PRIORITIES)} --tsa {algorithms} --tcbw {_listed(profile.shares)}"
-        steps.append(_step(ets, qos, NicSetting(Name.SHARES), profile.shares))
+        yield NicStep((ets,), qos, {Nic.SHARES: profile.shares})
     if port.rdma:
-        forced = f"/sys/class/infiniband/{port.rdma}/tc/1/traffic_class"
-        steps.append(_step(f"{tos} -t {profile.tos}", tos, NicSetting(Name.CM_TOS), profile.tos))
-        steps.append(_file(forced, NicSetting(Name.FORCED_TOS), profile.tos))
+        tos = f"cma_roce_tos -d {quote(port.rdma)}"
+        yield NicStep((f"{tos} -t {profile.tos}",), tos, {Nic.CM_TOS: profile.tos})
+        yield _file(f"/sys/class/infiniband/{port.rdma}/tc/1/traffic_class", Nic.FORCED_TOS, profile.tos)
     if profile.dcqcn:
         for priority in dict.fromkeys((profile.roce_priority, *profile.lossless)):
-            steps.append(_file(f"{ecn}/roce_np/enable/{priority}", NicSetting(Name.NOTIFY, priority), 1))
-            steps.append(_file(f"{ecn}/roce_rp/enable/{priority}", NicSetting(Name.REACT, priority), 1))
+            yield _file(f"{ecn}/roce_np/enable/{priority}", Nic.NOTIFY.of(priority), 1)
+            yield _file(f"{ecn}/roce_rp/enable/{priority}", Nic.REACT.of(priority), 1)
     if profile.cnp_dscp is not None:
-        steps.append(_file(f"{ecn}/roce_np/cnp_dscp", NicSetting(Name.CNP_DSCP), profile.cnp_dscp))
+        yield _file(f"{ecn}/roce_np/cnp_dscp", Nic.CNP_DSCP, profile.cnp_dscp)
     if profile.cnp_priority is not None:
-        steps.append(
-            _file(f"{ecn}/roce_np/cnp_802p_prio", NicSetting(Name.CNP_PRIORITY), profile.cnp_priority)
-        )
-    return Recipe(tuple(steps), _netdev_gaps(port), _netdev_essentials(profile), _netdev_observed(port))
+        yield _file(f"{ecn}/roce_np/cnp_802p_prio", Nic.CNP_PRIORITY, profile.cnp_priority)
 
 
-def _linux(port: NicPort, profile: NicProfile) -> Recipe:
+def _linux(port: NicPort, profile: NicProfile) -> Iterator[NicStep]:
     device = f"dev {quote(port.name)}"
     pairs = " ".join(f"{dscp}:{priority}" for dscp, priority in profile.mapping)
-    mapped: dict[NicSetting, Value] = {
-        NicSetting(Name.DSCP_PRIORITY, dscp): to for dscp, to in profile.mapping
-    }
-    pfc = " ".join(["all:off", *(f"{priority}:on" for priority in profile.lossless)])
+    # There is no trust switch: any DSCP entry selects DSCP mode.
+    yield NicStep(
+        (f"dcb app replace {device} dscp-prio {pairs}",),
+        f"dcb -N app show {device}",
+        {Nic.TRUST: "dscp", **{Nic.DSCP_PRIORITY.of(dscp): priority for dscp, priority in profile.mapping}},
+        read_back={f" {dscp}:[0-7]": f" {dscp}:{priority}" for dscp, priority in profile.mapping},
+    )
+    pfc = " ".join([f"dcb pfc set {device} prio-pfc all:off", *(f"{each}:on" for each in profile.lossless)])
     states = (f"{priority}:{'on' if on else 'off'}" for priority, on in enumerate(_pfc_bits(profile)))
-    steps = [
-        # There is no trust switch: any DSCP entry selects DSCP mode.
-        NicStep(
-            (f"dcb app replace {device} dscp-prio {pairs}",),
-            f"dcb -N app show {device}",
-            {NicSetting(Name.TRUST): "dscp", **mapped},
-            read_back={f" {dscp}:[0-7]": f" {dscp}:{priority}" for dscp, priority in profile.mapping},
-        ),
-        _pfc(
-            f"dcb pfc set {device} prio-pfc {pfc}",
-            f"dcb pfc show {device}",
-            _row("prio-pfc", states),
-            profile,
-        ),
-    ]
+    yield _pfc(pfc, f"dcb pfc show {device}", _row("prio-pfc", states), profile)
     if shares := {priority: share for priority, share in enumerate(profile.shares) if share}:
         words = [
             *("prio-tc", *(f"{priority}:{priority}" for priority in PRIORITIES)),
@@ -97,60 +103,29 @@ def _linux(port: NicPort, profile: NicProfile) -> Recipe:
             *("tc-bw", "all:0", *(f"{priority}:{share}" for priority, share in shares.items())),
         ]
         ets = f"dcb ets set {device} {' '.join(words)}"
-        steps.append(_step(ets, f"dcb ets show {device}", NicSetting(Name.SHARES), profile.shares))
+        yield NicStep((ets,), f"dcb ets show {device}", {Nic.SHARES: profile.shares})
     if port.rdma:
         folder = f"/sys/kernel/config/rdma_cm/{port.rdma}"
-        mode = _file(f"{folder}/ports/1/default_roce_mode", NicSetting(Name.MODE), ROCE_V2)
-        steps.append(NicStep((f"mkdir -p {quote(folder)}", *mode.commands), mode.read, mode.wanted))
-        steps.append(_file(f"{folder}/ports/1/default_roce_tos", NicSetting(Name.CM_TOS), profile.tos))
-    gaps = (
-        "`dcb` can neither set nor read DCQCN and the CNP DSCP: use the NIC vendor's tool",
-        "`dcb` cannot force a TOS outside RDMA-CM: give jobs the variables of `fabricc nic env`",
-    )
-    return Recipe(
-        tuple(steps), (*gaps, *_netdev_gaps(port)), _netdev_essentials(profile), _netdev_observed(port)
-    )
+        mode = _file(f"{folder}/ports/1/default_roce_mode", Nic.MODE, ROCE_V2)
+        yield NicStep((f"mkdir -p {quote(folder)}", *mode.commands), mode.read, mode.wanted)
+        yield _file(f"{folder}/ports/1/default_roce_tos", Nic.CM_TOS, profile.tos)
 
 
-def _ascend(port: NicPort, profile: NicProfile) -> Recipe:
-    tool = f"hccn_tool -i {npu_number(port.name)}"
-    classes = _ascend_classes(profile)
-    steps = [
-        _step(
-            f"{tool} -dscp_to_tc -s dscp {dscp} tc {classes[priority]}",
-            f"{tool} -dscp_to_tc -g dscp {dscp}",
-            NicSetting(Name.DSCP_TC, dscp),
-            classes[priority],
+def _ascend(tool: str, profile: NicProfile) -> Iterator[NicStep]:
+    classes, bits = _ascend_classes(profile), _pfc_bits(profile)
+    to_tc, prio_tc, dcqcn = f"{tool} -dscp_to_tc", f"{tool} -prio_tc", f"{tool} -dcqcn"
+    for dscp, priority in profile.mapping:
+        tc = classes[priority]
+        yield NicStep(
+            (f"{to_tc} -s dscp {dscp} tc {tc}",), f"{to_tc} -g dscp {dscp}", {Nic.DSCP_TC.of(dscp): tc}
         )
-        for dscp, priority in profile.mapping
-    ]
-    for option, keyword, row, values, wanted in (
-        ("-prio_tc", "map", "TC", classes, {NicSetting(Name.PRIORITY_TC): classes}),
-        ("-pfc", "bitmap", "enabled", _pfc_bits(profile), {NicSetting(Name.PFC): profile.lossless}),
-    ):
-        command = f"{tool} {option} -s {keyword} {_listed(values)}"
-        steps.append(NicStep((command,), f"{tool} {option} -g", wanted, _row(row, values), bounces=True))
-    dcqcn = f"{tool} -dcqcn"
+    command = f"{prio_tc} -s map {_listed(classes)}"
+    yield NicStep((command,), f"{prio_tc} -g", {Nic.PRIORITY_TC: classes}, _row("TC", classes), bounces=True)
+    yield _pfc(f"{tool} -pfc -s bitmap {_listed(bits)}", f"{tool} -pfc -g", _row("enabled", bits), profile)
     if profile.dcqcn:
-        steps.append(
-            _step(f"{dcqcn} -s enable 1 alg_mode 0", f"{dcqcn} -g status", NicSetting(Name.DCQCN), "on")
-        )
+        yield NicStep((f"{dcqcn} -s enable 1 alg_mode 0",), f"{dcqcn} -g status", {Nic.DCQCN: "on"})
     if (cnp := profile.cnp_dscp) is not None:
-        steps.append(
-            _step(f"{dcqcn} -s cnp_dscp {cnp}", f"{dcqcn} -g cnp_dscp", NicSetting(Name.CNP_DSCP), cnp)
-        )
-    gaps = (
-        "`hccn_tool` cannot mark RoCE traffic: HCCL does, so give jobs the variables of `fabricc nic env`",
-        "the RoCE version, the connection set-up mode and the scheduling of an Ascend port stay as they are",
-        *(() if profile.switch_trusts_dscp else (_SWITCH_TRUSTS_8021P,)),
-    )
-    essential = (
-        NicSetting(Name.DSCP_TC, profile.roce_dscp),
-        NicSetting(Name.PRIORITY_TC),
-        NicSetting(Name.PFC),
-    )
-    observed = {NicSetting(Name.LINK): f"{tool} -link -g", NicSetting(Name.HEALTH): f"{tool} -net_health -g"}
-    return Recipe(tuple(steps), gaps, essential, observed, settle_s=5, needs_link=True)
+        yield NicStep((f"{dcqcn} -s cnp_dscp {cnp}",), f"{dcqcn} -g cnp_dscp", {Nic.CNP_DSCP: cnp})
 
 
 def _ascend_classes(profile: NicProfile) -> tuple[int, ...]:
@@ -175,36 +150,17 @@ def _ascend_classes(profile: NicProfile) -> tuple[int, ...]:
     return tuple(classes)
 
 
-def _netdev_gaps(port: NicPort) -> tuple[str, ...]:
-    gaps = {_NO_RDMA_DEVICE: not port.rdma, _SWITCH_TRUSTS_8021P: not port.profile.switch_trusts_dscp}
-    return tuple(gap for gap, applies in gaps.items() if applies)
-
-
-def _netdev_essentials(profile: NicProfile) -> tuple[NicSetting, ...]:
-    return (NicSetting(Name.TRUST), NicSetting(Name.DSCP_PRIORITY, profile.roce_dscp), NicSetting(Name.PFC))
-
-
-def _netdev_observed(port: NicPort) -> dict[NicSetting, str]:
-    return dict.fromkeys(
-        (NicSetting(Name.LINK), NicSetting(Name.MTU)), f"ip link show dev {quote(port.name)}"
-    )
-
-
 def _pfc(command: str, read: str, done_if: str, profile: NicProfile) -> NicStep:
     """mlx5 takes the link down and up for a new bitmap. Other drivers are taken to do the same."""
-    return NicStep((command,), read, {NicSetting(Name.PFC): profile.lossless}, done_if, bounces=True)
+    return NicStep((command,), read, {Nic.PFC: profile.lossless}, done_if, bounces=True)
 
 
 def _row(label: str, values: Iterable[object]) -> str:
     return "[[:space:]]+".join([label, *map(str, values)])
 
 
-def _step(command: str, read: str, setting: NicSetting, wanted: Value) -> NicStep:
-    return NicStep((command,), read, {setting: wanted})
-
-
 def _file(path: str, setting: NicSetting, wanted: int | str) -> NicStep:
-    return _step(f"echo {quote(str(wanted))} > {quote(path)}", f"cat {quote(path)}", setting, wanted)
+    return NicStep((f"echo {quote(str(wanted))} > {quote(path)}",), f"cat {quote(path)}", {setting: wanted})
 
 
 def _pfc_bits(profile: NicProfile) -> tuple[int, ...]:

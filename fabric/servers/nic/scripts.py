@@ -1,7 +1,7 @@
 """The script that sets up a server's NICs, and the systemd unit that runs it at boot."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +27,8 @@ class Compiled(NamedTuple):
 
 def compile_nics(site: Site, servers: Iterable[Server]) -> Compiled:
     ports = settable_ports(site, servers)
-    scripts = {host: script(each) for host, each in ports.items() if is_settable(each)}
+    script_once = cache(script)  # most servers are alike
+    scripts = {host: script_once(each) for host, each in ports.items() if is_settable(each)}
     return Compiled(scripts, unit(), tuple(gaps(ports)))
 
 
@@ -56,7 +57,6 @@ def gaps(ports: Mapping[str, Sequence[NicPort]]) -> Iterator[NotEvaluated]:
                 yield NotEvaluated("host-qos-mismatch", gap, (Place(host, port.name),))
 
 
-@lru_cache(maxsize=1024)
 def script(ports: tuple[NicPort, ...]) -> str:
     """It does not name the host, so equal servers get equal files."""
     template = templates().get_template("nic/script.sh.j2")
@@ -67,7 +67,6 @@ def script(ports: tuple[NicPort, ...]) -> str:
     )
 
 
-@cache
 def unit() -> str:
     return templates().get_template("nic/unit.service.j2").render(script=SCRIPT_PATH)
 

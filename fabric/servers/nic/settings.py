@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from fabric.servers.nic.profile import DSCPS
+
 UNSET = -1
 ROCE_V2 = "RoCE v2"
 
 
-class Name(StrEnum):
-    """The values are what messages call them."""
+class Nic(StrEnum):
+    """What can be set or read on a port. The values are what messages call them."""
 
     MODE = "the RoCE version of RDMA-CM"
     TRUST = "the trust mode"
@@ -34,19 +36,27 @@ class Name(StrEnum):
     LIMITED = "the priorities with a rate limit"
     UNBUFFERED = "the priorities whose receive buffer has no size"
 
+    def of(self, number: int) -> "TableEntry":
+        return TableEntry(self, number)
 
-class NicSetting(NamedTuple):
-    name: Name
-    of: int | None = None  # a DSCP or a priority
+
+class TableEntry(NamedTuple):
+    """Of a setting that has a value for each DSCP or priority."""
+
+    table: Nic
+    number: int
 
     def __str__(self) -> str:
-        return self.name if self.of is None else f"{self.name} {self.of}"
+        return f"{self.table} {self.number}"
 
 
+DSCP_MAP = tuple(map(Nic.DSCP_PRIORITY.of, DSCPS))
+
+NicSetting = Nic | TableEntry
 Value = int | str | tuple[int, ...]
 
 # None: asked for, but the answer was empty, cut off or an error. What was never asked for is absent.
-Reading = dict[NicSetting, Value | None]
+NicReading = dict[NicSetting, Value | None]
 
 
 @dataclass(frozen=True)
@@ -59,7 +69,7 @@ class NicStep:
     # Where the exit status proves nothing: `grep -Eo` patterns for `read`, and what each must find.
     read_back: Mapping[str, str] = field(default_factory=dict)
 
-    def differing(self, reading: Reading) -> list[NicSetting]:
+    def differing(self, reading: NicReading) -> list[NicSetting]:
         """Those that were read, and are not as wanted."""
         return [
             setting
@@ -67,7 +77,7 @@ class NicStep:
             if (actual := reading.get(setting)) is not None and not _same(setting, actual, wanted)
         ]
 
-    def holds(self, reading: Reading) -> bool:
+    def holds(self, reading: NicReading) -> bool:
         return all(reading.get(each) is not None for each in self.wanted) and not self.differing(reading)
 
 
@@ -78,15 +88,13 @@ class Recipe:
     steps: tuple[NicStep, ...] = ()
     gaps: tuple[str, ...] = ()  # what the plan asks for and these steps cannot do
     essential: tuple[NicSetting, ...] = ()  # without them, nobody can tell where RoCE lands
-    observed: Mapping[NicSetting, str] = field(
-        default_factory=dict
-    )  # judged but never set, with their commands
+    observed: Mapping[NicSetting, str] = field(default_factory=dict)  # never set; each with its command
     settle_s: int = 1  # a bounced link may still read UP before this
     needs_link: bool = False  # what bounces the link cannot be read while it is down
 
     @property
     def link_read(self) -> str:
-        return self.observed[NicSetting(Name.LINK)]
+        return self.observed[Nic.LINK]
 
     @property
     def reads(self) -> list[str]:
@@ -94,6 +102,6 @@ class Recipe:
 
 
 def _same(setting: NicSetting, actual: Value, wanted: Value) -> bool:
-    if setting.name in (Name.CM_TOS, Name.FORCED_TOS) and isinstance(actual, int) and isinstance(wanted, int):
+    if setting in (Nic.CM_TOS, Nic.FORCED_TOS) and isinstance(actual, int) and isinstance(wanted, int):
         return actual >> 2 == wanted >> 2  # the NIC sets the ECN bits itself
     return actual == wanted

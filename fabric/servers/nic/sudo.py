@@ -7,7 +7,7 @@ from shlex import quote
 from fabric.servers.nic.readback import read_port
 from fabric.servers.nic.recipes import ASCEND_TOOLS
 from fabric.servers.nic.scripts import LINK_WAIT_S
-from fabric.servers.nic.settings import Name, NicSetting, Value
+from fabric.servers.nic.settings import Nic, Value
 from fabric.transport.failures import AccessError
 from fabric.transport.shell import Completed, Shell
 from fabric.vrp.terminal_text import clean
@@ -39,7 +39,7 @@ class Root:
         return self._shell.run(f"{self._sudo}sh -c {quote(command)}", self._input)
 
     def link_state(self, command: str) -> Value | None:
-        return read_port(command, self.run(command).stdout).get(NicSetting(Name.LINK))
+        return read_port(command, self.run(command).stdout).get(Nic.LINK)
 
     def await_link(self, command: str, sleep: Sleep) -> bool:
         for _ in range(LINK_WAIT_S):

@@ -6,45 +6,45 @@ from fabric.findings import Finding
 from fabric.servers.nic.listings import MTU_HEADERS
 from fabric.servers.nic.ports import NicPort
 from fabric.servers.nic.profile import DSCPS, NicProfile
-from fabric.servers.nic.settings import UNSET, Name, NicSetting, Reading
+from fabric.servers.nic.settings import UNSET, Nic, NicReading
 from fabric.words import listed
 
 _USUAL_GID = 3
 
 
-def judge_surroundings(port: NicPort, reading: Reading) -> Iterator[Finding]:
-    if rival := reading.get(NicSetting(Name.RIVAL)):
+def judge_surroundings(port: NicPort, reading: NicReading) -> Iterator[Finding]:
+    if rival := reading.get(Nic.RIVAL):
         help = "stop lldpad; take control from the firmware with `mlnx_qos -i PORT --dcbx os`"
         message = f"{rival} runs DCBX, and may overwrite these settings"
         yield Finding("nic-not-persistent", "warning", message, help)
     yield from _limits(port.profile, reading)
     yield from _unplanned_dscps(port.profile, reading)
     yield from _link(reading)
-    if isinstance(mtu := reading.get(NicSetting(Name.MTU)), int):
+    if isinstance(mtu := reading.get(Nic.MTU), int):
         yield from _mtu(mtu, port.mtu.roce, port.mtu.frame)
-    if isinstance(index := reading.get(NicSetting(Name.GID)), int):
+    if isinstance(index := reading.get(Nic.GID), int):
         yield from _gid(index)
 
 
-def _limits(profile: NicProfile, reading: Reading) -> Iterator[Finding]:
+def _limits(profile: NicProfile, reading: NicReading) -> Iterator[Finding]:
     planned = {*profile.lossless, *dict(profile.mapping).values()}
     planned |= {priority for priority, share in enumerate(profile.shares) if share}
     for name, fault, help in (
-        (Name.LIMITED, "has a rate limit on the NIC", "lift it with `mlnx_qos --ratelimit`"),
-        (Name.UNBUFFERED, "uses a receive buffer of 0 bytes", "size it with `mlnx_qos --buffer_size`"),
+        (Nic.LIMITED, "has a rate limit on the NIC", "lift it with `mlnx_qos --ratelimit`"),
+        (Nic.UNBUFFERED, "uses a receive buffer of 0 bytes", "size it with `mlnx_qos --buffer_size`"),
     ):
-        priorities = reading.get(NicSetting(name))
+        priorities = reading.get(name)
         for priority in sorted(planned.intersection(priorities)) if isinstance(priorities, tuple) else ():
             yield Finding("host-qos-mismatch", "warning", f"priority {priority} {fault}", help)
 
 
-def _unplanned_dscps(profile: NicProfile, reading: Reading) -> Iterator[Finding]:
+def _unplanned_dscps(profile: NicProfile, reading: NicReading) -> Iterator[Finding]:
     """Unmarked traffic that leaves its priority, and any that the NIC moves in with the lossless."""
     moved = [
         f"{dscp} to {priority}"
         for dscp in DSCPS
         if dscp not in dict(profile.mapping)
-        and (priority := reading.get(NicSetting(Name.DSCP_PRIORITY, dscp))) not in (None, UNSET, dscp >> 3)
+        and (priority := reading.get(Nic.DSCP_PRIORITY.of(dscp))) not in (None, UNSET, dscp >> 3)
         and (dscp == 0 or priority in profile.lossless)
     ]
     if moved:
@@ -53,9 +53,9 @@ def _unplanned_dscps(profile: NicProfile, reading: Reading) -> Iterator[Finding]
         yield Finding("host-qos-mismatch", "warning", message, help)
 
 
-def _link(reading: Reading) -> Iterator[Finding]:
-    health = reading.get(NicSetting(Name.HEALTH))
-    if reading.get(NicSetting(Name.LINK)) == "DOWN":
+def _link(reading: NicReading) -> Iterator[Finding]:
+    health = reading.get(Nic.HEALTH)
+    if reading.get(Nic.LINK) == "DOWN":
         yield Finding("link-degraded", "warning", "the link is down", "check the cable and the switch port")
     elif health not in (None, "Success", "Init"):  # Init: no address to probe has been set
         help = "check the port's address, gateway and probe target (`hccn_tool -netdetect`), then its cable"

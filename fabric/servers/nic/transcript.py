@@ -55,9 +55,8 @@ def sections(text: str, file_name: str, host: str) -> list[CommandOutput]:
     current = CommandOutput(file_name, PastedLine(0, ""))
     found = [current]
     for number, raw in enumerate(text.splitlines(), 1):
-        line = PastedLine(
-            number, " ".join(raw.removeprefix(f"{host}: ").split())
-        )  # as pdsh and clush label it
+        words = raw.removeprefix(f"{host}: ").split()  # as pdsh and clush label it
+        line = PastedLine(number, " ".join(words))
         if not line.text:
             continue
         if is_known(line.text):

@@ -4,7 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import filterfalse
 from typing import Any, Literal, NamedTuple
+
+from fabric.servers.stray import plain_lines
 
 BER_LIMIT = Decimal("1e-5")
 FULL_COUNTER = 67_092_480  # where Atlas A2 and A3 stop; the 650E stops a little later, at 2**26 - 1
@@ -17,9 +20,9 @@ _ROW = re.compile(
     rf"{_COUNT} {_COUNT} ([0-9]{{1,3}}(?:\.[0-9]{{1,30}})?(?:[eE]-[0-9]{{1,2}})?) ?% ([01]) {_COUNT}"
 )
 _HEADER = "lane error count error rate alos time(ms)"
-_LIKE_A_RESULT = re.compile(
+looks_like_result = re.compile(
     r"[0-9] ?% [0-9]|\bPRBS[0-9]* on\b|\b(alos|error_cnt|error_rate|prbs_result)\b", re.I
-)
+).search
 _EXPECTED = re.compile(
     r"Authorized users only\. All activities may be monitored and reported\."
     r"|Do you want to continue\?\(Y/N\) ?[yY]?"
@@ -27,10 +30,8 @@ _EXPECTED = re.compile(
     r"please make sure no business is running on devices\."
     r"|(\[.*\]|\S*) ?[#$]"
 )
-_SLOWEST_LANE, _FASTEST_LANE = (
-    25_000_000,
-    250_000_000,
-)  # bits a millisecond; the examples work out at 112 Gb/s
+# Bits a millisecond; the examples work out at 112 Gb/s.
+_SLOWEST_LANE, _FASTEST_LANE = 25_000_000, 250_000_000
 
 
 class SerdesLane(NamedTuple):
@@ -71,12 +72,12 @@ class Measurement(NamedTuple):
                 yield f"lane {lane.number} has {lane.errors:,} errors, far more than its rate accounts for"
 
 
-class Output(NamedTuple):
+class PrbsOutput(NamedTuple):
     measurements: list[Measurement | None]  # one for each device; None if it is cut off or damaged
     strays: list[str]  # the lines that are part of none, less the documented banner and question
 
 
-def read_output(text: str) -> Output:
+def read_output(text: str) -> PrbsOutput:
     starts = list(_START.finditer(text))
     ends = [start.start() for start in starts] + [len(text)]
     found: list[Measurement | None] = []
@@ -93,12 +94,7 @@ def read_output(text: str) -> Output:
             around.append(rest)
         except (ValueError, KeyError, TypeError, RecursionError):
             found.append(None)
-    lines = (" ".join(line.split()) for part in around for line in part.splitlines())
-    return Output(found, [line for line in lines if line and not _EXPECTED.fullmatch(line)])
-
-
-def looks_like_result(line: str) -> bool:
-    return bool(_LIKE_A_RESULT.search(line))
+    return PrbsOutput(found, list(filterfalse(_EXPECTED.fullmatch, plain_lines("\n".join(around)))))
 
 
 def _table(text: str) -> tuple[tuple[SerdesLane, ...], str]:
@@ -106,7 +102,7 @@ def _table(text: str) -> tuple[tuple[SerdesLane, ...], str]:
     above, header, rows, rest = re.split(r"^[ \t]*-{4,}[ \t]*$", text, maxsplit=3, flags=re.M)
     if "".join(header.lower().split()) != _HEADER.replace(" ", ""):
         raise ValueError(header)
-    return _lanes([" ".join(row.split()) for row in rows.splitlines() if row.strip()]), above + rest
+    return _lanes(plain_lines(rows)), above + rest
 
 
 def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

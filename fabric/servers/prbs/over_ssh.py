@@ -77,34 +77,23 @@ class LinkRun:
         if self.save:
             start_folder(self.save, self.plan)
         for planned in self.plan.rounds:
-            self._on_each(self._able(planned, quietly=True), self._require_idle)
+            self._on_each(self._able(planned), self._require_idle)
             if tests := self._able(planned):
                 self._measure(tests)
                 self.sleep(GAP_S)
                 self._on_each(tests, self._require_return)
             if on_round:
                 on_round()
-        untested = len({*self.plan.tests} - {result.test for result in self.results})
-        return judge_results(self.results, untested) + Verdict.of([*self._problems, *self.plan.skipped])
+        tested = {result.test for result in self.results}
+        untested = [test for test in self.plan.tests if test not in tested]
+        if places := tuple(npu.place for test in untested for npu in test):
+            message = "these links were not tested, since a server at one end had dropped out"
+            help = "mend it, then test them with `--limit`"
+            self._problems.append(Finding("sample-incomplete", "unknown", message, help, places))
+        return judge_results(self.results, len(untested)) + Verdict.of([*self._problems, *self.plan.skipped])
 
-    def _able(self, tests: Iterable[LinkTest], quietly: bool = False) -> list[LinkTest]:
-        able = []
-        for test in tests:
-            if self._out.isdisjoint(test.hosts):
-                able.append(test)
-            elif not quietly:
-                message = "these links were not tested, since a server at one end had dropped out"
-                places = tuple(npu.place for npu in test)
-                self._problems.append(
-                    Finding(
-                        "sample-incomplete",
-                        "unknown",
-                        message,
-                        "mend it, then test them with `--limit`",
-                        places,
-                    )
-                )
-        return able
+    def _able(self, tests: Iterable[LinkTest]) -> list[LinkTest]:
+        return [test for test in tests if self._out.isdisjoint(test.hosts)]
 
     def _on_each(self, tests: Sequence[LinkTest], check: Callable[[Shell, Npu], None]) -> None:
         npus = {npu.host: npu for test in tests for npu in test}

@@ -14,6 +14,21 @@ from fabric.servers.stray import looks_like_error, quoted
 
 FAILED = "mpirun failed: "  # ends the output of a run that failed, whatever lanes it printed
 
+_FAULTS = {  # by a lane's condition: what is wrong, and what to do
+    "weak-signal": (
+        "has too weak a signal (alos 1), so its error count proves nothing",
+        "reseat the cable at both ends, and check that it joins these two NPUs",
+    ),
+    "saturated": (
+        "saturated its error counter, so its rate is only a lower bound",
+        "run the test once more before replacing the cable: a late transmitter does this too",
+    ),
+    "too-many-errors": (
+        "has a bit error rate of {ber} ({errors:,} errors), " + f"not below {BER_LIMIT:e}",
+        "clean and reseat both ends, then replace the cable if the errors stay",
+    ),
+}
+
 
 @dataclass(frozen=True)
 class LinkResult:
@@ -47,7 +62,7 @@ class LinkResult:
     @property
     def status(self) -> str:
         conditions = {lane.condition for lane in self.lanes}
-        if conditions - {"pass", "no-result"}:
+        if conditions & _FAULTS.keys():
             return "fail"
         return "pass" if conditions == {"pass"} and not self.doubts else "unknown"
 
@@ -83,18 +98,17 @@ def judge_results(results: Sequence[LinkResult], untested: int = 0) -> Verdict:
 
 
 def _findings(result: LinkResult) -> Iterator[Finding | NotEvaluated]:
-    yield from _faults(result)
-    yield from _gaps(result)
-    if result.strays:
-        yield NotEvaluated("link-degraded", f"passed over {quoted(result.strays)}", result.places)
-
-
-def _gaps(result: LinkResult) -> Iterator[Finding]:
     def gap(message: str, severity: Severity = "unknown", evidence: tuple[str, ...] = ()) -> Finding:
         help = "run the test again, and keep its output unedited"
         message = f"{result.label}: {message}"
         return Finding("sample-incomplete", severity, message, help, result.places, result.source, evidence)
 
+    for lane in result.lanes:
+        if lane.condition in _FAULTS:
+            fault, help = _FAULTS[lane.condition]
+            fault = fault.format(ber=ber_text(lane), errors=lane.errors)
+            message = f"{result.label}: lane {lane.number} {fault}"
+            yield Finding("link-degraded", "error", message, help, result.places, result.source)
     if not result.lanes:
         cause = "the output is empty, cut off or an error"
         yield gap(f"no result, since {cause}", evidence=(result.said,) if result.said else ())
@@ -103,35 +117,8 @@ def _gaps(result: LinkResult) -> Iterator[Finding]:
     elif len(result.lanes).bit_count() > 1 and not result.doubts:
         yield gap(f"{len(result.lanes)} lanes are an unusual number, so one may be missing", "warning")
     yield from map(gap, result.doubts)
-
-
-def _faults(result: LinkResult) -> Iterator[Finding]:
-    def finding(message: str, help: str) -> Finding:
-        return Finding(
-            "link-degraded", "error", f"{result.label}: {message}", help, result.places, result.source
-        )
-
-    for lane in result.lanes:
-        match lane.condition:
-            case "weak-signal":
-                message = (
-                    f"lane {lane.number} has too weak a signal (alos 1), so its error count proves nothing"
-                )
-                yield finding(
-                    message, "reseat the cable at both ends, and check that it joins these two NPUs"
-                )
-            case "saturated":
-                message = f"lane {lane.number} saturated its error counter, so its rate is only a lower bound"
-                yield finding(
-                    message,
-                    "run the test once more before replacing the cable: a late transmitter does this too",
-                )
-            case "too-many-errors":
-                rate = f"{ber_text(lane)} ({lane.errors:,} errors)"
-                message = f"lane {lane.number} has a bit error rate of {rate}, not below {BER_LIMIT:e}"
-                yield finding(
-                    message, "clean and reseat both ends, then replace the cable if the errors stay"
-                )
+    if result.strays:
+        yield NotEvaluated("link-degraded", f"passed over {quoted(result.strays)}", result.places)
 
 
 def ber_text(lane: SerdesLane) -> str:

@@ -11,10 +11,11 @@ from fabric.findings import NotEvaluated, Source
 from fabric.servers.prbs.ascend_dmi import looks_like_result, read_output
 from fabric.servers.prbs.plan import LinkPlan, LinkTest, Npu
 from fabric.servers.prbs.results import LinkResult, results_of
-from fabric.servers.stray import looks_like_error, quoted
+from fabric.servers.stray import is_output, looks_like_error, quoted
 from fabric.vrp.terminal_text import clean
 
 _FORMAT = 1
+_SIZE_LIMIT = 16 * MIB
 _HEADING = re.compile(
     r"# fabricc link test \(format ([0-9]{1,4})\): (?:(\S+) npu([0-9]{1,3}) -> (\S+) npu([0-9]{1,3}))?"
 )
@@ -54,9 +55,7 @@ def read_results(
     unused: list[str] = []
     for path in paths:
         entries = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
-        files = [
-            each for each in entries if each == path or each.suffix.lower() == ".txt" or _has_lanes(each)
-        ]
+        files = [each for each in entries if each == path or is_output(each, _SIZE_LIMIT, looks_like_result)]
         if not files:
             raise InputError(f"`{path}` holds no .txt file", "give the output of `ascend-dmi -pc`")
         unused += sorted(each.name for each in {*entries} - {*files})
@@ -70,13 +69,6 @@ def read_results(
                 devices = [int(found[1]) for pattern in _DEVICES if (found := pattern.search(run.command))]
                 results += results_of(run.test, "\n".join(run.lines), Source(str(file), run.line), devices)
     return results, [NotEvaluated("link-degraded", f"passed over {quoted(unused)}")] if unused else []
-
-
-def _has_lanes(path: Path) -> bool:
-    try:
-        return any(looks_like_result(line) for _, line in _lines(path))
-    except InputError:
-        return False
 
 
 def _runs(lines: Iterable[tuple[int, str]], path: Path, hosts: Mapping[str, str]) -> list[_Run]:
@@ -103,7 +95,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
     """With their numbers. A command that goes on after a backslash is one line."""
     pieces: list[str] = []
     for number, line in enumerate(
-        [*clean(read_text(path, 16 * MIB)).replace("\xa0", " ").splitlines(), ""], 1
+        [*clean(read_text(path, _SIZE_LIMIT)).replace("\xa0", " ").splitlines(), ""], 1
     ):
         pieces.append(line.rstrip().removesuffix("\\"))
         if not line.rstrip().endswith("\\"):

@@ -241,9 +241,5 @@ def _chart(measured: Measured, pass_mark: float) -> Chart:
         )
     points = [(sample.size, sample.algbw if sample.busbw is None else sample.busbw) for sample in curve]
     kind = "Algorithm" if curve[0].busbw is None else "Bus"
-    return Chart(
-        measured.name,
-        "Message size",
-        f"{kind} bandwidth, GB/s",
-        [*lines, Series("Measured", "measured", points)],
-    )
+    lines.append(Series("Measured", "measured", points))
+    return Chart(measured.name, "Message size", f"{kind} bandwidth, GB/s", lines, x_is_bytes=True)

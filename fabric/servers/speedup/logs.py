@@ -58,7 +58,7 @@ _LIKE_COMPLAINT = re.compile(
 
 def read_benchmarks(name: str, text: str) -> list[Benchmark]:
     lines = list(_lines(name, text))
-    reader, overlaps, until = _Reader(), _overlaps(lines), -1
+    reader, overlaps, until = _LogReader(), _overlaps(lines), -1
     for index, line in enumerate(lines):
         reader.read(line, may_start=index > until)
         if index in overlaps and index > until:
@@ -93,7 +93,7 @@ def _overlaps(lines: Sequence[Source]) -> dict[int, tuple[int, int]]:
     return found
 
 
-class _Reader:
+class _LogReader:
     """A run starts at whichever of its heading lines was kept, or at a failure that no open run explains."""
 
     def __init__(self) -> None:

@@ -20,9 +20,10 @@ class Series(NamedTuple):
 
 class Chart(NamedTuple):
     title: str
-    x_axis: Literal["Nodes", "Message size"]
+    x_axis: str
     y_axis: str
     lines: Sequence[Series]
+    x_is_bytes: bool = False  # and so on a scale of powers of two
 
 
 @dataclass(frozen=True)

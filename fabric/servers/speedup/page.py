@@ -25,7 +25,7 @@ def _plot(chart: Chart) -> dict[str, Any]:
     y_ticks = _round_ticks(max(ys) or 1)
     to_y = _scale(0, y_ticks[-1], _BOTTOM, _TOP)
     x_label: Callable[[float], str]
-    if chart.x_axis == "Nodes":
+    if not chart.x_is_bytes:
         x_ticks = _round_ticks(max(xs), smallest_step=1)
         to_x, x_label = _scale(0, x_ticks[-1], _LEFT, _RIGHT), _figure
     else:

@@ -21,10 +21,6 @@ class ScalingRun(NamedTuple):
     source: Source | None = None
 
 
-def speedup_percent(single: Decimal, total: Decimal, nodes: int) -> Decimal:
-    return 100 * total / (single * nodes)
-
-
 def judge_scaling(
     runs: Iterable[ScalingRun], pass_mark: Decimal | None = None, unread: Iterable[Finding] = ()
 ) -> Outcome:
@@ -42,7 +38,7 @@ def judge_scaling(
         raise InputError(
             "there is no run on more than one node", "give the throughput of 2 or more nodes together"
         )
-    percents = {nodes: speedup_percent(totals[1], total, nodes) for nodes, total in totals.items()}
+    percents = {nodes: 100 * total / (totals[1] * nodes) for nodes, total in totals.items()}
     most = max(totals)
     return Outcome(
         f"Speedup on {most} nodes: {percents[most]:.1f}%",

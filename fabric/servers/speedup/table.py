@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from typing import NamedTuple
 
 from fabric.errors import InputError
 from fabric.findings import Finding, Source
@@ -21,11 +20,6 @@ _GROUPED = {".": r"[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?", ",": r"[0-9]{1,3}(?:\
 _AMBIGUOUS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
-class _Cell(NamedTuple):
-    text: str
-    source: Source
-
-
 def has_header(rows: Iterable[Row]) -> bool:
     return any(_columns(row, None) for row in rows)
 
@@ -34,9 +28,9 @@ def read_runs(name: str, sheet: Sheet) -> list[ScalingRun]:
     """No run at all if the sheet has no header."""
     cells = list(_cells(name, sheet))
     # A workbook's numbers arrive with a point. In text, any cell that is not ambiguous shows the mark.
-    marks = {_decimal_mark(total.text) for _, total in cells} - {None} or ({"."} if sheet.name else set())
+    marks = {_decimal_mark(total) for _, total, _ in cells} - {None} or ({"."} if sheet.name else set())
     mark = marks.pop() if len(marks) == 1 else None
-    return [ScalingRun(_count(nodes), _number(total, mark), nodes.source) for nodes, total in cells]
+    return [ScalingRun(_count(nodes, row), _number(total, mark, row), row) for nodes, total, row in cells]
 
 
 def unread_rows(name: str, sheet: Sheet, runs: Iterable[ScalingRun]) -> Iterator[Finding]:
@@ -57,7 +51,7 @@ def unread_rows(name: str, sheet: Sheet, runs: Iterable[ScalingRun]) -> Iterator
         yield passed_over(stray, "unknown", "of figures is outside the table of runs", help)
 
 
-def _cells(name: str, sheet: Sheet) -> Iterator[tuple[_Cell, _Cell]]:
+def _cells(name: str, sheet: Sheet) -> Iterator[tuple[str, str, Source]]:
     columns = None
     for row in sheet.rows:
         source = Source(name, row.number, row.text, sheet.name)
@@ -72,7 +66,7 @@ def _cells(name: str, sheet: Sheet) -> Iterator[tuple[_Cell, _Cell]]:
                     "the row has more cells than the header", "write numbers without commas", source
                 )
             if nodes or total:
-                yield _Cell(nodes, source), _Cell(total, source)
+                yield nodes, total, source
 
 
 def _columns(row: Row, source: Source | None) -> tuple[int, int, int] | None:
@@ -90,9 +84,9 @@ def _columns(row: Row, source: Source | None) -> tuple[int, int, int] | None:
     return nodes[0], totals[0], len(names)
 
 
-def _count(cell: _Cell) -> int:
-    if not (match := re.fullmatch(r"([0-9]{1,9})(?:[.,]0{1,2})?", cell.text)):
-        raise InputError(f"{shown(cell.text)} is not a number of nodes", "write a whole number", cell.source)
+def _count(cell: str, source: Source) -> int:
+    if not (match := re.fullmatch(r"([0-9]{1,9})(?:[.,]0{1,2})?", cell)):
+        raise InputError(f"{shown(cell)} is not a number of nodes", "write a whole number", source)
     return int(match[1])
 
 
@@ -103,16 +97,14 @@ def _decimal_mark(text: str) -> str | None:
     return marks[-1] if marks.count(marks[-1]) == 1 else {".": ",", ",": "."}[marks[-1]]
 
 
-def _number(cell: _Cell, mark: str | None) -> Decimal:
-    text = cell.text
+def _number(cell: str, mark: str | None, source: Source) -> Decimal:
+    text = cell
     if mark is None and _AMBIGUOUS.fullmatch(text):
         help = "write it without a thousands separator, or with other than three decimals"
-        raise InputError(f"the throughput {shown(text)} may be a decimal or thousands", help, cell.source)
+        raise InputError(f"the throughput {shown(text)} may be a decimal or thousands", help, source)
     mark = _decimal_mark(text) or mark or "."
     if re.fullmatch(_GROUPED[mark], text):
         text = text.replace("," if mark == "." else ".", "")
     if not re.fullmatch(r"[0-9]{0,30}[.,]?[0-9]{1,30}(?:[eE][+-]?[0-9]{1,2})?", text):
-        raise InputError(
-            f"{shown(cell.text)} is not a throughput", "write a number, without a unit", cell.source
-        )
+        raise InputError(f"{shown(cell)} is not a throughput", "write a number, without a unit", source)
     return Decimal(text.replace(",", "."))

@@ -91,7 +91,7 @@ def test_open_mpi_5_maps_the_ranks_as_promised(open_mpi, request, tmp_path, name
 
 
 def test_open_mpi_5_binds_real_ranks(open_mpi, two_cores):
-    wrapped = Launch("--bind-to none --map-by ppr:2:node sh AZ_MPI_RANK", two_cores, True)
+    wrapped = Launch("--bind-to none --map-by ppr:2:node sh AZ_MPI_RANK", two_cores, True, True)
     write_files(Pinning(None, "openmpi5", 2, wrapped, ()), Path())
     for launch in (openmpi5(Shape(live_machine(), 2, 1), two_cores), wrapped):
         assert_bound(open_mpi("-np", 2, *launch.arguments.split(), *REPORT), launch)

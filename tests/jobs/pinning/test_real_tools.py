@@ -87,7 +87,7 @@ def test_the_wrapper_binds_real_ranks():
     if len(cores) < 2:
         pytest.skip("needs two cores")
     launch = Launch(
-        "--bind-to none --map-by ppr:2:node sh AZ_MPI_RANK", [Rank((core,)) for core in cores], True
+        "--bind-to none --map-by ppr:2:node sh AZ_MPI_RANK", [Rank((core,)) for core in cores], True, True
     )
     write_files(Pinning(None, "openmpi", 2, launch, ()), Path())
     report = "echo rank $OMPI_COMM_WORLD_LOCAL_RANK $(taskset -p $$)"

@@ -2,8 +2,7 @@ import pytest
 
 from fabric.errors import FabriccError
 from fabric.lab.servers import ethernet
-from fabric.servers.nic import scripts
-from fabric.servers.nic import sudo as root
+from fabric.servers.nic import scripts, sudo
 from fabric.servers.nic.over_ssh import apply_nics, plan_nics
 from fabric.site.load import load_site
 from fabric.transport.fleet import Fleet
@@ -98,7 +97,7 @@ def test_a_full_disk_keeps_the_outcome(bench):
 
 def test_a_link_that_does_not_return_stops_the_run(bench, monkeypatch):
     monkeypatch.setattr(ethernet, "BOUNCE_S", float("inf"))
-    monkeypatch.setattr(root, "LINK_WAIT_S", 2)
+    monkeypatch.setattr(sudo, "LINK_WAIT_S", 2)
     outcome = bench.apply()
     assert (outcome.code, "did not come back" in outcome.out) == (1, True)
     assert {host for host, _ in bench.writes} == {"gpu"}

@@ -4,7 +4,7 @@ from fabric.servers.nic.judge import Evidence, judge_nics
 from fabric.servers.nic.pasted import read_pasted
 from fabric.servers.nic.ports import nic_ports
 from fabric.servers.nic.readback import read_output
-from fabric.servers.nic.settings import Name, NicSetting
+from fabric.servers.nic.settings import Nic
 from fabric.site.load import load_site
 from tests.support.servers import SWITCH, Machine, server, write_mixed_site
 from tests.support.sites import write_site
@@ -194,17 +194,17 @@ def test_a_down_ascend_port_is_a_warning_and_two_prove_nothing(verify, ports):
 @pytest.mark.parametrize(
     ("file", "host", "rename", "expected"),
     [
-        ("mlnx_qos-factory", "gpu", None, {(Name.TRUST,): "pcp", (Name.PFC,): ()}),
+        ("mlnx_qos-factory", "gpu", None, {Nic.TRUST: "pcp", Nic.PFC: ()}),
         (
             "mlnx_qos-reference-plan",
             "gpu",
             None,
             {
-                (Name.DSCP_PRIORITY, 24): 4,
-                (Name.DSCP_PRIORITY, 25): 6,
-                (Name.DSCP_PRIORITY, 32): 4,
-                (Name.PFC,): (4,),
-                (Name.SHARES,): (7, 0, 0, 0, 93, 0, 0, 0),
+                Nic.DSCP_PRIORITY.of(24): 4,
+                Nic.DSCP_PRIORITY.of(25): 6,
+                Nic.DSCP_PRIORITY.of(32): 4,
+                Nic.PFC: (4,),
+                Nic.SHARES: (7, 0, 0, 0, 93, 0, 0, 0),
             },
         ),
         (
@@ -212,37 +212,37 @@ def test_a_down_ascend_port_is_a_warning_and_two_prove_nothing(verify, ports):
             "gpu",
             None,
             {
-                (Name.PFC,): (5,),
-                (Name.CM_TOS,): 160,
-                (Name.FORCED_TOS,): 160,
-                (Name.CNP_DSCP,): 48,
-                (Name.REACT, 4): 1,
+                Nic.PFC: (5,),
+                Nic.CM_TOS: 160,
+                Nic.FORCED_TOS: 160,
+                Nic.CNP_DSCP: 48,
+                Nic.REACT.of(4): 1,
             },
         ),
-        ("dcb-readback", "plain", "ens64f0np0", {(Name.PFC,): (3,), (Name.DSCP_PRIORITY, 26): 3}),
+        ("dcb-readback", "plain", "ens64f0np0", {Nic.PFC: (3,), Nic.DSCP_PRIORITY.of(26): 3}),
         (
             "hccn_tool-qos-readback",
             "npu",
             None,
             {
-                (Name.PFC,): (4,),
-                (Name.PRIORITY_TC,): (3, 3, 3, 2, 2, 1, 0, 3),
-                (Name.DSCP_TC, 33): 2,
-                (Name.DCQCN,): "on",
-                (Name.CNP_DSCP,): 20,
+                Nic.PFC: (4,),
+                Nic.PRIORITY_TC: (3, 3, 3, 2, 2, 1, 0, 3),
+                Nic.DSCP_TC.of(33): 2,
+                Nic.DCQCN: "on",
+                Nic.CNP_DSCP: 20,
             },
         ),
-        ("hccn_tool-health-transcript", "npu", None, {(Name.HEALTH,): "Socket failed"}),
+        ("hccn_tool-health-transcript", "npu", None, {Nic.HEALTH: "Socket failed"}),
     ],
 )
 def test_real_samples(samples, verify, ports, tmp_path, file, host, rename, expected):
     text = (samples / "servers" / f"{file}.txt").read_text()
     code, _ = verify(host, a=text.replace(rename or "eth2", "eth2"))
     reading = read_pasted(tmp_path, host, ports[host]).readings[ports[host][0].name]
-    assert {key: reading[NicSetting(*key)] for key in expected} == expected
+    assert {key: reading[key] for key in expected} == expected
     assert code == {"mlnx_qos-reference-plan": 0, "hccn_tool-health-transcript": 3}.get(file, 1)
 
 
 def test_dcb_prints_known_dscps_by_name():
     reading = read_output("", "dscp-prio CS3:4 AF31:3 EF:5 25:6")
-    assert [reading[NicSetting(Name.DSCP_PRIORITY, dscp)] for dscp in (24, 26, 46, 25)] == [4, 3, 5, 6]
+    assert [reading[Nic.DSCP_PRIORITY.of(dscp)] for dscp in (24, 26, 46, 25)] == [4, 3, 5, 6]

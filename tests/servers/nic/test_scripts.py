@@ -118,7 +118,6 @@ def test_a_failed_step_is_named_and_the_others_still_run(ports, tmp_path):
 
 def test_a_port_that_is_down_is_not_bounced_on_a_guess(ports, tmp_path, monkeypatch):
     monkeypatch.setattr(scripts, "LINK_WAIT_S", 8)
-    monkeypatch.setattr(scripts, "script", scripts.script.__wrapped__)  # past the cache
     machine = Machine(ports["npu"])
     machine.server.npus[0].down_until = float("inf")
     assert run_script(ports["npu"], machine, tmp_path).returncode == 1

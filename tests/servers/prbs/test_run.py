@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from fabric.servers.prbs import over_ssh as links
+from fabric.servers.prbs import over_ssh
 from tests.support.lab import lab_of
 from tests.support.servers import write_ub_site
 
@@ -29,7 +29,7 @@ class Bench:
 def bench(cli, tmp_path, monkeypatch):
     with lab_of(write_ub_site(tmp_path / "site", LINKS), tmp_path / "lab") as running:
         bench = Bench(cli, running)
-        monkeypatch.setattr(links, "LinkRun", partial(links.LinkRun, sleep=bench.sleep))
+        monkeypatch.setattr(over_ssh, "LinkRun", partial(over_ssh.LinkRun, sleep=bench.sleep))
         yield bench
 
 
