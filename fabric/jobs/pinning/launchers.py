@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from fabric.jobs.pinning.cpusets import format_list, mask
 from fabric.jobs.pinning.layout import Rank, Shape, strays
-from fabric.jobs.pinning.machine import MELLANOX, Cores, Machine, by_cache, by_domain, cpus_of, grouped
+from fabric.jobs.pinning.machine import MELLANOX, Cores, Machine, by_cache, by_domain, cpus_of
+from fabric.servers.grouping import grouped
 
 WRAPPER = "AZ_MPI_RANK"
 

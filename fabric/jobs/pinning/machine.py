@@ -1,10 +1,11 @@
 """One server's cores, caches, NUMA domains and devices."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
+
+from fabric.servers.grouping import grouped
 
 DeviceKind = Literal["GPU", "NPU", "NIC"]
 CpuSet = frozenset[int]
@@ -86,16 +87,6 @@ def by_domain(cores: Iterable[Core]) -> tuple[Cores, ...]:
 def by_cache(cores: Iterable[Core]) -> tuple[Cores, ...]:
     """An L3 that spans NUMA domains counts once in each; with no L3, the domain stands in for it."""
     return grouped(cores, lambda core: (core.numa, core.l3))
-
-
-Item = TypeVar("Item")
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> tuple[tuple[Item, ...], ...]:
-    groups: dict[Hashable, list[Item]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return tuple(map(tuple, groups.values()))
 
 
 def device_kind(pci_class: int, vendor: int, product: int) -> DeviceKind | None:

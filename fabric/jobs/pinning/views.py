@@ -7,10 +7,11 @@ from fabric.findings import Verdict
 from fabric.jobs.pinning.audit import GpuUsers
 from fabric.jobs.pinning.cpusets import format_list, mask
 from fabric.jobs.pinning.launchers import WRAPPER
-from fabric.jobs.pinning.machine import Cores, Machine, PciDevice, cpus_of, grouped
+from fabric.jobs.pinning.machine import Cores, Machine, PciDevice, cpus_of
 from fabric.jobs.pinning.plan import ARGUMENTS_FILE, COUNT_FILE, Pinning
 from fabric.jobs.pinning.processes import Process
 from fabric.report.columns import columns
+from fabric.servers.grouping import grouped
 
 Document = dict[str, Any]
 
@@ -73,25 +74,20 @@ def pinning_document(pinning: Pinning) -> Document:
 
 def pinning_text(pinning: Pinning) -> str:
     rows = [
-        (
-            number,
-            _cpus(rank.cores)["cpus"],
-            *(each.name if each else "-" for each in (rank.accelerator, rank.nic)),
-        )
+        (number, format_list(cpus_of(rank.cores)), _name(rank.accelerator), _name(rank.nic))
         for number, rank in enumerate(pinning.launch.ranks)
     ]
-    return "\n".join(
-        (
-            columns(("Rank", "Core ids", "Accelerator", "NIC"), rows)
-            if rows
-            else "The launcher picks the cores.",
-            "",
-            f"Processes in all: {pinning.total_processes}. Arguments for {pinning.launcher}:",
-            pinning.launch.arguments,
-            "",
-            f"Run: export OMP_NUM_THREADS={pinning.shape.threads}; {_command(pinning)} PROGRAM",
-        )
+    table = columns(("Rank", "Core ids", "Accelerator", "NIC"), rows)
+    return (
+        f"{table if rows else 'The launcher picks the cores.'}\n\n"
+        f"Processes in all: {pinning.total_processes}. Arguments for {pinning.launcher}:\n"
+        f"{pinning.launch.arguments}\n\n"
+        f"Run: export OMP_NUM_THREADS={pinning.shape.threads}; {_command(pinning)} PROGRAM"
     )
+
+
+def _name(device: PciDevice | None) -> str:
+    return device.name if device else "-"
 
 
 def _command(pinning: Pinning) -> str:

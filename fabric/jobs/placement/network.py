@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from fabric.checks.rails import Switches, nics_of
 from fabric.errors import FabriccError, InputError
 from fabric.findings import Place
+from fabric.servers.grouping import connected_parts
 from fabric.site.model import Site
 
 LAYERS = ("leaf", "spine", "core")
@@ -22,7 +23,7 @@ class Network:
     def __init__(self, site: Site) -> None:
         self.site = site
         self._layer = {name: LAYERS.index(switch.role) for name, switch in site.switches.items()}
-        self._neighbours: dict[str, set[str]] = defaultdict(set)
+        self._neighbours: dict[str, set[str]] = {name: set() for name in site.switches}
         self.reach, self._above = cache(self._reach), cache(self._climb)
         # One object for equal sets: thousands of leaves see the same cores.
         self._shared: Callable[[Switches], Switches] = cache(lambda switches: switches)
@@ -33,6 +34,9 @@ class Network:
                     self._neighbours[near.host].add(far.host)
                 elif far.host in self._layer:
                     ports[near.host][str(near.port)] = far.host
+        self._parts: dict[str, str] = {}  # for each switch, one that stands for its connected part
+        for part in connected_parts(self._neighbours):
+            self._parts |= dict.fromkeys(part, min(part))
         # The switch at the end of each port, for the servers that have any, in inventory order.
         self.ports = {name: ports[name] for name in site.servers if name in ports}
         if not self.ports:
@@ -110,18 +114,6 @@ class Network:
         """The switch, and all that are reached from it going up."""
         above = (other for other in self._neighbours[switch] if self._layer[other] > self._layer[switch])
         return frozenset([switch]).union(*map(self._above, above))
-
-    @cached_property
-    def _parts(self) -> Mapping[str, str]:
-        """For each switch, the first one of its connected part of the fabric."""
-        parts: dict[str, str] = {}
-        for first in self._layer:
-            frontier = [first]
-            while frontier:
-                if (switch := frontier.pop()) not in parts:
-                    parts[switch] = first
-                    frontier += self._neighbours[switch]
-        return parts
 
 
 def node_name(site: Site, server: str) -> str:

@@ -11,7 +11,7 @@ from fabric.errors import FabriccError, UnknownError
 from fabric.findings import Finding, Verdict
 from fabric.servers.nic.scripts import LINK_WAIT_S
 from fabric.servers.nic.sudo import Root, Sleep, complaint
-from fabric.servers.prbs.plan import DEFAULT_DURATION_S, GAP_S, LinkPlan, LinkTest, Npu
+from fabric.servers.prbs.plan import DEFAULT_DURATION_S, GAP_S, LinkPlan, LinkTest, NpuPort
 from fabric.servers.prbs.readiness import NotReadyError, NpuChip, read_chips, require_idle, require_open_mpi
 from fabric.servers.prbs.results import FAILED, LinkResult, judge_results, results_of
 from fabric.servers.prbs.saved import save_output, start_folder
@@ -37,19 +37,7 @@ def check_servers(fleet: Fleet, site: Site, plan: LinkPlan) -> Chips:
             require_idle(_as_logged_in(connection, "npu-smi info").stdout, chips.values())
             root = Root(connection)
             for number in sorted(cabled[server.name]):
-                if number not in chips:
-                    raise NotReadyError(
-                        f"the cabling names npu{number}, which the server lacks", "correct the cabling"
-                    )
-                state = root.link_state(_link_read(number))
-                if state is None:
-                    raise UnknownError(
-                        f"`{_link_read(number)}` gives no link state", "run it on the server to see why"
-                    )
-                if state != "UP":
-                    raise NotReadyError(
-                        f"the port of npu{number} is down", "check its cable; after another test, wait 15 s"
-                    )
+                _require_up(root, number, chips)
             return chips
 
     results = fleet.run([site.servers[host] for host in cabled], check)
@@ -57,6 +45,17 @@ def check_servers(fleet: Fleet, site: Site, plan: LinkPlan) -> Chips:
         known = any(problem.severity == "error" for problem in problems)
         raise (FabriccError if known else UnknownError).of(problems)
     return {host: chips for host, chips in results.items() if not isinstance(chips, FabriccError)}
+
+
+def _require_up(root: Root, number: int, chips: Mapping[int, NpuChip]) -> None:
+    if number not in chips:
+        raise NotReadyError(f"the cabling names npu{number}, which the server lacks", "correct the cabling")
+    state = root.link_state(_link_read(number))
+    if state is None:
+        raise UnknownError(f"`{_link_read(number)}` gives no link state", "run it on the server to see why")
+    if state != "UP":
+        help = "check its cable; after another test, wait 15 s"
+        raise NotReadyError(f"the port of npu{number} is down", help)
 
 
 @dataclass
@@ -95,7 +94,7 @@ class LinkRun:
     def _able(self, tests: Iterable[LinkTest]) -> list[LinkTest]:
         return [test for test in tests if self._out.isdisjoint(test.hosts)]
 
-    def _on_each(self, tests: Sequence[LinkTest], check: Callable[[Shell, Npu], None]) -> None:
+    def _on_each(self, tests: Sequence[LinkTest], check: Callable[[Shell, NpuPort], None]) -> None:
         npus = {npu.host: npu for test in tests for npu in test}
 
         def task(server: Server) -> None:
@@ -106,10 +105,10 @@ class LinkRun:
         self._problems += problems
         self._out |= {problem.where[0].host for problem in problems}
 
-    def _require_idle(self, connection: Shell, npu: Npu) -> None:
+    def _require_idle(self, connection: Shell, npu: NpuPort) -> None:
         require_idle(_as_logged_in(connection, "npu-smi info").stdout, self.chips[npu.host].values())
 
-    def _require_return(self, connection: Shell, npu: Npu) -> None:
+    def _require_return(self, connection: Shell, npu: NpuPort) -> None:
         if not Root(connection).await_link(_link_read(npu.number), self.sleep):
             message = f"the port was not up again {GAP_S + LINK_WAIT_S} s after its test"
             help = "make sure that the stream is off and the port is up before any job starts"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fabric.errors import FabriccError, InputError
 from fabric.findings import Finding, NotEvaluated, Place
+from fabric.servers.grouping import grouped
 from fabric.servers.nic.ports import npu_number
 from fabric.servers.prbs.rounds import assign_rounds, fewest_possible
 from fabric.site.model import Link, Server, Site
@@ -15,7 +16,7 @@ GAP_S = 16  # the tool wants more than 15 s between runs, and 15 s before a port
 DEFAULT_DURATION_S = 3
 
 
-class Npu(NamedTuple):
+class NpuPort(NamedTuple):
     host: str
     number: int
 
@@ -28,8 +29,8 @@ class Npu(NamedTuple):
 
 
 class LinkTest(NamedTuple):
-    sender: Npu
-    receiver: Npu
+    sender: NpuPort
+    receiver: NpuPort
 
     @property
     def hosts(self) -> tuple[str, str]:
@@ -55,7 +56,7 @@ class LinkPlan:
     def seconds(self) -> int:
         return len(self.rounds) * ((self.duration_s or DEFAULT_DURATION_S) + GAP_S)
 
-    def command(self, test: LinkTest, logical: Mapping[Npu, int] | None = None) -> str:
+    def command(self, test: LinkTest, logical: Mapping[NpuPort, int] | None = None) -> str:
         """The tool takes logical ids, which equal the cabling's physical ones unless an NPU is missing."""
         source, destination = (logical[npu] if logical else npu.number for npu in test)
         hosts = ",".join(f"{self.addresses[host]}:1" for host in test.hosts)
@@ -73,7 +74,7 @@ def plan_links(site: Site, limit: str | None = None, duration_s: int | None = No
     tests: dict[LinkTest, None] = {}
     skipped = []
     for link in links:
-        one, other = (Npu(host, npu_number(port) or 0) for host, port in (link.a, link.b))
+        one, other = (NpuPort(host, npu_number(port) or 0) for host, port in (link.a, link.b))
         if one.host != other.host and {one.host, other.host} <= selected:
             tests |= {LinkTest(one, other): None, LinkTest(other, one): None}
         elif {one.host, other.host} & selected:
@@ -89,14 +90,10 @@ def plan_links(site: Site, limit: str | None = None, duration_s: int | None = No
             "list each like `a01,npu0,a02,npu0`, with `ub` in the column `kind`, and select both ends",
         )
     pairs = [test.hosts for test in tests]
-    numbers = assign_rounds(pairs)
-    rounds: dict[int, list[LinkTest]] = {number: [] for number in sorted(set(numbers))}
-    for test, number in zip(tests, numbers, strict=True):
-        rounds[number].append(test)
+    round_of = dict(zip(tests, assign_rounds(pairs), strict=True)).__getitem__
+    rounds = grouped(sorted(tests, key=round_of), round_of)
     addresses = _addresses([site.servers[host] for host in dict.fromkeys(test.sender.host for test in tests)])
-    return LinkPlan(
-        tuple(map(tuple, rounds.values())), addresses, fewest_possible(pairs), duration_s, tuple(skipped)
-    )
+    return LinkPlan(rounds, addresses, fewest_possible(pairs), duration_s, tuple(skipped))
 
 
 def mpi_address(server: Server) -> str:

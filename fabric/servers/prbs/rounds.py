@@ -1,8 +1,10 @@
 """Sharing tests out among rounds, with a server in one test a round: edge colouring of a multigraph."""
 
 import random
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+
+from fabric.servers.grouping import connected_parts
 
 Pair = tuple[str, str]
 
@@ -11,9 +13,13 @@ _ATTEMPTS = 4000  # evictions spent on one test before another round is opened
 
 def fewest_possible(pairs: Sequence[Pair]) -> int:
     """The busiest server sets one lower bound; an odd group, in which one always rests, sets another."""
-    load = Counter(host for pair in pairs for host in pair)
-    crowded = (-(-sum(load[host] for host in group) // 2 // (len(group) // 2)) for group in _groups(pairs))
-    return max((*load.values(), *crowded), default=0)
+    peers: dict[str, list[str]] = defaultdict(list)  # one entry for each test
+    for one, other in pairs:
+        peers[one].append(other)
+        peers[other].append(one)
+    parts = connected_parts(peers)
+    crowded = (-(-sum(len(peers[host]) for host in part) // 2 // (len(part) // 2)) for part in parts)
+    return max((*map(len, peers.values()), *crowded), default=0)
 
 
 def assign_rounds(pairs: Sequence[Pair]) -> list[int]:
@@ -81,17 +87,3 @@ class _Colouring:
         for host in self.pairs[index]:
             del self._busy[host][self.round_of[index]]
             self._taken[host] ^= 1 << self.round_of[index]
-
-
-def _groups(pairs: Sequence[Pair]) -> Iterator[set[str]]:
-    """The servers that links connect."""
-    peers: dict[str, set[str]] = defaultdict(set)
-    for one, other in pairs:
-        peers[one].add(other)
-        peers[other].add(one)
-    while peers:
-        group, waiting = set(), [next(iter(peers))]
-        while waiting:
-            group.add(host := waiting.pop())
-            waiting += peers.pop(host, ())
-        yield group

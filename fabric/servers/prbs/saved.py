@@ -9,7 +9,7 @@ from fabric.errors import InputError
 from fabric.files import MIB, read_text, write_text
 from fabric.findings import NotEvaluated, Source
 from fabric.servers.prbs.ascend_dmi import looks_like_result, read_output
-from fabric.servers.prbs.plan import LinkPlan, LinkTest, Npu
+from fabric.servers.prbs.plan import LinkPlan, LinkTest, NpuPort
 from fabric.servers.prbs.results import LinkResult, results_of
 from fabric.servers.stray import is_output, looks_like_error, quoted
 from fabric.vrp.terminal_text import clean
@@ -80,7 +80,7 @@ def _runs(lines: Iterable[tuple[int, str]], path: Path, hosts: Mapping[str, str]
                 raise InputError(
                     "this result is in an unknown format", "upgrade fabricc", Source(str(path), number)
                 )
-            ends = Npu(heading[2], int(heading[3])), Npu(heading[4], int(heading[5]))
+            ends = NpuPort(heading[2], int(heading[3])), NpuPort(heading[4], int(heading[5]))
             runs.append(_Run(number, LinkTest(*ends)))
         elif "ascend-dmi " in line and re.search(r" (--?pc|--prbs-check)\b", line):
             if runs[-1].command or not runs[-1].test:
@@ -109,4 +109,4 @@ def _test_in(command: str, hosts: Mapping[str, str]) -> LinkTest | None:
     if not (addresses and source and destination):
         return None
     sender, receiver = (hosts.get(address, address) for address in addresses.groups())
-    return LinkTest(Npu(sender, int(source[1])), Npu(receiver, int(destination[1])))
+    return LinkTest(NpuPort(sender, int(source[1])), NpuPort(receiver, int(destination[1])))

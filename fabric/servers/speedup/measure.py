@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from fabric.errors import InputError
+from fabric.servers.grouping import grouped
 from fabric.servers.speedup.benchmark import COLLECTIVES, LARGE, Benchmark, SizeResult
 from fabric.site.model import Site
 from fabric.site.ports import Port
@@ -58,10 +59,8 @@ class Measured:
     @cached_property
     def groups(self) -> list[Counter[str]]:
         """Each group's ranks by host. The table is that of the first."""
-        groups: dict[int, Counter[str]] = {}
-        for _, rank in sorted(self.run.ranks.items()):
-            groups.setdefault(rank.group, Counter())[rank.host] += 1
-        return list(groups.values())
+        ranks = (rank for _, rank in sorted(self.run.ranks.items()))
+        return [Counter(rank.host for rank in group) for group in grouped(ranks, lambda rank: rank.group)]
 
     @cached_property
     def ranks_cut(self) -> bool:
@@ -188,18 +187,14 @@ def line_rate_gbps(site: Site, hosts: Sequence[str]) -> float | None:
     return min(rates, default=None)
 
 
-def _curve(samples: Sequence[SizeResult], bus_factor: float | None) -> list[SizeResult]:
-    """One sample for each size above 0, in order."""
-    by_size: dict[int, list[SizeResult]] = {}
-    for sample in samples:
-        by_size.setdefault(sample.size, []).append(sample)
+def _curve(samples: Sequence[SizeResult], factor: float | None) -> list[SizeResult]:
+    """One sample for each size above 0, in order. `factor` gives the bus bandwidth where none is printed."""
     curve = []
-    for size in sorted(filter(None, by_size)):
-        algbw = median(each.algbw for each in by_size[size])
-        printed = [each.busbw for each in by_size[size] if each.busbw is not None]
-        curve.append(
-            SizeResult(size, algbw, median(printed) if printed else bus_factor and algbw * bus_factor)
-        )
+    for repeats in grouped(sorted(samples, key=lambda each: each.size), lambda each: each.size):
+        algbw = median(each.algbw for each in repeats)
+        printed = [each.busbw for each in repeats if each.busbw is not None]
+        if size := repeats[0].size:
+            curve.append(SizeResult(size, algbw, median(printed) if printed else factor and algbw * factor))
     return curve
 
 
