@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fabric.errors import InputError
 from fabric.findings import Finding
 from fabric.jobs.kubernetes import DNS_LABEL, LABEL_LIMIT
+from fabric.words import listed
 
 TASK = "default-test"
 MAX_NODES = 100_000
@@ -111,21 +112,18 @@ def _wrong_choices(request: JobRequest) -> Problems:
 
 def _wrong_counts(request: JobRequest) -> Problems:
     hardware, nodes, npus = HARDWARE[request.hardware], request.nodes, request.npus
+    choices = listed(hardware.npus, "or")
     if not 1 <= nodes <= MAX_NODES:
         yield f"a job cannot run on {nodes} nodes", f"use 1 to {MAX_NODES}"
     if nodes > 1 and npus not in (None, hardware.npus[-1]):
         message = f"a job on {nodes} nodes takes all {hardware.npus[-1]} NPUs of {hardware.title}, not {npus}"
-        yield message, f"use `--npus {hardware.npus[-1]}`, or `--nodes 1` with {_one_of(hardware.npus)}"
+        yield message, f"use `--npus {hardware.npus[-1]}`, or `--nodes 1` with {choices}"
     elif npus not in (None, *hardware.npus):
-        yield f"a job cannot take {npus} NPUs of {hardware.title}", f"use {_one_of(hardware.npus)}"
+        yield f"a job cannot take {npus} NPUs of {hardware.title}", f"use {choices}"
     if request.highest_tier is not None and request.kind != "vcjob":
         yield "a Deployment cannot ask for a network tier", "use `--kind vcjob`, or `--place`"
     elif request.highest_tier not in (None, 1, 2, 3, 4):
         yield f"there is no network tier {request.highest_tier}", "use 1 (leaf), 2 (spine), 3 (core) or 4"
-
-
-def _one_of(numbers: tuple[int, ...]) -> str:
-    return f"{', '.join(map(str, numbers[:-1]))} or {numbers[-1]}"
 
 
 def _wrong_name(request: JobRequest) -> Problems:

@@ -1,7 +1,8 @@
 """Sets of CPU numbers, as the kernel and the launchers spell them."""
 
 from collections.abc import Iterable
-from itertools import groupby
+
+from fabric.words import runs
 
 
 def parse_list(text: str) -> frozenset[int]:
@@ -14,8 +15,7 @@ def parse_list(text: str) -> frozenset[int]:
 
 
 def format_list(numbers: Iterable[int]) -> str:
-    runs = groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0])
-    spans = ([number for _, number in run] for _, run in runs)
+    spans = runs(sorted(numbers), lambda one, other: one + 1 == other)
     return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
 
 

@@ -20,7 +20,7 @@ from fabric.servers.nic.settings import (
     Value,
 )
 from fabric.servers.nic.surroundings import judge_surroundings
-from fabric.words import listed, named
+from fabric.words import in_backticks, listed, named
 
 CODE = "host-qos-mismatch"
 _IF_PASTED: dict[NicSetting, str] = {Nic.GID: "show_gids", Nic.MTU: "hccn_tool -i N -mtu -g"}
@@ -112,11 +112,11 @@ def _missing(
             "sample-incomplete",
             "unknown",
             f"the output is missing, empty, cut off or an error for {listed(expected)}",
-            f"see that this answers in full on the server, as root: {listed(f'`{read}`' for read in reads)}",
+            f"see that this answers in full on the server, as root: {in_backticks(reads, 'and')}",
             evidence=tuple(f"{read}: {errors[read]}" for read in reads if read in errors),
         )
     if others := {each: read for each, read in missing.items() if each not in expected}:
-        commands = listed(f"`{read}`" for read in dict.fromkeys(others.values()))
+        commands = in_backticks(dict.fromkeys(others.values()), "and")
         yield NotEvaluated(CODE, f"no output was given for {listed(others)}: paste that of {commands}")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fabric import resources
+from fabric.report.headline import counted
 from fabric.servers.speedup.benchmark import size_text
 from fabric.servers.speedup.outcome import Chart, Outcome
 
@@ -15,6 +16,7 @@ def render(outcome: Outcome) -> str:
     template = resources.templates().get_template("speedup/page.html.j2")
     return template.render(
         outcome=outcome,
+        counted=counted,
         plots=list(map(_plot, outcome.charts)),
         box={"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM},
     )
