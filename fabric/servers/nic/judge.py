@@ -23,7 +23,11 @@ from fabric.servers.nic.surroundings import judge_surroundings
 from fabric.words import in_backticks, listed, named
 
 CODE = "host-qos-mismatch"
-_IF_PASTED: dict[NicSetting, str] = {Nic.GID: "show_gids", Nic.MTU: "hccn_tool -i N -mtu -g"}
+_IF_PASTED: dict[NicSetting, str] = {
+    Nic.GID: "show_gids",
+    Nic.MTU: "hccn_tool -i N -mtu -g",
+    Nic.PAUSE: "ethtool -a PORT",
+}
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,11 @@ _NETDEV = r"(?:[0-9]{1,9}: )?(.{1,200}?)(?:@\S+)?: (?:flags=[0-9]+)?<([A-Z_,-]+)
 _HCA = r"hca_id: +(\S+)"
 _ACTIVE_MTU = r"active_mtu: +(256|512|1024|2048|4096) \([1-5]\)"
 _GID = r"(\S+) ([0-9]) ([0-9]{1,3}) ((?:[0-9a-f]{4}:){7}[0-9a-f]{4})(?: [0-9.]{7,15})? v([12])(?: (\S+))?"
-_RDMA_LINK = r"link \S+/[0-9] state (\w+) physical_state \w+ netdev (\S+)"
-_IBDEV = r"\S+ port [0-9] ==> (\S+) \((Up|Down)\)"
+_RDMA_LINK = (  # older releases of iproute2 start with the indexes; a link may have no netdev
+    r"(?:link|[0-9]+/[0-9]+:) (\S+)/([0-9]+):? (?:(?:subnet_prefix|lid|sm_lid|lmc) \S+ )*"
+    r"state (\w+) physical_state \w+(?: netdev (\S+)(?: netdev_index [0-9]+)?)?"
+)
+_IBDEV = r"\S+(?: \S+ \(.{1,200} fw \S+)? port [0-9]+(?: \(\w+ ?\))? ==> (\S+) \((Up|Down|NA)\)"
 _GID_COUNT = r"n_gids_found=([0-9]{1,5})"
 
 # Every line of these tools that is known, with single spaces.
@@ -33,10 +36,11 @@ def read_listings(output: str) -> Iterator[tuple[frozenset[str], NicReading]]:
         carrier = re.search(r"\bUP\b.*\b(LOWER_UP|RUNNING)\b", flags)
         link = "UP" if carrier and "state DOWN" not in rest else "DOWN"
         yield frozenset({name}), {Nic.LINK: link, Nic.MTU: roce_mtu(int(mtu))}
-    for state, name in re.findall(f"^{_RDMA_LINK}$", output, re.M):
+    for device, port, state, netdev in re.findall(f"^{_RDMA_LINK}$", output, re.M):
+        name = netdev or (device if port == "1" else f"{device} port {port}")
         yield frozenset({name}), {Nic.LINK: "UP" if state == "ACTIVE" else "DOWN"}
     for name, state in re.findall(f"^{_IBDEV}$", output, re.M):
-        yield frozenset({name}), {Nic.LINK: state.upper()}
+        yield frozenset({name}), {Nic.LINK: None if state == "NA" else state.upper()}
     _, *parts = re.split(f"^{_HCA}$", output, flags=re.M)
     for name, block in zip(parts[::2], parts[1::2], strict=True):
         active = re.search(f"^{_ACTIVE_MTU}$", block, re.M)

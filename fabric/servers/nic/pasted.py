@@ -21,7 +21,7 @@ from fabric.servers.nic.readback import (
     topics,
 )
 from fabric.servers.nic.scripts import is_settable, settable_ports
-from fabric.servers.nic.settings import NicReading
+from fabric.servers.nic.settings import Nic, NicReading
 from fabric.servers.nic.transcript import GAP, CommandOutput, PastedLine, sections
 from fabric.servers.stray import is_output, looks_like_error, quoted
 from fabric.site.model import Server, Site
@@ -128,6 +128,7 @@ class Paste:
             command = ""  # the lines name their own devices
         reading = read_output(command, output, section.finished and not strays)
         changed = topics(command) if is_change(command) else ()
+        changed += (Nic.PAUSE,) if Nic.PFC in changed else ()  # setting PFC turns it off
         if not (reading or changed or listed_devices):
             return GAP in used
         if other := self._other_server(section):

@@ -34,7 +34,8 @@ _TOPICS = {
     r"-prio_tc -[gs]": Nic.PRIORITY_TC,
     r"-dscp_to_tc -[gs] dscp ([0-9]{1,2})\b": Nic.DSCP_TC,
     r"-dcqcn (?:-g status|-s enable)": Nic.DCQCN,
-    r"-link -g|/operstate": Nic.LINK,
+    r"-link -g|/operstate|(?:^|/|cat )carrier\b": Nic.LINK,
+    r"ethtool (?:-\S+ )*(?:-a|--show-pause)\b": Nic.PAUSE,
     r"-net_health -g": Nic.HEALTH,
     r"(?<![a-z])mtu\b": Nic.MTU,
     r"show_gids": Nic.GID,
@@ -74,6 +75,7 @@ is_known = re.compile(
             r"(prio-pfc|(reco-)?(prio-tc|tc-tsa|tc-bw)|pg-bw)( [0-7]:\w+){8}",
             r"dscp-prio( ([0-9]{1,2}|default|EF|CS[0-7]|AF[1-4][1-3]):[0-7])+",
             r"(ethtype|stream-port|dgram-port|port|default|pcp)-prio .*",
+            r"(Autonegotiate|[RT]X): (on|off)",
             r"Priority mapping:|TC( [0-3]){8}|dscp tc|[0-9]{1,2} [0-3]|Cmd executed successfully!",
             r"dcqcn enable status ?: ?(en|dis)able|dcqcn enable alg[ _]mode ?: ?[0-9]|mtu ?: ?[0-9]{1,5}",
         ]
@@ -113,7 +115,7 @@ def read_output(command: str, output: str, finished: bool = True) -> NicReading:
             reading[Nic.TRUST] = "pcp"
     elif len(asked) == 1 and _BARE.fullmatch(output) and not command.startswith("echo"):
         reading[asked[0]] = _bare(asked[0], output)
-    for parse in (_labelled, _dcb, _hccn):
+    for parse in (_labelled, _pause, _dcb, _hccn):
         reading.update(parse(output))
     return reading
 
@@ -141,8 +143,10 @@ def topics(command: str) -> tuple[NicSetting, ...]:
 
 
 def _bare(name: NicSetting, text: str) -> Value | None:
+    if name is Nic.LINK:
+        return {"up": "UP", "1": "UP", "down": "DOWN", "0": "DOWN"}.get(text)
     if not text.isdigit():
-        return text.upper() if name is Nic.LINK else None
+        return None
     if name is Nic.MTU:
         return listings.roce_mtu(int(text))
     return int(text) if name in _BARE_NUMBERS and int(text) < 256 else None
@@ -217,6 +221,12 @@ def _labelled(output: str) -> Iterator[tuple[NicSetting, Value]]:
     for pattern, name in _LABELLED.items():
         for text in re.findall(pattern, output, re.M):
             yield name, int(text) if re.fullmatch("-?[0-9]{1,3}", text) else text
+
+
+def _pause(output: str) -> Iterator[tuple[NicSetting, Value | None]]:
+    """Of `ethtool -a`. What was negotiated comes last, and counts."""
+    if states := dict(re.findall(r"^([RT]X)(?: negotiated)?: (on|off)$", output, re.M)):
+        yield Nic.PAUSE, "on" if "on" in states.values() else "off" if len(states) == 2 else None
 
 
 def _dcb(output: str) -> Iterator[tuple[NicSetting, Value]]:

@@ -30,6 +30,7 @@ class Nic(StrEnum):
     CNP_PRIORITY = "the CNP priority"
     RIVAL = "what else manages DCB"
     LINK = "the link state"
+    PAUSE = "global pause"
     HEALTH = "the network health"
     MTU = "the RoCE MTU"
     GID = "the RoCEv2 GID"

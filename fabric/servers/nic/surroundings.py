@@ -1,4 +1,4 @@
-"""What fabricc reads on a port but never sets: its link, MTU, GID, limits, and rivals for DCB."""
+"""What fabricc reads on a port but never sets: link, global pause, MTU, GID, limits, rivals for DCB."""
 
 from collections.abc import Iterator
 
@@ -20,6 +20,8 @@ def judge_surroundings(port: NicPort, reading: NicReading) -> Iterator[Finding]:
     yield from _limits(port.profile, reading)
     yield from _unplanned_dscps(port.profile, reading)
     yield from _link(reading)
+    if reading.get(Nic.PAUSE) == "on" and port.profile.lossless:
+        yield _global_pause(port)
     if isinstance(mtu := reading.get(Nic.MTU), int):
         yield from _mtu(mtu, port.mtu.roce, port.mtu.frame)
     if isinstance(index := reading.get(Nic.GID), int):
@@ -60,6 +62,15 @@ def _link(reading: NicReading) -> Iterator[Finding]:
     elif health not in (None, "Success", "Init"):  # Init: no address to probe has been set
         help = "check the port's address, gateway and probe target (`hccn_tool -netdetect`), then its cable"
         yield Finding("link-degraded", "warning", f"the port's own network probe reports `{health}`", help)
+
+
+def _global_pause(port: NicPort) -> Finding:
+    help = "take `ethtool -A` out of the boot scripts, turn global pause off, then run `fabricc nic apply`"
+    if port.kind == "connectx":
+        return Finding("host-qos-mismatch", "error", "global pause is on, which turns PFC off", help)
+    return Finding(
+        "sample-incomplete", "unknown", "global pause is on, and may be in use in place of PFC", help
+    )
 
 
 def _mtu(actual: int, planned: int, frame: int) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ _PROMPT = re.compile(
 )
 _DEVICE = re.compile(
     r"(?: -(?!dscp_|dcqcn)[idA] ?| --interface[= ]| dev |^ip .*\b(?:show|set) (?!dev )"
-    r"|^ifconfig (?!-))([^\s;|)]+)"
+    r"|^ifconfig (?!-)|^ethtool (?:-\S+ )*(?:-a|--show-pause) )([^\s;|)]+)"
     r"|/(?:class/net|class/infiniband|rdma_cm)/([^/]+)/"
 )
 _OTHER_PORT = re.compile(r"(?:^cma_roce.* -p ?|/tc/|/ports/)(?!1\b)(\w+)")
@@ -28,7 +28,8 @@ _HEADING = re.compile(r"=+ show configuration for device (\S+) / ([^\s=]+)")
 # A report has each of these once, so a repeat starts another report.
 _ONCE = re.compile(
     r"(?:IB/)?(RoCE|DCBX mode|Priority trust|\*+ WARNING|priority 0 1|prio-pfc|dscp-prio|tc-bw|prio-tc|tc-tsa"
-    r"|dscp tc|Global tclass|cnp_dscp|cma_roce_tos|link status|net health|dcqcn enable status|mtu|DEV PORT)"
+    r"|dscp tc|Global tclass|cnp_dscp|cma_roce_tos|link status|net health|dcqcn enable status|mtu|DEV PORT"
+    r"|[RT]X:(?= o))"
 )
 GAP = "..."  # stands where a line went to a section of its own
 
@@ -86,6 +87,8 @@ def sections(text: str, file_name: str, host: str) -> list[CommandOutput]:
 def _started_by(line: PastedLine) -> CommandOutput | None:
     if heading := _HEADING.match(line.text):
         return CommandOutput("", line, frozenset(heading.groups()))
+    if heading := re.fullmatch(r"Pause parameters for (\S+):", line.text):
+        return _of_command(f"ethtool -a {heading[1]}", line)
     if tool := _TOOL.search(line.text):
         return _of_command(line.text[tool.start() :], line)
     if (prompt := _PROMPT.match(line.text)) and not looks_like_error(prompt[0]):

@@ -161,6 +161,12 @@ def test_the_gid_table_is_read(ports, good, table, found):
     [
         ("$ ibdev2netdev\nmlx5_0 port 1 ==> eth2 ({})\nmlx5_9 port 1 ==> eth9 (Down)", "Up", "Down"),
         ("$ rdma link\nlink mlx5_0/1 state {} physical_state LINK_UP netdev eth2", "ACTIVE", "DOWN"),
+        ("link mlx5_0/1 state {} physical_state LINK_UP netdev eth2 netdev_index 4 ", "ACTIVE", "DOWN"),
+        ("$ rdma link\nlink mlx5_0/1 state {} physical_state LINK_UP ", "ACTIVE", "DOWN"),
+        ("$ rdma link\n1/1: mlx5_0/1: state {} physical_state LINK_UP netdev eth2 ", "ACTIVE", "DOWN"),
+        ("0000:3b:00.0 mlx5_0 (MT4119 - X5   ) A NIC fw 16.1.2 port 1 (DOWN  ) ==> eth2 ({})", "Up", "Down"),
+        ("$ cat /sys/class/net/eth2/carrier\n{}", 1, 0),
+        ("$ grep . /sys/class/net/*/carrier\n/sys/class/net/eth2/carrier:{}", 1, 0),
     ],
 )
 def test_the_link_state_is_read(ports, good, form, up, down):
@@ -168,6 +174,36 @@ def test_the_link_state_is_read(ports, good, form, up, down):
     assert [each.message for each in judged(ports["gpu"], good + form.format(down)).findings] == [
         "the link is down"
     ]
+
+
+PAUSE = "Pause parameters for eth2:\nAutonegotiate:\toff\nRX:\t\t{}\nTX:\t\t{}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("$ ethtool -a eth2\n" + PAUSE.format("off", "off"), "pass"),
+        ("$ ethtool -a eth2\n" + PAUSE.format("on", "on"), "fail"),
+        (PAUSE.format("off", "on"), "fail"),
+        ("$ ethtool --show-pause eth2 | grep RX\nRX: on\n", "fail"),
+        (PAUSE.format("on", "on") + "RX negotiated: off\nTX negotiated: off\n", "pass"),
+        (PAUSE.format("on", "on").replace("eth2", "eth9"), "pass"),
+        ("Pause parameters for eth2:\nAutonegotiate: off\nRX: off\n", "unknown"),
+        ("$ ethtool -a eth2\nRX: on\nTX: on\nRX: off\nTX: off\n", "unknown"),
+        (PAUSE.format("on", "on") + "$ mlnx_qos -i eth2 --pfc 0,0,0,0,1,0,0,0\n{good}", "unknown"),
+        ("$ cat /sys/class/net/eth2/carrier_changes\n0\n", "pass"),
+        ("mlx5_0 port 1 ==> eth2 (NA)\n", "unknown"),
+    ],
+)
+def test_global_pause_and_unclear_link_states(ports, good, text, status):
+    verdict = judged(ports["gpu"], good + text.format(good=good))
+    assert (verdict.status, bool(verdict.findings)) == (status, status != "pass"), said(verdict)
+
+
+def test_global_pause_is_unknown_with_another_driver(ports):
+    (port,) = ports["plain"]
+    text = ready([port]).transcript(port) + "\n" + PAUSE.replace("eth2", port.name)
+    assert [judged([port], text.format(each, each)).status for each in ("off", "on")] == ["pass", "unknown"]
 
 
 def test_no_file_or_folder_is_silently_unused(site, good, factory, tmp_path):
