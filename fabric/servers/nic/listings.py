@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from fabric.servers.grouping import grouped
 from fabric.servers.nic.settings import UNSET, Nic, NicReading
 
 MTU_HEADERS = 96  # what Linux takes off a port's MTU before it picks the RoCE MTU (`iboe_get_mtu`)
@@ -52,13 +53,13 @@ def _gids(output: str) -> Iterator[tuple[frozenset[str], NicReading]]:
     """The routable `v2` row, IPv4 first. Only the closing count shows that no row is missing."""
     rows = re.findall(f"^{_GID}$", output, re.M)
     whole = sum(map(int, re.findall(f"^{_GID_COUNT}$", output, re.M))) == len(rows)
-    routable: dict[tuple[str, str], list[tuple[bool, int]]] = {}
-    netdevs: dict[tuple[str, str], set[str]] = {}
-    for device, port, index, gid, version, netdev in rows:
-        netdevs.setdefault((device, port), set()).add(netdev or device)
-        found = routable.setdefault((device, port), [])
-        if version == "2" and not gid.startswith("fe80") and ":ffff:a9fe:" not in gid and gid.strip("0:"):
-            found.append((not gid.startswith("0000:" * 5 + "ffff"), int(index)))
-    for (device, port), found in routable.items():
-        names = netdevs[device, port] | {device} if port == "1" else netdevs[device, port] - {device}
-        yield frozenset(names), {Nic.GID: (min(found)[1] if found else UNSET) if whole else None}
+    for of_port in grouped(rows, lambda row: row[:2]):
+        device, port, *_ = of_port[0]
+        netdevs = frozenset(netdev for *_, netdev in of_port) - {"", device}
+        found = [
+            (not gid.startswith("0000:" * 5 + "ffff"), int(index))
+            for _, _, index, gid, version, _ in of_port
+            if version == "2" and not gid.startswith("fe80") and ":ffff:a9fe:" not in gid and gid.strip("0:")
+        ]
+        names = netdevs | {device} if port == "1" else netdevs
+        yield names, {Nic.GID: (min(found)[1] if found else UNSET) if whole else None}
