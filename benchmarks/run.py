@@ -9,8 +9,6 @@ from functools import _lru_cache_wrapper
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fabric.compiler.syntax import _macros
-
 from benchmarks import fabrics
 from benchmarks.harness import FABRICC, PEERS, install_peers, lab, measure, peer, row
 from benchmarks.peers import cpu_ms
@@ -39,9 +37,7 @@ def one_switch(scratch):
     caches = [
         each
         for each in gc.get_objects()
-        if type(each) is _lru_cache_wrapper
-        and each.__module__.startswith("fabric")
-        and each not in (_macros, templates)
+        if type(each) is _lru_cache_wrapper and each.__module__.startswith("fabric") and each is not templates
     ]
 
     def work():

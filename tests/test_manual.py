@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from fabric.cli.main import COMMANDS
-from fabric.site.load import parse_plan
 from tests.support.lab import lab_of
+from tests.support.sites import parse_plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -16,7 +16,6 @@ from fabric.checks.rules import (
     ecn,
     egress,
     headroom,
-    layout,
     legal,
     links,
     routes,
@@ -116,7 +115,7 @@ def judge(
 ) -> list[Result | Proof]:
     """What every rule says of these switches, and what it proved; before waivers."""
     survey = FabricView(site, readings)
-    running: list[Result] = [] if survey.planned else [*_left_out(survey), *layout.rules(survey)]
+    running: list[Result] = [] if survey.planned else [*_left_out(survey), *device.layout_rules(survey)]
     results = list(_about(site, set(names), (*_inputs(site), *running, *_rules(survey))))
     return [*results, *proofs.of_rules(survey, names, results)]
 

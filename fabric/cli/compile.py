@@ -7,6 +7,7 @@ from typer import Exit, Option
 
 from fabric import api
 from fabric.cli import options, output
+from fabric.words import counted
 
 
 def compile_(
@@ -25,7 +26,6 @@ def compile_(
 
     Example: fabricc compile --limit leaf -o commands
     """
-    from fabric.report import wording
     from fabric.report.change_text import paste_text
 
     compiled = api.compile(api.load(inventory), limit=limit)
@@ -35,7 +35,7 @@ def compile_(
     elif target:
         for change in compiled.changes:
             output.emit(paste_text([change]), target / f"{change.switch.name}.cfg")
-        output.note(f"Wrote {wording.count(len(compiled.changes), 'file')} to {target}")
+        output.note(f"Wrote {counted(len(compiled.changes), 'file')} to {target}")
     else:
         output.emit(paste_text(compiled.changes))
     raise Exit(compiled.verdict.exit_code_on(fail_on or ()))

@@ -59,10 +59,10 @@ class RolloutConsole(Operator):
             output.show_findings(proposal.notes)
 
     def confirm(self, proposal: "Proposal") -> None:
-        from fabric.report.wording import count
+        from fabric.words import counted
 
         output.confirm(
-            f"Change {count(sum(len(wave.hosts) for wave in proposal.waves), 'switch')}?", self._yes
+            f"Change {counted(sum(len(wave.hosts) for wave in proposal.waves), 'switch')}?", self._yes
         )
         if threading.current_thread() is threading.main_thread():
             hang_up = [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # not under nohup

@@ -12,16 +12,7 @@ from typing import Any, Literal, Self
 
 from fabric.compiler.change import Stage
 from fabric.errors import FabriccError, InputError
-from fabric.journal.store import (
-    EVENTS,
-    VERSION,
-    Event,
-    Journal,
-    damaged,
-    is_being_written,
-    read_events,
-    read_stages,
-)
+from fabric.journal import store
 
 
 @dataclass
@@ -29,15 +20,15 @@ class Standing:
     """What fabricc has left on one switch."""
 
     run: int = 0  # the last one that touched it
-    in_doubt: Event | None = None  # the `begin` of a stage whose outcome is not known
+    in_doubt: store.Event | None = None  # the `begin` of a stage whose outcome is not known
     shut: dict[str, bool] = field(default_factory=dict)  # ports not yet reopened, and whether each was up
     unsaved: bool = False
     saving: bool = False  # `save` was sent, and the answer is not known
-    reboot_owed: Event | None = None  # the `begin` of a stage that still needs its reboot
+    reboot_owed: store.Event | None = None  # the `begin` of a stage that still needs its reboot
     rebooting_since: float | None = None
     low_latency_booted: bool = False
 
-    def take(self, event: Event) -> None:
+    def take(self, event: store.Event) -> None:
         match event["event"]:
             case "begin":
                 self.in_doubt = event
@@ -66,7 +57,7 @@ class Standing:
             case "reboot-needless":
                 self.reboot_owed = self.rebooting_since = None
 
-    def _commit(self, begin: Event) -> None:
+    def _commit(self, begin: store.Event) -> None:
         self.in_doubt = None
         self.unsaved, self.saving = True, False
         self.shut = {**self.shut, **begin["shuts"]}
@@ -88,17 +79,17 @@ class Progress:
 
     batch: int = 0  # the newest list of stages that names it
     done: int | None = 0  # how many of those are in effect; None once it has left that way
-    begun: list[Event] = field(default_factory=list)  # every `begin` that may have taken effect
+    begun: list[store.Event] = field(default_factory=list)  # every `begin` that may have taken effect
     floor: int = 0  # how many of those came before its last reboot
     saved_above_floor: bool = False
     phase: Literal["open", "finished", "rolling-back", "undone"] = "open"
     astray: bool = False  # it was found otherwise than the run left it, or could not be looked at
 
     @property
-    def above_floor(self) -> list[Event]:
+    def above_floor(self) -> list[store.Event]:
         return self.begun[self.floor :]
 
-    def take(self, event: Event) -> None:
+    def take(self, event: store.Event) -> None:
         match event["event"]:
             case "begin":
                 self.begun.append(event)
@@ -126,7 +117,7 @@ class Progress:
 class Run:
     id: int
     folder: Path
-    start: Event
+    start: store.Event
     switches: dict[str, Progress] = field(default_factory=dict)
     left: dict[str, Standing] = field(default_factory=dict)  # each switch after this run's last word on it
     allow: Sequence[str] = ()
@@ -135,7 +126,7 @@ class Run:
     failures: list[str] = field(default_factory=list)
     _stages: dict[int, dict[str, tuple[Stage, ...]]] = field(default_factory=dict)
 
-    def take(self, event: Event) -> None:
+    def take(self, event: store.Event) -> None:
         match event["event"]:
             case "start" | "resume":
                 self.outcome, self.failures, self.allow = None, [], event["allow"]
@@ -159,17 +150,17 @@ class Run:
 
     @property
     def status(self) -> str:
-        return self.outcome or ("running" if is_being_written(self.folder) else "interrupted")
+        return self.outcome or ("running" if store.is_being_written(self.folder) else "interrupted")
 
     def stages(self, batch: int, host: str) -> tuple[Stage, ...]:
         if batch not in self._stages:
-            self._stages[batch] = read_stages(self.folder, batch)
+            self._stages[batch] = store.read_stages(self.folder, batch)
         return self._stages[batch][host]
 
-    def begun_on(self, host: str) -> list[Event]:
+    def begun_on(self, host: str) -> list[store.Event]:
         return self.switches[host].begun if host in self.switches else []
 
-    def stage_of(self, begin: Event) -> Stage:
+    def stage_of(self, begin: store.Event) -> Stage:
         return self.stages(begin["batch"], begin["host"])[int(begin["stage"])]
 
 
@@ -181,7 +172,7 @@ class History:
         self.writable = writable
         self.runs: dict[int, Run] = {}
         self.standings: dict[str, Standing] = defaultdict(Standing)
-        self._journals: dict[int, Journal] = {}
+        self._journals: dict[int, store.Journal] = {}
         self._opening = threading.Lock()
         self.damaged: dict[int, InputError] = {}  # the runs whose journal cannot be read
         self.write_failure: FabriccError | None = None  # after it, nothing more is written
@@ -205,15 +196,15 @@ class History:
         return self.state / "runs" / str(run)
 
     def _load(self, run: int) -> None:
-        for line, event in read_events(self.folder(run)):
+        for line, event in store.read_events(self.folder(run)):
             try:
                 self._take(run, event)
             except (LookupError, TypeError, ValueError):
-                raise damaged(self.folder(run) / EVENTS, line) from None
+                raise store.damaged(self.folder(run) / store.EVENTS, line) from None
 
-    def _take(self, run: int, event: Event) -> None:
+    def _take(self, run: int, event: store.Event) -> None:
         if event["event"] == "start":
-            if event["version"] != VERSION:
+            if event["version"] != store.VERSION:
                 raise ValueError
             self.runs[run] = Run(run, self.folder(run), event)
         self.runs[run].take(event)
@@ -229,12 +220,12 @@ class History:
             self._write(run, lambda journal: journal.append(kind, ahead=ahead, **facts), ahead)
         self._take(run, {"event": kind, "time": time.time(), **facts})
 
-    def _write(self, run: int, write: Callable[[Journal], object], ahead: bool) -> None:
+    def _write(self, run: int, write: Callable[[store.Journal], object], ahead: bool) -> None:
         if not self.write_failure:
             try:
                 with self._opening:  # opened twice, a journal would wait for its own lock
                     if run not in self._journals:
-                        self._journals[run] = Journal(self.folder(run))
+                        self._journals[run] = store.Journal(self.folder(run))
                 write(self._journals[run])
             except FabriccError as error:
                 self.write_failure = error
@@ -255,8 +246,8 @@ class History:
             raise self.write_failure
         run = max(self.runs, default=0) + 1
         shutil.rmtree(self.folder("new"), ignore_errors=True)
-        journal = self._journals[run] = Journal(self.folder("new"))
-        event = journal.append("start", ahead=True, version=VERSION, **facts)
+        journal = self._journals[run] = store.Journal(self.folder("new"))
+        event = journal.append("start", ahead=True, version=store.VERSION, **facts)
         journal.publish(self.folder(run))
         self._take(run, event)
         return self.runs[run]

@@ -10,7 +10,7 @@ from fabric.transport.fleet import Fleet
 from fabric.transport.options import Options
 from fabric.transport.session import PRIVILEGE_HELP, Session
 from fabric.vrp import commands as show
-from fabric.vrp.snapshot import Snapshot, commands_for, is_needless
+from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, Snapshot, commands_for, is_needless
 
 Commands = Sequence[str] | Callable[[Switch], Iterable[str]]  # the same for all, or by switch
 
@@ -68,3 +68,19 @@ def read(session: Session, commands: Iterable[str], known: Snapshot | None = Non
 
 def _is_denied(session: Session, output: str) -> bool:
     return not session.privileged and output.lstrip(" ^\n").startswith("Error")
+
+
+def sample_twice(
+    site: Site,
+    switches: Sequence[Switch],
+    interval_s: float,
+    options: Options,
+    on_done: Callable[[str], None] | None = None,
+) -> tuple[dict[str, Snapshot], dict[str, Snapshot]]:
+    """The earlier and the later snapshots. A switch that fails the first time is not dialled again."""
+    with Fleet(site, options) as fleet:
+        earlier = sample(fleet, switches, COUNTER_COMMANDS, on_done, keep=True)
+        answering = [switch for switch in switches if not earlier[switch.name].failure]
+        if answering:
+            fleet.stop.wait(interval_s)
+        return earlier, earlier | sample(fleet, answering, ALL_COMMANDS, on_done)

@@ -31,7 +31,7 @@ def verify(
         raise FabriccError.of(problems)
     earlier = None if since is None else stored(since, switches)
     if interval_s and since is None:
-        from fabric.observe.sampling import sample_twice  # SSH is slow to import
+        from fabric.observe.collect import sample_twice  # SSH is slow to import
 
         with progress(f"Sampling twice, {interval_s:g} s apart", 2 * len(switches)) as done:
             earlier, later = sample_twice(site, switches, interval_s, ssh, done)

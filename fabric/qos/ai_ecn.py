@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from fabric.qos import ecn_limits
 from fabric.qos.intent import SwitchPlan
-from fabric.qos.setting import Edit, Lines, SwitchSetting, Turn, View, listed, never
+from fabric.qos.setting import Edit, Lines, SwitchSetting, Turn, View, never
+from fabric.qos.spelling import listed
 from fabric.qos.state import State
 from fabric.qos.votes import Answer, Question, RunningPort, Vote
 from fabric.site.dialects import Dialect

@@ -50,11 +50,7 @@ def headroom_bytes(in_flight_bytes: int, cell_bytes: int, smallest_frame: int) -
 
 
 def longest_cable_m(
-    headroom: int,
-    gbps: int,
-    waste: Fraction | int = 1,
-    mtu: Mtu = _DEFAULT_MTU,
-    peer_delay_bytes: int = 0,
+    headroom: int, gbps: int, waste: Fraction | int = 1, mtu: Mtu = _DEFAULT_MTU, peer_delay_bytes: int = 0
 ) -> int:
     """What a headroom in bytes covers, with `waste` from `occupancy`; negative if it covers none."""
     spare = headroom / waste - in_flight(gbps, 0, mtu, peer_delay_bytes)

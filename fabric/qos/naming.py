@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from fabric.qos.intent import SwitchPlan
-from fabric.qos.setting import Edit, SwitchSetting, Turn, View, listed, never, nothing, unchanged
-from fabric.qos.spelling import ports_in
+from fabric.qos.setting import Edit, SwitchSetting, Turn, View, never, nothing, unchanged
+from fabric.qos.spelling import listed, ports_in
 from fabric.qos.state import State
 from fabric.qos.votes import Answer, Question
 from fabric.site.dialects import Dialect
@@ -83,9 +83,7 @@ PORT_GROUP = SwitchSetting(
     key=("names", "port_group"),
     keep=None,
     stage="port group",
-    reads={
-        r"port-group (\S+)": lambda state, lines, name: state.put("port_groups", name, ports_in(lines)),
-    },
+    reads={r"port-group (\S+)": lambda state, lines, name: state.put("port_groups", name, ports_in(lines))},
     block=(r"group-member .+",),
     planned=lambda state, plan: _with_members(state, plan, plan.intent.ports),
     removed=lambda state, plan: _with_members(state, plan, ()),

@@ -7,17 +7,8 @@ from dataclasses import replace
 from fabric.qos import deadlock
 from fabric.qos.intent import SwitchPlan
 from fabric.qos.limits import Problem
-from fabric.qos.setting import (
-    Edit,
-    Lines,
-    PortChange,
-    PortSetting,
-    SwitchSetting,
-    Turn,
-    always,
-    listed,
-    nothing,
-)
+from fabric.qos.setting import Edit, Lines, PortChange, PortSetting, SwitchSetting, Turn, always, nothing
+from fabric.qos.spelling import listed
 from fabric.qos.state import DEFAULT, DEFAULT_PRIORITIES, Interface, PfcBinding, State, Watchdog
 from fabric.qos.votes import Answer, Question, RunningPort, Vote
 from fabric.site.dialects import DEFAULT_PRIORITY, QUEUES, Dialect

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from fabric.qos.intent import PortPlan
 from fabric.qos.limits import Problem, within
-from fabric.qos.setting import Edit, PortChange, PortSetting, always, listed
+from fabric.qos.setting import Edit, PortChange, PortSetting, always
+from fabric.qos.spelling import listed
 from fabric.qos.state import CONTROL_QUEUES, Interface, Queue
 from fabric.qos.votes import Answer, Question, RunningPort, Vote
 from fabric.site.dialects import WEIGHTS, Dialect
@@ -18,10 +18,6 @@ def _read_list(interface: Interface, mode: str, queues: str) -> Interface:
         for number in range(int(first), int(last or first) + 1):
             interface = interface.with_queue(number, scheduling=mode)
     return interface
-
-
-def _planned(interface: Interface, plan: PortPlan) -> Interface:
-    return interface.with_each_queue(lambda number, queue: _scheduled(queue, number, plan.policy))
 
 
 def _scheduled(queue: Queue, number: int, policy: Policy) -> Queue:
@@ -105,7 +101,7 @@ SCHEDULING = PortSetting(
         r"qos queue ([0-7]) drr weight (\d{1,3})": lambda port, n, w: port.with_queue(int(n), weight=int(w)),
     },
     declared=always,
-    planned=_planned,
+    planned=lambda port, plan: port.with_each_queue(lambda n, queue: _scheduled(queue, n, plan.policy)),
     edits=_edits,
     excluded_by=("dcb ets enable",),
     loses=_loses,

@@ -109,7 +109,3 @@ def nothing(*_: object) -> tuple[()]:
 
 def unchanged(state: State, _: SwitchPlan) -> State:
     return state
-
-
-def listed(items: Iterable[object]) -> str:
-    return " ".join(map(str, items)) or "none"

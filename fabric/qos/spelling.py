@@ -10,6 +10,10 @@ from fabric.site.units import KB, MB, Size
 _PORT_OR_RANGE = re.compile(r"(\d+GE ?[\d/:]+)(?: to (\d+GE ?[\d/:]+))?", re.IGNORECASE)
 
 
+def listed(items: Iterable[object]) -> str:
+    return " ".join(map(str, items)) or "none"
+
+
 def with_unit(size: Size, largest: str = "kbytes") -> str:
     if size.unit == "bytes" and largest == "mbytes" and size.value % MB == 0:
         return f"{size.value // MB} mbytes"

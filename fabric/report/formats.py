@@ -1,7 +1,6 @@
 """From a format's name to its text."""
 
 from importlib import import_module
-from pathlib import Path
 
 from fabric.report.document import Report
 
@@ -23,10 +22,6 @@ ENDINGS = {
     ".html": "html",
     ".htm": "html",
 }
-
-
-def for_path(path: Path | None) -> str:
-    return ENDINGS.get(path.suffix.lower(), "text") if path else "text"
 
 
 def render(report: Report, format: str) -> str:

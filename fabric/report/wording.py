@@ -15,7 +15,6 @@ from fabric.words import counted
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _FEW, _FEW_IN_A_DOCUMENT = 8, 32  # so many names are written out in full
 
-count = counted
 CODE_SPAN = re.compile(r"`([^`\n]+)`")
 STORM_KINDS = {
     "stuck-nic": "stuck NIC",

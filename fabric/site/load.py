@@ -34,16 +34,6 @@ def load_site(folder: Path) -> Site:
         return _load(folder, Problems())
 
 
-def parse_plan(text: str, name: str = "plan.yaml") -> Plan:
-    problems = Problems()
-    plan = None
-    with problems.collecting():
-        plan = read_plan(Document(name, text, problems), problems)
-    problems.raise_errors()
-    assert plan
-    return plan
-
-
 def _load(folder: Path, problems: Problems) -> Site:
     """Each step goes on with what the ones before it could read."""
     plan: Plan | None = None

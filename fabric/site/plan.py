@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, mod
 
 from fabric.site import spellings as spelt
 from fabric.site.dialects import DYNAMIC_INDEXES, QUEUES, TURN_OFF_COUNTS, WEIGHTS, DialectName
-from fabric.site.problems import UnreadableError, listed
+from fabric.site.problems import UnreadableError
 from fabric.site.spellings import (
     ByteCount,
     Count,
@@ -22,6 +22,7 @@ from fabric.site.spellings import (
     number,
     word_or,
 )
+from fabric.words import in_backticks
 
 Scheduling = Literal["pq", "drr", "lpq"]
 Colour = Literal["green", "yellow", "red"]
@@ -46,7 +47,7 @@ class Choice(Section):
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
         if sum(value is not None for _, value in self) != 1:
-            keys = listed(type(self).model_fields)
+            keys = in_backticks(type(self).model_fields)
             raise UnreadableError("a threshold takes exactly one value", f"give one of {keys}")
         return self
 

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ from pydantic import BaseModel
 from fabric.errors import InputError, UnknownError
 from fabric.files import MIB
 from fabric.findings import Finding, Severity, Source
-from fabric.site import netbox
 from fabric.site.catalogue import MODELS
 from fabric.site.hostlist import fold
 from fabric.site.hosts import Facts
@@ -25,6 +25,10 @@ from fabric.words import in_backticks
 
 _FILE_OPTIONS = {"host_file": "hosts", "group_file": "groups", "defaults_file": "defaults"}
 _ROLES = ("leaf", "spine", "core", "server")
+TIMEOUT_S = 30
+NOT_INSTALLED = ("planned", "inventory")
+OUT_OF_SERVICE = (*NOT_INSTALLED, "offline", "failed", "decommissioning")
+_TRY_AGAIN = (408, 429)  # and every status from 500
 
 
 class InventorySettings(BaseModel, extra="forbid"):
@@ -59,7 +63,7 @@ def read_inventory(folder: Path, problems: Problems) -> list[Host]:
     if settings.plugin == "SimpleInventory" and not settings.transform_function:
         return read_hosts(files, problems)
     source = document.source(("inventory", "plugin"))
-    every_status = netbox.field(options.get("filter_parameters"), "status") is not None
+    every_status = field(options.get("filter_parameters"), "status") is not None
     return _hosts(_run_plugin(settings, options, files, source), every_status, source, problems)
 
 
@@ -102,7 +106,7 @@ def _run_plugin(
 def _load(plugin: Any, options: Mapping[str, Any], source: Source) -> Any:
     if not hasattr(plugin, "nb_url") or not hasattr(plugin, "session"):
         return plugin.load()
-    records = netbox.watch_session(plugin.session, float(options.get("timeout", netbox.TIMEOUT_S)))
+    records = watch_session(plugin.session, float(options.get("timeout", TIMEOUT_S)))
     inventory = plugin.load()
     if twice := [name for name, found in records.items() if _hides_a_host(found, inventory.hosts[name])]:
         fix = "rename one, or narrow `filter_parameters` to one site"
@@ -114,7 +118,7 @@ def _hides_a_host(namesakes: list[Any], kept: Any) -> bool:
     """Two power strips may share a name. Of different roles, the one that was lost may be ours."""
     if len(namesakes) == 1:
         return False
-    roles = {netbox.field(each.get("role") or each.get("device_role"), "slug") for each in namesakes}
+    roles = {field(each.get("role") or each.get("device_role"), "slug") for each in namesakes}
     return len(roles) > 1 or str(_data(kept).get("role")).lower() in _ROLES
 
 
@@ -145,8 +149,8 @@ def _hosts(inventory: Any, every_status: bool, source: Source, problems: Problem
         if role not in _ROLES:
             doubtful = role != "other" and str(data.get("model")).upper() in MODELS
             cause = f"whose role is {shown(role)}"
-        elif status in netbox.OUT_OF_SERVICE and not every_status:
-            doubtful = role != "server" and status not in netbox.NOT_INSTALLED
+        elif status in OUT_OF_SERVICE and not every_status:
+            doubtful = role != "server" and status not in NOT_INSTALLED
             cause = f"whose status is {shown(status)}"
             facts = {"role": "other", "sysname": str(data.get("sysname", ""))}
             hosts.append(Host(str(name), (), Layer(facts=facts), at, status))  # its cables are skipped too
@@ -175,7 +179,7 @@ def _host(name: str, host: Any, data: dict[str, Any], source: Source, problems: 
 
 def _data(host: Any) -> dict[str, Any]:
     """The host's data, with each of fabricc's keys from the first place that has it."""
-    data = {str(key): netbox.plain(value) for key, value in host.extended_data().items()}
+    data = {str(key): plain(value) for key, value in host.extended_data().items()}
     places = [
         host.data,
         data.get("custom_fields") or {},
@@ -183,13 +187,43 @@ def _data(host: Any) -> dict[str, Any]:
         *(group.data for group in host.extended_groups()),
         host.defaults.data,
         {
-            "role": netbox.field(data.get("role") or data.get("device_role"), "slug"),
-            "model": netbox.field(data.get("device_type"), "model"),
+            "role": field(data.get("role") or data.get("device_role"), "slug"),
+            "model": field(data.get("device_type"), "model"),
         },
     ]
     for fact in Facts.model_fields:
-        values = (netbox.plain(place.get(fact)) for place in places)
-        data[fact] = next(
-            (v for v in values if v not in (None, "") and netbox.field(v, "slug") is None), None
-        )
+        values = (plain(place.get(fact)) for place in places)
+        data[fact] = next((v for v in values if v not in (None, "") and field(v, "slug") is None), None)
     return {key: value for key, value in data.items() if value is not None}
+
+
+def watch_session(session: Any, timeout_s: float) -> dict[str, list[Any]]:
+    """The plugin waits for ever, hides the HTTP status, and keeps the last of two devices of one name.
+
+    The result fills with the records of each name as their pages arrive.
+    """
+    records: dict[str, list[Any]] = {}
+
+    def check(response: Any, **_: Any) -> None:
+        if (status := response.status_code) >= 400:
+            failure = ConnectionError if status >= 500 or status in _TRY_AGAIN else ValueError
+            raise failure(f"Failed to get data: HTTP {status} {response.reason}")
+        if status == 200 and "/platforms/" not in response.url:
+            for record in response.json()["results"]:
+                records.setdefault(record.get("name") or str(record.get("id")), []).append(record)
+
+    session.request = partial(session.request, timeout=timeout_s)
+    session.hooks["response"].append(check)
+    return records
+
+
+def plain(value: Any) -> Any:
+    """A selection comes as `{value, label}`, alone or in a list."""
+    if isinstance(value, list):
+        return [plain(each) for each in value]
+    return value["value"] if isinstance(value, dict) and {"value", "label"} <= value.keys() else value
+
+
+def field(record: object, key: str) -> Any:
+    """A role or a device type comes as a record."""
+    return record.get(key) if isinstance(record, dict) else None

@@ -6,9 +6,6 @@ from difflib import get_close_matches
 
 from fabric.errors import FabriccError, InputError, UnknownError
 from fabric.findings import Finding, Source
-from fabric.words import in_backticks
-
-listed = in_backticks
 
 
 class UnreadableError(ValueError):

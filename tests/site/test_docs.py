@@ -2,9 +2,8 @@ import re
 from pathlib import Path
 
 from fabric.site.catalogue import MODELS
-from fabric.site.load import parse_plan
 from fabric.site.plan import Pfc, Plan, TrafficClass
-from tests.support.sites import make_site
+from tests.support.sites import make_site, parse_plan
 
 DOCS = Path(__file__).parents[2] / "docs"
 PLAN, INVENTORY = ((DOCS / name).read_text(encoding="utf-8") for name in ("plan.md", "inventory.md"))

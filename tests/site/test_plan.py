@@ -7,11 +7,10 @@ import pytest
 import yaml
 
 from fabric.errors import FabriccError, InputError
-from fabric.site.load import parse_plan
 from fabric.site.ports import Port
 from fabric.site.save import yaml_text
 from fabric.site.schema import plan_schema
-from tests.support.sites import example, example_text, make_site, refusals
+from tests.support.sites import example, example_text, make_site, parse_plan, refusals
 
 PLAN = example_text("plan")
 SCHEMA = jsonschema.Draft202012Validator(plan_schema())

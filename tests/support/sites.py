@@ -9,7 +9,10 @@ import yaml
 from fabric import resources
 from fabric.errors import InputError
 from fabric.site.load import load_site
+from fabric.site.planfile import read_plan
+from fabric.site.problems import Problems
 from fabric.site.save import cabling_text, yaml_text
+from fabric.site.yamlfile import Document
 
 EXAMPLE = resources.folder("inventory")
 MODELS = {"V200": "CE8850-64CQ-EI", "V300-A": "CE8851-32CQ8DQ-P", "V300-B": "CE8855-32CQ4BQ"}
@@ -63,3 +66,13 @@ def refusals(folder, **files):
     with pytest.raises(InputError) as caught:
         make_site(folder, **files)
     return caught.value.findings
+
+
+def parse_plan(text, name="plan.yaml"):
+    problems = Problems()
+    plan = None
+    with problems.collecting():
+        plan = read_plan(Document(name, text, problems), problems)
+    problems.raise_errors()
+    assert plan
+    return plan

@@ -9,17 +9,10 @@ from fabric.checks.waivers import apply_waivers
 from fabric.errors import InputError
 from fabric.files import MIB, read_text
 from fabric.findings import Finding, NotEvaluated, Place, Source, Verdict
+from fabric.servers.nic import readback
 from fabric.servers.nic.judge import CODE, Evidence, judge_nics, judge_port
 from fabric.servers.nic.listings import read_listings
 from fabric.servers.nic.ports import NicPort, npu_number
-from fabric.servers.nic.readback import (
-    is_answer,
-    is_change,
-    is_known,
-    looks_like_setting,
-    read_output,
-    topics,
-)
 from fabric.servers.nic.scripts import is_settable, settable_ports
 from fabric.servers.nic.settings import Nic, NicReading
 from fabric.servers.nic.transcript import GAP, CommandOutput, PastedLine, sections
@@ -59,7 +52,7 @@ def read_pasted(folder: Path, host: str, ports: Sequence[NicPort], servers: Coll
         missing = Finding("sample-incomplete", "unknown", "there is no pasted output", help, (Place(host),))
         return Evidence({}, [missing])
     for path in paths:
-        if is_output(path, _SIZE_LIMIT, is_known):
+        if is_output(path, _SIZE_LIMIT, readback.is_known):
             paste.read(path, clean(read_text(path, _SIZE_LIMIT)))
         else:
             paste.note(f"`{path.name}` holds no NIC setting")
@@ -126,8 +119,8 @@ class Paste:
         listed_devices = list(read_listings(output))
         if listed_devices or (GAP in used and not command.startswith("mlnx_qos")):
             command = ""  # the lines name their own devices
-        reading = read_output(command, output, section.finished and not strays)
-        changed = topics(command) if is_change(command) else ()
+        reading = readback.read_output(command, output, section.finished and not strays)
+        changed = readback.topics(command) if readback.is_change(command) else ()
         changed += (Nic.PAUSE,) if Nic.PFC in changed else ()  # setting PFC turns it off
         if not (reading or changed or listed_devices):
             return GAP in used
@@ -198,20 +191,27 @@ class Paste:
     def _could_matter(self, line: str, section: CommandOutput, beside_settings: bool) -> bool:
         if section.known and _LISTING.match(section.command):
             return False  # a row that is missing shows as unread
-        if section.start.number and section.command and not beside_settings and not topics(section.command):
+        if (
+            section.start.number
+            and section.command
+            and not beside_settings
+            and not readback.topics(section.command)
+        ):
             if _SETTING_FILES.search(section.command):
                 return True
-            return bool(not section.known and self._ports_in(section.command) and looks_like_setting(line))
+            return bool(
+                not section.known and self._ports_in(section.command) and readback.looks_like_setting(line)
+            )
         own_names = {name for port in self.ports for name in _names(port)} if len(self.ports) == 1 else set()
         other_device = beside_settings and not set(_LIKE_A_DEVICE.findall(line)) <= own_names | {self.host}
-        return bool(other_device or looks_like_error(line) or looks_like_setting(line))
+        return bool(other_device or looks_like_error(line) or readback.looks_like_setting(line))
 
 
 def _sorted_lines(section: CommandOutput) -> tuple[list[str], list[PastedLine]]:
     """Those that can be read, and the strays."""
-    used = [line.text for line in section.lines if line.text == GAP or is_known(line.text)]
-    strays = [line for line in section.lines if line.text != GAP and not is_known(line.text)]
-    answers = [line for line in strays if section.known and is_answer(line.text, section.command)]
+    used = [line.text for line in section.lines if line.text == GAP or readback.is_known(line.text)]
+    strays = [line for line in section.lines if line.text != GAP and not readback.is_known(line.text)]
+    answers = [line for line in strays if section.known and readback.is_answer(line.text, section.command)]
     if len(answers) == 1 and not used:
         return [answers[0].text], [line for line in strays if line not in answers]
     return used, strays

@@ -5,7 +5,7 @@ import pytest
 from fabric.checks.verify import verify
 from fabric.lab.faults import Fault
 from fabric.lab.scenarios import play
-from fabric.observe.sampling import sample_twice
+from fabric.observe.collect import sample_twice
 from fabric.site.load import load_site
 from fabric.transport.options import Options
 from fabric.vrp.snapshot import read_snapshots, write_snapshots

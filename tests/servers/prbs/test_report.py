@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fabric.servers.prbs.readiness import NpuChip, read_chips
+from fabric.servers.prbs.over_ssh import NpuChip, read_chips
 from fabric.servers.prbs.results import judge_results, results_of
 from tests.support.servers import write_ub_site
 
