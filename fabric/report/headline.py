@@ -15,12 +15,14 @@ _MESSAGE_WIDTH = 200
 
 def tone(verdict: Verdict) -> str:
     """The status, but a pass with a warning is never green."""
+    if verdict.status == "pass" and any(each.code == "speedup-low" for each in verdict.not_evaluated):
+        return "unjudged"  # without a pass mark, a speedup is only a figure
     warned = any(finding.severity == "warning" for finding in verdict.findings)
     return "warning" if verdict.status == "pass" and warned else verdict.status
 
 
 def status(verdict: Verdict) -> str:
-    return "pass with warnings" if tone(verdict) == "warning" else verdict.status
+    return {"warning": "pass with warnings", "unjudged": "not judged"}.get(tone(verdict), verdict.status)
 
 
 def worst(report: Report) -> Finding | None:

@@ -19,6 +19,7 @@ from fabric.report.html.priorities import priority_tables
 _HEADLINES = {
     "pass": "Passed",
     "warning": "Passed, with warnings",
+    "unjudged": "Not judged",
     "fail": "Failed",
     "unknown": "Could not tell",
 }

@@ -11,6 +11,12 @@ def test_nine_nodes(cli):
     assert cli("speedup", *NUMBERS, "--format", "json").json["speedup_percent"] == 93.0
 
 
+@pytest.mark.parametrize("format", ["text", "markdown"])
+def test_a_figure_without_a_mark_is_no_pass(cli, format):
+    result = cli("speedup", "--single", 1000, "--total", 900, "--nodes", 9, "--format", format)
+    assert (result.code, "speedup: not judged" in result.out) == (0, True)
+
+
 @pytest.mark.parametrize(("mark", "code"), [(93, 0), (93.01, 1)])
 def test_the_pass_mark_is_exact(cli, mark, code):
     assert cli("speedup", *NUMBERS, "--pass-mark", mark).code == code
