@@ -108,7 +108,7 @@ def _foreign_lines(switch: Switch, reading: Reading, wanted: State, policy: Poli
         users.setdefault(running.interfaces[trunk], []).append(trunk)
     lines: dict[str, list[str]] = {f"`{line}`": [] for line in running.foreign}
     for names in users.values():
-        for line in _unowned(switch, wanted, names[0]):
+        for line in _unowned(switch, wanted, names[0], policy):
             lines.setdefault(line, []).extend(names)
     verbatim = (*running.foreign, *(line for interface in users for line in unmanaged_lines(interface)))
     risky = {f"`{line}`" for line in verbatim if hazard(line, policy.lossless)}
@@ -125,9 +125,9 @@ def _foreign_lines(switch: Switch, reading: Reading, wanted: State, policy: Poli
         )
 
 
-def _unowned(switch: Switch, wanted: State, name: str) -> Iterator[str]:
+def _unowned(switch: Switch, wanted: State, name: str, policy: Policy) -> Iterator[str]:
     planned, blank = wanted.interfaces[name], Interface()
-    yield from (f"`{line}`" for line in planned.foreign)
+    yield from (f"`{line}`" for line in unmanaged_lines(planned, policy))
     classifier = wanted.classifier(planned)
     if planned.trust not in (blank.trust, classifier.trust):
         yield f"`trust {planned.trust}` on a trunk's member"
@@ -139,8 +139,6 @@ def _unowned(switch: Switch, wanted: State, name: str) -> Iterator[str]:
         for setting in unsettable(queue, switch.dialect):
             yield f"the {setting} setting of queue {number} (beside it, an xoff can be set but not removed)"
         if profile := wanted.drop_profiles.get(queue.drop_profile or ""):
-            if not queue.ecn:
-                yield f"`qos queue {number} wred {queue.drop_profile}`"
             yield from (f"`{line}` in drop profile `{queue.drop_profile}`" for line in profile.foreign)
     if planned.domain != "default" and (domain := wanted.domains.get(planned.domain)):
         yield from (f"`{line}` in domain `{planned.domain}`" for line in domain.foreign)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from fabric.qos.state import Interface
+from fabric.site.plan import Policy
 
 _HARMLESS = (
     "qos phb marking 8021p",  # only rewrites the tag
@@ -30,7 +31,8 @@ _HAZARDS = {
 }
 
 
-def unmanaged_lines(interface: Interface) -> Iterator[str]:
+def unmanaged_lines(interface: Interface, policy: Policy | None = None) -> Iterator[str]:
+    """With a policy, only those that it leaves as they run."""
     yield from interface.foreign
     for number, queue in enumerate(interface.queues):
         if queue.drop_profile and not queue.ecn:

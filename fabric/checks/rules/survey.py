@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fabric.checks.mesh import uplinks
 from fabric.compiler.cautions import lists_ports
+from fabric.compiler.hazards import unmanaged_lines
 from fabric.compiler.resolve import wanted_from_factory
 from fabric.findings import Finding, NotEvaluated, Place, Source
 from fabric.qos.limits import Problem
@@ -194,6 +195,7 @@ class FabricView:
         self, switch: Switch, state: State, forwarding: Forwarding, groups: Mapping[Applied, tuple[Port, ...]]
     ) -> dict[Port, PortView]:
         views: dict[Port, PortView] = {}
+        has_lines = {own: any(unmanaged_lines(own)) for own in {Interface(), *state.interfaces.values()}}
         absent = None if lists_ports(state) else Interface()
         policies = dict(forwarding.policies)
         subinterfaces: dict[str, list[tuple[str, tuple[Lane, ...] | None]]] = {}
@@ -202,7 +204,7 @@ class FabricView:
             number = name.rpartition(".")[2]
             subinterfaces.setdefault(parent, []).append((number, state.lanes(settings)))
             below.setdefault(parent, []).extend(
-                (f" on sub-interface `.{number}`", line) for line in settings.foreign
+                (f" on sub-interface `.{number}`", line) for line in unmanaged_lines(settings)
             )
         for applied, ports in groups.items():
             known: dict[object, PortView] = {}
@@ -210,11 +212,11 @@ class FabricView:
                 if (interface := state.interfaces.get(port, absent)) is None:
                     continue
                 trunk = interface.trunk or ""
-                trunk_lines = state.classifier(interface).foreign if trunk else ()
+                trunk_lines = tuple(unmanaged_lines(state.classifier(interface))) if trunk else ()
                 lines_below = tuple(below.get(trunk or port, ()))
                 around = _Around(
                     trunk_lines,
-                    _gbps(switch, state, port) if interface.foreign or trunk_lines or lines_below else 0,
+                    _gbps(switch, state, port) if has_lines[interface] or trunk_lines or lines_below else 0,
                     tuple(dict.fromkeys(policies.get(trunk, ()) + policies.get(port, ())))
                     if policies
                     else (),

@@ -15,9 +15,17 @@ _JUDGED_ELSEWHERE = ("traffic-policy", "qos car inbound", "flow-control", "dcb e
 _HASHED = ("src-ip", "dst-ip", "l4-src-port")
 
 
+def _lines(view: PortView) -> tuple[str, ...]:
+    return (
+        *unmanaged_lines(view.interface),
+        *view.trunk_lines,
+        *(line for _, line in view.subinterface_lines),
+    )
+
+
 def shapers(view: PortView, queue: int) -> Iterator[tuple[str, str]]:
     """Each line that holds a queue below the port's speed, with its cap: the PIR, or else the CIR."""
-    for line in (*view.interface.foreign, *view.trunk_lines, *(line for _, line in view.subinterface_lines)):
+    for line in _lines(view):
         if (found := _SHAPER.fullmatch(line)) and found[1] in (None, str(queue)):
             rate, unit = _RATE.findall(found[3])[-1]
             if found[2]:
@@ -38,13 +46,12 @@ def port_rules(view: PortView) -> Iterator[Problem]:
                 "lossless-shaped",
                 "warning",
             )
-    lines = (
-        *unmanaged_lines(view.interface),
-        *view.trunk_lines,
-        *(line for _, line in view.subinterface_lines),
-    )
     yield from _risky(
-        (line for line in lines if not line.startswith(_JUDGED_ELSEWHERE) and not _SHAPER.fullmatch(line)),
+        (
+            line
+            for line in _lines(view)
+            if not line.startswith(_JUDGED_ELSEWHERE) and not _SHAPER.fullmatch(line)
+        ),
         lossless,
     )
 
