@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from fabric.adopt.survey import Found
+from fabric.grouping import by_key
 from fabric.qos.settings import SETTINGS
-from fabric.qos.state import Interface
 from fabric.qos.votes import Answer, Question, RunningPort
 from fabric.site.ports import Port
 
@@ -26,9 +26,7 @@ def majority(ballots: Iterable[tuple[Ballot, int]]) -> Elected:
 def ballots_of(found: Found) -> list[tuple[Ballot, tuple[Port, ...]]]:
     """One ballot for each set of equal ports."""
     state = found.state
-    alike: dict[Interface, list[Port]] = {}
-    for port in found.ports:
-        alike.setdefault(state.interfaces[port], []).append(port)
+    alike = by_key((state.interfaces[port], port) for port in found.ports)
     # Where most ports use a named PFC profile, that one tells which queues are lossless.
     bindings = (state.interfaces[port].pfc for port in found.ports)
     profile, _ = Counter(pfc.profile for pfc in bindings if pfc).most_common(1)[0]

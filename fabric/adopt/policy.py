@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fabric.adopt.majority import Elected
+from fabric.grouping import by_key
 from fabric.qos.state import BUFFERS, CONTROL_QUEUES, DEFAULT, Lane
 from fabric.site.dialects import QUEUES
 from fabric.site.plan import ClassPatch, Policy
@@ -98,10 +99,9 @@ def _class_patches(base: Tree, target: Tree) -> Tree:
 
 def _by_colour(name: str, traffic: Tree, lanes: Mapping[int, Lane]) -> Tree:
     """The queue's class, and one more for each further colour."""
-    by_colour: dict[str, list[int]] = {}
-    for dscp, lane in lanes.items():
-        if lane.queue == traffic["priority"]:
-            by_colour.setdefault(lane.colour, []).append(dscp)
+    by_colour = by_key(
+        (lane.colour, dscp) for dscp, lane in lanes.items() if lane.queue == traffic["priority"]
+    )
     if not by_colour:
         return {name: traffic}
     return {

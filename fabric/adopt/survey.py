@@ -7,6 +7,7 @@ from typing import Any
 
 from fabric.errors import InputError, UnknownError
 from fabric.findings import Finding, Place
+from fabric.grouping import by_key
 from fabric.qos.state import DEFAULT, Interface, State
 from fabric.site.catalogue import MODELS, refusal
 from fabric.site.dialects import DIALECTS, V200, Dialect
@@ -180,10 +181,7 @@ def _domain_and_shares(state: State, interface: Interface) -> Hashable:
 
 def _data(found: Found) -> dict[str, Any]:
     state = found.state
-    trunks: dict[str, list[Port]] = {}
-    for port in found.ports:
-        if trunk := state.interfaces[port].trunk:
-            trunks.setdefault(trunk, []).append(port)
+    trunks = by_key((trunk, port) for port in found.ports if (trunk := state.interfaces[port].trunk))
     lanes = (port for port in found.ports if port.lane and port.parent in state.lane_speeds)
     data = {
         "role": next(

@@ -7,6 +7,7 @@ from typer import Exit, Option
 
 from fabric import api
 from fabric.cli import options, output
+from fabric.grouping import by_key
 from fabric.rendering import render
 
 if TYPE_CHECKING:
@@ -70,9 +71,7 @@ def _show(comparison: "Comparison", rollback: bool) -> None:
         output.note(route)
     output.show_findings(comparison.verdict)
     output.show_set_aside(comparison.verdict)
-    by_status: dict[str, list[str]] = {}
-    for change in comparison.changes:
-        by_status.setdefault(status_of(change), []).append(change.switch.name)
+    by_status = by_key((status_of(change), change.switch.name) for change in comparison.changes)
     labels = {"differs": "To change", "same": "As planned", "refused": "Refused", "unknown": "Unknown"}
     for status, label in labels.items():
         if status in by_status:

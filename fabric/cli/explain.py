@@ -11,9 +11,9 @@ from fabric import api
 from fabric.cli import options
 from fabric.cli.output import emit, emit_json
 from fabric.errors import InputError
+from fabric.grouping import by_key
 
 if TYPE_CHECKING:
-    from fabric.checks.codes import Explanation
     from fabric.checks.journey import Decision
     from fabric.site.model import Site, Switch
     from fabric.site.ports import Port
@@ -74,9 +74,7 @@ def _paragraph(text: str) -> str:
 def _all_codes() -> Answer:
     from fabric.checks.codes import explanations
 
-    topics: dict[str, list[Explanation]] = {}
-    for each in explanations().values():
-        topics.setdefault(each.topic, []).append(each)
+    topics = by_key((each.topic, each) for each in explanations().values())
     width = max(map(len, explanations()))
     text = "\n\n".join(
         "\n".join([topic, *(f"  {each.code:<{width}}  {each.summary}" for each in members)])

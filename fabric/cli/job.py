@@ -1,9 +1,10 @@
 """`fabricc job`."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from fabric import api
 from fabric.cli.options import INVENTORY, FailOn, Limit, Output
@@ -18,6 +19,7 @@ Arch = Literal["arm", "x86"]
 
 
 def job(
+    context: Context,
     name: Annotated[str, Option("--name", help="The job's name.")],
     framework: Annotated[FrameworkChoice, Option(help="The training framework.")],
     image: Annotated[str, Option("--image", help="The container image.")],
@@ -66,27 +68,9 @@ def job(
     from fabric.jobs.manifests.manifest import manifests
     from fabric.jobs.manifests.request import JobRequest
 
-    request = JobRequest(
-        name=name,
-        framework=framework,
-        image=image,
-        nfs_server=nfs_server,
-        code_path=code_path,
-        data_path=data_path,
-        output_path=output_path,
-        script=script,
-        arguments=tuple(arguments or ()),
-        kind=kind,
-        hardware=hardware,
-        arch=arch,
-        nodes=nodes,
-        npus=npus,
-        code_dir=code_dir,
-        namespace=namespace,
-        cpu=cpu,
-        memory=memory,
-        highest_tier=highest_tier,
-    )
+    given = {field.name: context.params[field.name] for field in fields(JobRequest)}
+    given["arguments"] = tuple(arguments or ())
+    request = JobRequest(**given)
     place = place or among is not None or exclude is not None
     if not (inventory or place or limit or (INVENTORY / "plan.yaml").exists()):
         emit(to_yaml(manifests(request)), output)

@@ -1,10 +1,10 @@
 """The journal for people and for scripts: the runs, and where each left its switches."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
+from fabric.grouping import by_key
 from fabric.journal.history import History, Progress, Run, Standing
 from fabric.report import wording
 from fabric.site.ports import port_ranges
@@ -69,9 +69,7 @@ def _position(progress: Progress, standing: Standing) -> tuple[Position, str | N
 
 
 def grouped(switches: Iterable[SwitchResult]) -> Iterator[str]:
-    hosts = defaultdict(list)
-    for switch in switches:
-        hosts[str(switch)].append(switch.name)
+    hosts = by_key((str(switch), switch.name) for switch in switches)
     return (f"  {wording.names(own)}: {state}" for state, own in hosts.items())
 
 

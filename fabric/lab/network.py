@@ -13,6 +13,7 @@ from typing import TextIO
 
 from fabric.errors import InputError
 from fabric.files import write_text
+from fabric.grouping import by_key
 from fabric.lab.access import Device
 from fabric.lab.faults import Fault
 from fabric.lab.grammar import Grammar
@@ -51,9 +52,7 @@ class Lab:
         self.peers: dict[End, End] = {}
         for cable in cables:
             self.connect(End(*cable[:2]), End(*cable[2:]))
-        cabled: dict[str, list[str]] = {}
-        for end in self.peers:
-            cabled.setdefault(end.device, []).append(end.port)
+        cabled = by_key((end.device, end.port) for end in self.peers)
         self.switches = {
             spec.name: Switch(self, spec, _plugged(spec, cabled.get(spec.name, []))) for spec in switches
         }

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from fabric.grouping import by_key
 from fabric.qos.reading import with_lines
 from fabric.qos.state import DEFAULT_LANES, Domain, Interface, Queue, State
 from fabric.site.dialects import QUEUES
@@ -17,9 +18,7 @@ _FACTORY = State()
 
 def dump_state(state: State) -> dict[str, Any]:
     """Equal interfaces are stored once, with all their names; queues and DSCPs only where they are set."""
-    names: dict[Interface, list[str]] = {}
-    for name, interface in state.interfaces.items():
-        names.setdefault(interface, []).append(name)
+    names = by_key((interface, name) for name, interface in state.interfaces.items())
     packed = {
         "interfaces": [{"names": same, **_packed_interface(interface)} for interface, same in names.items()],
         "domains": {name: _packed_domain(domain) for name, domain in state.domains.items()},

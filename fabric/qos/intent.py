@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import NamedTuple, TypeVar
 
+from fabric.grouping import by_key
 from fabric.qos import headroom
 from fabric.qos.state import State
 from fabric.site.catalogue import Model
@@ -133,9 +134,7 @@ def _by_headroom(
     step = KB
     while len({math.ceil(need / step) for need in needs.values()}) > MOST_DISTINCT_HEADROOMS:
         step *= 2
-    groups: dict[Size | None, list[Port]] = {}
-    for port, need in needs.items():
-        groups.setdefault(_within(legal, math.ceil(need / step) * step), []).append(port)
+    groups = by_key((_within(legal, math.ceil(need / step) * step), port) for port, need in needs.items())
     return {size: tuple(members) for size, members in groups.items()}
 
 

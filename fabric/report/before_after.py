@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fabric.compiler.change import Change
 from fabric.compiler.diff import differences
+from fabric.grouping import by_key
 from fabric.qos.naming import SYSNAME
 from fabric.report import wording
 from fabric.site.ports import port_ranges
@@ -31,10 +32,7 @@ class AlikeChanges(NamedTuple):
 
 
 def groups(changes: Iterable[Change]) -> list[AlikeChanges]:
-    alike: dict[tuple[str, tuple[SettingRow, ...]], list[Change]] = {}
-    for change in changes:
-        if change.stages:
-            alike.setdefault((change.switch.model.name, _rows(change)), []).append(change)
+    alike = by_key(((change.switch.model.name, _rows(change)), change) for change in changes if change.stages)
     return [AlikeChanges(same, rows) for (_, rows), same in alike.items()]
 
 

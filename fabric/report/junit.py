@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from fabric.findings import Finding, Place
+from fabric.grouping import by_key
 from fabric.report import headline, wording
 from fabric.report.document import Report
 from fabric.report.wording import one_line
@@ -40,9 +41,7 @@ def render(report: Report) -> str:
 def _by_host(report: Report) -> dict[str, list[_Located]]:
     located: dict[str, list[_Located]] = {host: [] for host in report.by_host}
     for finding in report.verdict.findings:
-        own: dict[str, list[Place]] = {}
-        for place in finding.where:
-            own.setdefault(place.host, []).append(place)
+        own = by_key((place.host, place) for place in finding.where)
         for host, places in own.items():
             located[host].append((finding, places))
     return located

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
-from fabric.findings import Finding, NotEvaluated, Place, Source, Verdict
+from fabric.findings import Finding, Place, Source, Verdict
+from fabric.grouping import by_key
 from fabric.report import headline, wording
 from fabric.report.document import Report, verbose
 from fabric.report.wording import one_line
@@ -122,9 +123,7 @@ def _append_lines(text: Text, label: str, lines: Sequence[str], style: str = "")
 def _not_evaluated(verdict: Verdict) -> Text:
     """A line for each reason, since one missing input sets many checks aside. No place means everywhere."""
     everywhere = set(map(Place, verdict.hosts))
-    by_reason: dict[str, list[NotEvaluated]] = {}
-    for each in verdict.not_evaluated:
-        by_reason.setdefault(each.reason, []).append(each)
+    by_reason = by_key((each.reason, each) for each in verdict.not_evaluated)
     lines = []
     for reason, checks in by_reason.items():
         codes = ", ".join(wording.capped([check.code for check in checks], None if verbose.get() else 3))

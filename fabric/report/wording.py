@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from fabric.findings import SEVERITIES, Finding, Place
+from fabric.grouping import by_key
 from fabric.report.document import Report
 from fabric.site.hostlist import number_runs
 from fabric.site.ports import port_ranges
@@ -62,9 +63,7 @@ def places(where: Iterable[Place], limit: int | None = None) -> list[str]:
     ports: dict[str, list[str]] = {}
     for host, port in where:
         ports.setdefault(host, []).extend([port] if port else [])
-    hosts: dict[frozenset[str], list[str]] = {}
-    for host, own in ports.items():
-        hosts.setdefault(frozenset(own), []).append(host)
+    hosts = by_key((frozenset(own), host) for host, own in ports.items())
     groups = list(hosts.items())
     shown = groups if limit is None or len(groups) <= limit + 1 else groups[:limit]
     width = limit and max(limit, 4)

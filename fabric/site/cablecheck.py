@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from fabric.findings import Finding, Place, Source
+from fabric.grouping import by_key
 from fabric.site.catalogue import Model
 from fabric.site.model import Link, Site, Switch
 from fabric.site.ports import Port, port_ranges
@@ -119,11 +120,8 @@ def _bad_ports(site: Site, switch: Switch) -> Iterator[Finding]:
 
 def _by_source(site: Site, switch: Switch, ports: tuple[Port, ...]) -> dict[Source | None, list[Port]]:
     """By the cabling row, or else the inventory entry, that names them."""
-    groups: dict[Source | None, list[Port]] = {}
-    for port in ports:
-        link = site.cables[switch.name].get(port)
-        groups.setdefault(link.source if link else switch.source, []).append(port)
-    return groups
+    cables = site.cables[switch.name]
+    return by_key((cables[port].source if port in cables else switch.source, port) for port in ports)
 
 
 @lru_cache(maxsize=256)  # most switches of a model use the same ports

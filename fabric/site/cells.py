@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from fabric.findings import Place
+from fabric.grouping import by_key
 from fabric.site.columns import METRES
 from fabric.site.hosts import INTERFACE_NAME
 from fabric.site.inventory import Host
@@ -113,10 +114,9 @@ class EndReader:
 
     def __init__(self, hosts: Iterable[Host]) -> None:
         hosts = list(hosts)
-        by_sysname: dict[str, list[Host]] = {}
-        for host in hosts:
-            if sysname := host.layer.facts.get("sysname"):
-                by_sysname.setdefault(sysname.lower(), []).append(host)
+        by_sysname = by_key(
+            (sysname.lower(), host) for host in hosts if (sysname := host.layer.facts.get("sysname"))
+        )
         self._hosts = {name: named[0] for name, named in by_sysname.items() if len(named) == 1}
         self._hosts |= {unicodedata.normalize("NFKC", host.name).lower(): host for host in hosts}
         self.device = cache(self._find)

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from fabric.errors import InputError
 from fabric.findings import Finding, Place, Source
+from fabric.grouping import by_key
 from fabric.site.catalogue import MODELS, Model
 from fabric.site.dialects import Dialect
 from fabric.site.equipment import Access, Server, Switch
@@ -91,10 +92,7 @@ def select(hosts: Mapping[str, Host], limit: Limit, kind: str) -> list[Host]:
     fix = "give host names, groups, globs, or ranges such as `Leaf[1-12]`"
     if not (given := entries(limit if isinstance(limit, str) else ",".join(limit))):
         raise InputError(f"an empty `--limit` matches no {kind}", fix)
-    members: dict[str, list[str]] = {}  # by the name of a host or a group
-    for name, host in hosts.items():
-        for known in (name, *host.groups):
-            members.setdefault(known.lower(), []).append(name)
+    members = by_key((known.lower(), name) for name, host in hosts.items() for known in (name, *host.groups))
     chosen: set[str] = set()
     for entry in given:
         wanted = pattern(as_meant(entry, members))

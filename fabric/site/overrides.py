@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from fabric.errors import InputError
 from fabric.findings import Finding, Source
+from fabric.grouping import by_key
 from fabric.site.equipment import Switch
 from fabric.site.patterns import any_match, as_meant, pattern
 from fabric.site.plan import MARKING_UNITS, Match, Plan, Policy
@@ -70,9 +71,7 @@ class Policies:
             for port in match.port or switch.ports:
                 if port in indexes and (not match.speed or switch.speed(cast(Port, port)) in match.speed):
                     indexes[port].append(index)
-        groups: dict[tuple[int, ...], list[Port]] = {}
-        for port in switch.ports:
-            groups.setdefault(tuple(indexes[port]), []).append(port)
+        groups = by_key((tuple(indexes[port]), port) for port in switch.ports)
         return {self._merged(chosen): tuple(ports) for chosen, ports in groups.items()}
 
     def _matching(self, switch: Switch) -> list[int]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fabric.findings import Source
+from fabric.grouping import by_key
 from fabric.site.model import LinkKind
 
 _PANEL = re.compile(r"panel|配线架|(?<![a-z])(?:patch|odf|pp(?![a-z]))", re.IGNORECASE)
@@ -58,11 +59,8 @@ def runs(segments: Iterable[Segment]) -> Iterator[PatchedPath]:
         key = frozenset((end.device.lower(), end.port.lower()) for end in (segment.a, segment.b))
         first = distinct.setdefault(key, segment)
         distinct[key] = max(first, segment, key=lambda each: (not each.idle, each.length_m or 0))
-    meeting: dict[Passage, list[Segment]] = {}
-    for segment in distinct.values():
-        for end in (segment.a, segment.b):
-            if end.passage:
-                meeting.setdefault(end.passage, []).append(segment)
+    ends = ((end, segment) for segment in distinct.values() for end in (segment.a, segment.b))
+    meeting = by_key((end.passage, segment) for end, segment in ends if end.passage)
     joined: set[Segment] = set()
 
     def follow(end: PatchEnd, path: list[Segment]) -> PatchEnd:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from fabric.errors import InputError, UnknownError
 from fabric.findings import Finding, NotEvaluated, Place
+from fabric.grouping import by_key
 from fabric.site.units import Size
 from fabric.vrp import backups, boot, displays, snapshot_files
 from fabric.vrp import commands as show
@@ -52,10 +53,7 @@ class Snapshot:
 
     @cached_property
     def _commands(self) -> Mapping[str, Sequence[str]]:
-        asked: dict[str, list[str]] = {}
-        for command in self.outputs:
-            asked.setdefault(show.split_scope(command)[0], []).append(command)
-        return asked
+        return by_key((show.split_scope(command)[0], command) for command in self.outputs)
 
     def asked(self, command: str) -> Sequence[str]:
         """The forms of a command that were answered: as it is, or for an interface or a slot."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from fabric.checks.cycles import channel_loads
@@ -12,6 +13,7 @@ from fabric.checks.live.diagnosis import Hop, Storm, StormKind
 from fabric.checks.live.traffic import Traffic, stall_rate
 from fabric.checks.mesh import TIERS, Mesh, far_end
 from fabric.findings import Place
+from fabric.grouping import by_key
 from fabric.site.model import Site
 
 UNLISTED = Place("")  # the far end of a port that the cabling leaves out
@@ -148,10 +150,8 @@ class _Tracer:
         for end in edges:
             if not end.suspect and end.rate > spreading_rate:
                 yield self._at_edge(end)
-        congested: dict[str, list[PausedBundle]] = defaultdict(list)
-        for end in ends:
-            if end.receiver in self._traffic and end.rate > spreading_rate and end not in self._explained:
-                congested[end.receiver].append(end)
+        paused = (end for end in ends if end.rate > spreading_rate and end not in self._explained)
+        congested = by_key((end.receiver, end) for end in paused if end.receiver in self._traffic)
         for host, inputs in congested.items():
             for kind, port in self._causes_inside(host):
                 yield self._walk(kind, Place(host, port), inputs)
@@ -258,22 +258,14 @@ class _Tracer:
 def _cycle(
     channels: list[PausedBundle], waits_for: Callable[[PausedBundle, PausedBundle], bool]
 ) -> list[PausedBundle]:
-    """Any cycle, by depth-first search."""
-    leaving: dict[str, list[PausedBundle]] = defaultdict(list)
+    leaving = by_key((channel.sender, channel) for channel in channels)
+    graph = TopologicalSorter[PausedBundle](dict.fromkeys(channels, ()))
     for channel in channels:
-        leaving[channel.sender].append(channel)
-    finished: set[PausedBundle] = set()
-    for root in channels:
-        path = {} if root in finished else {root: iter(leaving[root.receiver])}
-        while path:
-            last = next(reversed(path))
-            onward = next(
-                (next_ for next_ in path[last] if next_ not in finished and waits_for(last, next_)), None
-            )
-            if onward is None:
-                finished.add(path.popitem()[0])
-            elif onward in path:
-                return list(path)[list(path).index(onward) :]
-            else:
-                path[onward] = iter(leaving[onward.receiver])
+        for onward in leaving.get(channel.receiver, ()):
+            if waits_for(channel, onward):
+                graph.add(onward, channel)
+    try:
+        graph.prepare()
+    except CycleError as found:
+        return list(found.args[1][:-1])
     return []

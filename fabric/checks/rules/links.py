@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from fabric.checks.mesh import far_end
 from fabric.checks.rules.survey import FabricView, PortView, Result
 from fabric.findings import Finding, NotEvaluated, Place
+from fabric.grouping import by_key
 from fabric.qos.limits import Problem
 from fabric.site.model import Link, Site
 from fabric.site.spellings import Many
@@ -34,11 +35,8 @@ class LinkViews(NamedTuple):
 
 def link_kinds(survey: FabricView) -> dict[LinkViews, list[Link]]:
     """The links between judged switches, by what is in force at their ends."""
-    kinds: dict[tuple[PortView, PortView], list[Link]] = {}
-    for link in survey.site.fabric_links:
-        if (here := survey.at(link.a)) and (there := survey.at(link.b)):
-            kinds.setdefault((here, there), []).append(link)
-    return {LinkViews(*ends): links for ends, links in kinds.items()}
+    kinds = by_key(((survey.at(link.a), survey.at(link.b)), link) for link in survey.site.fabric_links)
+    return {LinkViews(here, there): links for (here, there), links in kinds.items() if here and there}
 
 
 def mismatches(kinds: dict[LinkViews, list[Link]]) -> Iterator[Result]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fabric.checks.rules.survey import PortView
 from fabric.compiler.policy_effects import Effect, aliases, follow, planned_queue
+from fabric.grouping import by_key
 from fabric.qos.limits import Problem
 from fabric.qos.state import DEFAULT_LANES
 from fabric.words import listed, named
@@ -42,15 +43,11 @@ def effects(view: PortView, dscp: int) -> list[Effect]:
 def port_rules(view: PortView) -> Iterator[Problem]:
     if view.planned:  # only a configuration has any of these
         return
-    by_cause: dict[str, list[_Harm]] = {}
-    for name, traffic in view.policy.classes.items():
-        if traffic.lossless or view.policy.purpose_of(name) == "cnp":
-            for harm in _harms(view, name):
-                by_cause.setdefault(harm.effect.cause, []).append(harm)
+    policy = view.policy
+    names = (name for name, own in policy.classes.items() if own.lossless or policy.purpose_of(name) == "cnp")
+    by_cause = by_key((harm.effect.cause, harm) for name in names for harm in _harms(view, name))
     for cause, harms in by_cause.items():
-        victims: dict[str, list[str]] = {}
-        for harm in harms:
-            victims.setdefault(harm.effect.outcome, []).append(harm.victim)
+        victims = by_key((harm.effect.outcome, harm.victim) for harm in harms)
         yield Problem(
             (),
             "; ".join(f"traffic with {listed(who)}: {cause} {what}" for what, who in victims.items()),
@@ -67,11 +64,9 @@ def _harms(view: PortView, name: str) -> Iterator[_Harm]:
     """A class without a DSCP may use any that reaches its queue."""
     traffic, lanes = view.policy.classes[name], enumerate(view.lanes or DEFAULT_LANES)
     used = traffic.dscp or [dscp for dscp, lane in lanes if lane.queue == traffic.priority]
-    harmed: dict[Effect, list[int]] = {}
-    for dscp in used:
-        for effect in effects(view, dscp):
-            if effect.queue != traffic.priority:
-                harmed.setdefault(effect, []).append(dscp)
+    harmed = by_key(
+        (effect, dscp) for dscp in used for effect in effects(view, dscp) if effect.queue != traffic.priority
+    )
     for effect, dscps in harmed.items():
         sure = effect.certain and (bool(traffic.dscp) or dscps == used)
         loses = traffic.lossless and effect.kind != "unknown" and effect.queue not in view.policy.lossless

@@ -10,6 +10,7 @@ from fabric.compiler.cautions import lists_ports
 from fabric.compiler.hazards import unmanaged_lines
 from fabric.compiler.resolve import wanted_from_factory
 from fabric.findings import Finding, NotEvaluated, Place, Source
+from fabric.grouping import by_key
 from fabric.qos.limits import Problem
 from fabric.qos.state import DEFAULT, DropProfile, Interface, Lane, State
 from fabric.site.catalogue import Model
@@ -113,10 +114,7 @@ class SwitchView:
 
     @cached_property
     def kinds(self) -> Mapping[PortView, list[Port]]:
-        kinds: dict[PortView, list[Port]] = {}
-        for port, view in self.ports.items():
-            kinds.setdefault(view, []).append(port)
-        return kinds
+        return by_key((view, port) for port, view in self.ports.items())
 
     @cached_property
     def lossless(self) -> set[int]:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from math import inf
 
 from fabric.checks.mesh import Mesh, uplinks
-from fabric.checks.rails import RAIL_HELP, Stray, strays_of
+from fabric.checks.rails import RAIL_HELP, strays_of
 from fabric.checks.rules.survey import Result
 from fabric.findings import Finding, NotEvaluated, Place, Source
+from fabric.grouping import by_key
 from fabric.site.cablecheck import unlisted_servers
 from fabric.site.model import Server, Site, Switch
 from fabric.site.ports import Port
@@ -119,9 +120,7 @@ def _odd_leaf(site: Site, leaf: str, actual: dict[str, int], usual: dict[str, in
 
 def _rails(site: Site) -> Iterator[Finding]:
     """One finding for each server, since a swap moves two cables."""
-    servers: dict[str, list[Stray]] = {}
-    for stray in strays_of(site):
-        servers.setdefault(stray.nic.host, []).append(stray)
+    servers = by_key((stray.nic.host, stray) for stray in strays_of(site))
     for server, strays in servers.items():
         moves = [
             f"rail `{nic.port}` goes to {_quoted(switches)}, but its neighbours use {_quoted(usual)}"

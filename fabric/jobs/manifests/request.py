@@ -37,12 +37,6 @@ FRAMEWORKS = {
     "pytorch": Framework("PyTorch", "pytorch"),
     "mindspore": Framework("MindSpore", "mindspore"),
 }
-_CHOICES = {
-    "kind": ("vcjob", "deployment"),
-    "hardware": HARDWARE,
-    "framework": FRAMEWORKS,
-    "arch": ("arm", "x86"),
-}
 
 _NUMBER = r"(?=[0-9.]*[1-9])[0-9]{1,15}(\.[0-9]{1,3})?"
 _NFS_PATH = (r"/[^\x00-\x1f\x7f]*", "an absolute path on the NFS server, such as /export/code")
@@ -83,12 +77,7 @@ class JobRequest:
     highest_tier: int | None = None
 
     def __post_init__(self) -> None:
-        problems = list(_wrong_choices(self)) or [
-            *_wrong_counts(self),
-            *_wrong_name(self),
-            *_wrong_text(self),
-        ]
-        if problems:
+        if problems := [*_wrong_counts(self), *_wrong_name(self), *_wrong_text(self)]:
             raise InputError.of(Finding(InputError.code, "error", *problem) for problem in problems)
 
     @property
@@ -102,12 +91,6 @@ class JobRequest:
 
 
 Problems = Iterator[tuple[str, str]]
-
-
-def _wrong_choices(request: JobRequest) -> Problems:
-    for name, legal in _CHOICES.items():
-        if (value := getattr(request, name)) not in legal:
-            yield f"there is no {name} `{value}`", f"use one of {', '.join(legal)}"
 
 
 def _wrong_counts(request: JobRequest) -> Problems:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from fabric.findings import Finding, Severity
+from fabric.grouping import grouped
 from fabric.jobs.pinning.layout import Rank, Shape, strays
 from fabric.jobs.pinning.machine import Machine
-from fabric.servers.grouping import grouped
 
 
 def objections(shape: Shape, ranks: Sequence[Rank]) -> Iterator[Finding]:

@@ -86,13 +86,10 @@ def _cpus(element: Element) -> CpuSet:
     words = element.get("cpuset", "").split(",")
     if len(words) * 32 > CPU_LIMIT:
         raise ValueError(f"a cpuset is longer than the limit of {CPU_LIMIT} CPUs")
-    cpus: list[int] = []
-    for position, word in enumerate(reversed(words)):
-        if not re.fullmatch(r"((0x)?[0-9a-f]{1,8})?", word, re.IGNORECASE):
-            raise ValueError(f"the cpuset of a {_type(element)} is not hexadecimal")
-        if bits := int(word or "0", 16):
-            cpus += (position * 32 + bit for bit in range(32) if bits >> bit & 1)
-    return frozenset(cpus)
+    if not all(re.fullmatch(r"((0x)?[0-9a-f]{1,8})?", word, re.IGNORECASE) for word in words):
+        raise ValueError(f"the cpuset of a {_type(element)} is not hexadecimal")
+    masks = enumerate(int(word or "0", 16) for word in reversed(words))
+    return frozenset(at * 32 + bit for at, bits in masks if bits for bit in range(32) if bits >> bit & 1)
 
 
 def _device(element: Element, above: tuple[Element, ...], type_is_mask: bool) -> PciDevice | None:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import cycle
 from typing import NamedTuple
 
+from fabric.grouping import grouped
 from fabric.jobs.pinning.cpusets import format_list, mask
 from fabric.jobs.pinning.layout import Rank, Shape, strays
 from fabric.jobs.pinning.machine import MELLANOX, Cores, Machine, by_cache, by_domain, cpus_of
-from fabric.servers.grouping import grouped
 
 WRAPPER = "AZ_MPI_RANK"
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile, zip_longest
 
+from fabric.grouping import grouped
 from fabric.jobs.pinning.machine import Cores, Machine, PciDevice, by_cache, by_domain, cpus_of
-from fabric.servers.grouping import grouped
 
 
 @dataclass(frozen=True)

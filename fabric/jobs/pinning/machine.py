@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from fabric.servers.grouping import grouped
+from fabric.grouping import grouped
 
 DeviceKind = Literal["GPU", "NPU", "NIC"]
 CpuSet = frozenset[int]

@@ -47,8 +47,6 @@ def plan_pinning(
 ) -> Pinning:
     """`processes` is for one node; by default, as many as fill its cores."""
     cores = len(machine.cores)
-    if launcher not in LAUNCHERS:
-        raise InputError(f"there is no launcher `{launcher}`", f"use one of {', '.join(LAUNCHERS)}")
     if nodes < 1:
         raise InputError(f"a job cannot run on {nodes} nodes", "use 1 or more")
     for count, what in ((threads, "threads"), (processes, "processes")):

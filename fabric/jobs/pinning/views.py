@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fabric.findings import Verdict
+from fabric.grouping import grouped
 from fabric.jobs.pinning.audit import GpuUsers
 from fabric.jobs.pinning.cpusets import format_list, mask
 from fabric.jobs.pinning.launchers import WRAPPER
@@ -11,7 +12,6 @@ from fabric.jobs.pinning.machine import Cores, Machine, PciDevice, cpus_of
 from fabric.jobs.pinning.plan import ARGUMENTS_FILE, COUNT_FILE, Pinning
 from fabric.jobs.pinning.processes import Process
 from fabric.report.columns import columns
-from fabric.servers.grouping import grouped
 
 Document = dict[str, Any]
 

@@ -1,6 +1,5 @@
 """The tree as a picture: the top tier on the left, and a row of servers for each leaf group."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import ceil
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from fabric import resources
 from fabric.findings import Finding
+from fabric.grouping import by_key
 from fabric.jobs.placement.tree import SwitchGroup, walk
 from fabric.jobs.placement.views import caption, title
 
@@ -68,14 +68,11 @@ def chart(
 ) -> str:
     servers = [server for root in roots for server in root.all_servers()]
     tiers = [*sorted({group.tier for group in walk(roots)}, reverse=True), 0]
-    warnings = defaultdict(list)
-    for finding in (finding for finding in findings if finding.code == "miscabled-rail"):
-        for place in finding.where:
-            warnings[place.host].append(finding.message)
+    strays = (finding for finding in findings if finding.code == "miscabled-rail")
     drawing = _Drawing(
         columns={tier: MARGIN + number * COLUMN for number, tier in enumerate(tiers)},
         chip_width=ceil(max(len(_shortened(server)) for server in servers) * CHARACTER_WIDTH) + 14,
-        warnings=warnings,
+        warnings=by_key((place.host, finding.message) for finding in strays for place in finding.where),
     )
     for root in roots:
         drawing.add(root)

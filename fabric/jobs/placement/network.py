@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from difflib import get_close_matches
 from functools import cache, cached_property
 
 from fabric.checks.rails import Switches, nics_of
 from fabric.errors import FabriccError, InputError
 from fabric.findings import Place
-from fabric.servers.grouping import connected_parts
+from fabric.grouping import connected_parts
 from fabric.site.model import Site
+from fabric.site.problems import suggestion
 
 LAYERS = ("leaf", "spine", "core")
 DISTANCES = (1, 2, 3, 10)  # meeting at a leaf, a spine, a core, or only further round
@@ -74,8 +74,7 @@ class Network:
             return name
         if name.lower() in self._aliases:
             return self._aliases[name.lower()]
-        close = get_close_matches(name[:80], self.site.servers, n=1)
-        help = f"did you mean `{close[0]}`?" if close else "name a host whose role is `server`"
+        help = suggestion(name, self.site.servers, "name a host whose role is `server`")
         raise InputError(f"the inventory has no server `{name[:80]}`", help)
 
     @cached_property

@@ -1,12 +1,13 @@
 """The fabric as a tree, which schedulers need: rails and parallel switches merge into one group."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from fabric.checks.rails import Switches, homes
 from fabric.errors import InputError
 from fabric.findings import Place
+from fabric.grouping import by_key
 from fabric.jobs.placement.network import DISTANCES, LAYERS, Network, Reach
 
 TIER_NAMES = (*LAYERS, "fabric")
@@ -56,10 +57,8 @@ def build_tree(
     network: Network, nic: str | None = None, servers: Iterable[str] | None = None
 ) -> list[SwitchGroup]:
     """One root for each connected part of the fabric. With `nic`, only that rail counts."""
-    attached: dict[Switches, list[str]] = defaultdict(list)
-    for server in network.ports if servers is None else servers:
-        if switches := network.switches(Place(server, nic)):
-            attached[switches].append(server)
+    ends = (Place(server, nic) for server in (network.ports if servers is None else servers))
+    attached = by_key((switches, end.host) for end in ends if (switches := network.switches(end)))
     if not attached:
         legal = dict.fromkeys(name for server in network.ports for name in network.nics(server))
         raise InputError(f"no selected server has a data cable at `{nic}`", f"use one of {', '.join(legal)}")
@@ -99,9 +98,7 @@ def _clusters(groups: Sequence[SwitchGroup], tier: int) -> list[list[SwitchGroup
     for group in groups:
         popularity[group.reach[tier - 1]] += len(group.all_servers())
     home = homes(popularity)
-    clusters: dict[Switches | SwitchGroup, list[SwitchGroup]] = defaultdict(list)
-    for group in groups:
-        clusters[home[group.reach[tier - 1]] or group].append(group)
+    clusters = by_key((home[group.reach[tier - 1]] or group, group) for group in groups)
     return [
         sorted(cluster, key=lambda group: group.reach[tier - 1] != founder)
         for founder, cluster in clusters.items()

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from fabric.grouping import by_key
 from fabric.report import wording
 from fabric.site.model import Site
 from fabric.site.overrides import Applied
@@ -26,10 +27,8 @@ class PriorityTable(NamedTuple):
 
 
 def priority_tables(site: Site) -> list[PriorityTable]:
-    hosts: dict[Applied, list[str]] = {}
-    for switch in site.switches.values():
-        for applied in site.policies.of_ports(switch):
-            hosts.setdefault(applied, []).append(switch.name)
+    switches = site.switches.values()
+    hosts = by_key((applied, each.name) for each in switches for applied in site.policies.of_ports(each))
     if not any(applied.overrides for applied in hosts):
         return [_table("", site.plan)]
     return [_table(_scope(applied, names), applied.policy) for applied, names in hosts.items()]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from fabric.servers.grouping import grouped
+from fabric.grouping import grouped
 from fabric.servers.nic.settings import UNSET, Nic, NicReading
 
 MTU_HEADERS = 96  # what Linux takes off a port's MTU before it picks the RoCE MTU (`iboe_get_mtu`)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fabric.errors import InputError
 from fabric.files import write_text
 from fabric.findings import NotEvaluated, Place
+from fabric.grouping import by_key
 from fabric.resources import templates
 from fabric.servers.nic.ports import NicPort, nic_ports
 from fabric.servers.nic.recipes import ASCEND_TOOLS, recipe_of
@@ -80,9 +81,7 @@ def write_scripts(compiled: Compiled, folder: Path) -> None:
 
 def as_text(compiled: Compiled) -> str:
     """Each distinct script once, with its servers and the unit as comments, so one server's can be run."""
-    hosts: dict[str, list[str]] = {}
-    for host, text in compiled.scripts.items():
-        hosts.setdefault(text, []).append(host)
+    hosts = by_key((text, host) for host, text in compiled.scripts.items())
     parts = [text.replace("\n", f"\n# For {', '.join(names)}\n", 1) for text, names in hosts.items()]
     commented = "".join(f"#   {line}".rstrip() + "\n" for line in compiled.unit.splitlines()[1:])
     return "\n".join(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fabric.errors import FabriccError, InputError
 from fabric.findings import Finding, NotEvaluated, Place
-from fabric.servers.grouping import grouped
+from fabric.grouping import grouped
 from fabric.servers.nic.ports import npu_number
 from fabric.servers.prbs.rounds import assign_rounds, fewest_possible
 from fabric.site.model import Link, Server, Site

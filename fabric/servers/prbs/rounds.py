@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 
-from fabric.servers.grouping import connected_parts
+from fabric.grouping import by_key, connected_parts
 
 Pair = tuple[str, str]
 
@@ -13,10 +13,7 @@ _ATTEMPTS = 4000  # evictions spent on one test before another round is opened
 
 def fewest_possible(pairs: Sequence[Pair]) -> int:
     """The busiest server sets one lower bound; an odd group, in which one always rests, sets another."""
-    peers: dict[str, list[str]] = defaultdict(list)  # one entry for each test
-    for one, other in pairs:
-        peers[one].append(other)
-        peers[other].append(one)
+    peers = by_key(way for pair in pairs for way in (pair, pair[::-1]))  # one entry for each test
     parts = connected_parts(peers)
     crowded = (-(-sum(len(peers[host]) for host in part) // 2 // (len(part) // 2)) for part in parts)
     return max((*map(len, peers.values()), *crowded), default=0)

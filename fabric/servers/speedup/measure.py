@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from fabric.errors import InputError
-from fabric.servers.grouping import grouped
+from fabric.grouping import grouped
 from fabric.servers.speedup.benchmark import COLLECTIVES, LARGE, Benchmark, SizeResult
 from fabric.site.model import Site
 from fabric.site.ports import Port

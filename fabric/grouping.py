@@ -1,18 +1,22 @@
 """Things in groups: by a key, or by what connects them."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
+Key = TypeVar("Key")
 Item = TypeVar("Item")
+
+
+def by_key(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for key, item in pairs:
+        groups.setdefault(key, []).append(item)
+    return groups
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> tuple[tuple[Item, ...], ...]:
     """In the order of their first members."""
-    groups: dict[Hashable, list[Item]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return tuple(map(tuple, groups.values()))
+    return tuple(map(tuple, by_key((key(item), item) for item in items).values()))
 
 
 def connected_parts(neighbours: Mapping[str, Collection[str]]) -> Iterator[set[str]]:
