@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from fabric.qos import shaping
 from fabric.qos.state import Interface
 from fabric.site.plan import Policy
 
@@ -34,6 +35,8 @@ _HAZARDS = {
 def unmanaged_lines(interface: Interface, policy: Policy | None = None) -> Iterator[str]:
     """With a policy, only those that it leaves as they run."""
     yield from interface.foreign
+    if not (policy and shaping.SHAPING.is_owned(policy)):
+        yield from shaping.lines(interface)
     for number, queue in enumerate(interface.queues):
         if queue.drop_profile and not queue.ecn:
             yield f"qos queue {number} wred {queue.drop_profile}"

@@ -9,6 +9,7 @@ from fabric.qos import (
     naming,
     pfc,
     scheduling,
+    shaping,
     static_ecn,
 )
 
@@ -17,6 +18,7 @@ PORT_SETTINGS = (
     classification.TRUST,
     classification.DOMAIN,
     scheduling.SCHEDULING,
+    shaping.SHAPING,
     pfc.BINDING,
     buffers.THRESHOLDS,
     static_ecn.MARKING,

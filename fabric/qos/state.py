@@ -34,6 +34,7 @@ class Queue(NamedTuple):
     drop_profile: str | None = None
     ecn: bool = False
     xon_is_offset: bool = False  # V200 may print either kind, and has to be given the same kind back
+    shaper: str | None = None  # the words after `qos queue Q shaping`
 
     def buffer(self, name: str, dialect: Dialect) -> Size | None:
         """The xoff, xon, headroom or guaranteed size in force; None where the default is unknown."""

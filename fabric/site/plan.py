@@ -29,7 +29,7 @@ Colour = Literal["green", "yellow", "red"]
 EcnMode = Literal["ai", "dynamic", "static", "none"]
 AiModel = Literal["default", "ai_ecn_hpc", "ai_ecn_centralizedstorage", "ai_ecn_distributedfilestorage"]
 Role = Literal["leaf", "spine", "core", "server"]
-Feature = Literal["trust", "scheduling", "pfc", "ecn"]
+Feature = Literal["trust", "scheduling", "shaping", "pfc", "ecn"]
 
 Priority = Annotated[int, number(QUEUES)]
 Weight = Annotated[int, number(WEIGHTS, {"%": 1})]
@@ -170,6 +170,12 @@ class ClassPatch(Section):
     scheduling: Word[Scheduling] | None = None
     """Left out: `drr` if there is a weight, else `pq`."""
     weight: Weight | None = None
+    max_percent: Annotated[int, number(range(1, 101), {"%": 1})] | None = None
+    """Shapes the queue to this part of the port's speed; 100 takes a shaper away."""
+    max_gbps: (
+        Annotated[float, number(None, {"g": 1, "gbps": 1, "gb/s": 1, "mbps": 0.001}, whole=False)] | None
+    ) = None
+    """Shapes the queue to this rate."""
     lossless: Flag = False
     purpose: Word[Literal["roce", "cnp", "other"]] | None = None
     """Left out: the class's name if that is `roce` or `cnp`, else `other`."""

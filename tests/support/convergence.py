@@ -48,13 +48,14 @@ interface 100GE1/0/5
  shutdown
 #
 interface 100GE1/0/6
- qos queue 2 shaping cir 20000 kbps pir 20000 kbps
+ qos phb marking 8021p disable
 #
 interface 100GE1/0/20
  trust dscp
  trust upstream storage
  qos drr 1 to 2
  qos queue 1 drr weight 30
+ qos queue 2 shaping cir 20000 kbps pir 20000 kbps
 #
 bgp 65001
  peer 198.51.100.2 as-number 65000
@@ -134,6 +135,8 @@ def _classes(rng, dialect, most_lossless):
         traffic["lossless"] = index < min(lossless, most_lossless)
         if traffic["lossless"] and rng.random() < 0.2:
             traffic["pfc"] = _buffers(rng, dialect)
+        if index == 0 or rng.random() < 0.2:
+            traffic |= rng.choice([{"max_percent": 100}] * 3 + [{"max_percent": 30}, {"max_gbps": 2.5}])
         classes[f"c{index}"] = traffic
     return classes
 

@@ -20,7 +20,8 @@ _THRESHOLDS = {
         *("hdrm 1024 kbytes", "guaranteed 5 kbytes"),
     ],
 }
-_UNMODELLED = ["qos queue 2 shaping cir 20000 kbps pir 20000 kbps", "qos phb marking 8021p disable"]
+_UNMODELLED = ["qos lr cir 95000 kbps outbound", "qos phb marking 8021p disable"]
+_SHAPERS = ["qos queue 2 shaping cir 20000 kbps pir 20000 kbps", "qos queue 4 shaping percent cir 10 pir 30"]
 _OBJECTS = """\
 lldp enable
 #
@@ -69,6 +70,8 @@ def _queues(rng, dialect, wred):
     lines += _some(rng, 0.7, *(f"qos queue {queue} drr weight {rng.choice([5, 65])}" for queue in drr))
     if not drr and dialect != "V200":
         lines += _some(rng, 0.1, "qos lpq 1", "dcb ets enable default")[:1]
+    if "dcb ets enable default" not in lines:
+        lines += _some(rng, 0.15, *_SHAPERS)
     for queue in _some(rng, 0.3, *wred):
         lines += [f"qos queue {queue} wred {rng.choice(['marks', 'drops', 'fabricc'])}"]
         lines += _some(rng, 0.7, f"qos queue {queue} ecn") if queue < 6 else []

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from fabric.checks.rules.survey import PortView, SwitchView
 from fabric.compiler.hazards import hazard, unmanaged_lines
+from fabric.qos import shaping
 from fabric.qos.limits import Problem
 from fabric.words import counted
 
-_SHAPER = re.compile(r"qos (?:lr|queue ([0-7]) shaping)( percent)? (cir \d.*)")
-_RATE = re.compile(r"[cp]ir (\d{1,12})(?: ([kmg]bps))?")
-_PER_GBPS = {"": 1e6, "kbps": 1e6, "mbps": 1e3, "gbps": 1}
+_SHAPER = re.compile(r"qos (?:lr|queue ([0-7]) shaping) ((?:percent )?cir \d.*)")
 _JUDGED_ELSEWHERE = ("traffic-policy", "qos car inbound", "flow-control", "dcb ets enable")
 _HASHED = ("src-ip", "dst-ip", "l4-src-port")
 
@@ -27,17 +26,21 @@ def shapers(view: PortView, queue: int) -> Iterator[tuple[str, str]]:
     """Each line that holds a queue below the port's speed, with its cap: the PIR, or else the CIR."""
     for line in _lines(view):
         if (found := _SHAPER.fullmatch(line)) and found[1] in (None, str(queue)):
-            rate, unit = _RATE.findall(found[3])[-1]
-            if found[2]:
-                if int(rate) < 100:
-                    yield line, f"{rate}% of the port's speed"
-            elif (gbps := int(rate) / _PER_GBPS[unit]) < view.gbps:
-                yield line, f"{gbps:g} of {view.gbps} Gb/s"
+            key, limit = shaping.cap(found[2]) or ("", 0)
+            if key == "max_percent":
+                yield line, f"{limit}% of the port's speed"
+            elif key and limit < view.gbps:
+                yield line, f"{limit:g} of {view.gbps} Gb/s"
 
 
 def port_rules(view: PortView) -> Iterator[Problem]:
     lossless = {*view.policy.lossless, *view.lossless}  # as planned too, so that `apply` finds nothing new
-    for queue in sorted(lossless):
+    meant = {  # a planned cap, unless it is on the training traffic itself
+        traffic.priority
+        for name, traffic in view.policy.classes.items()
+        if (traffic.max_percent or traffic.max_gbps) and view.policy.purpose_of(name) != "roce"
+    }
+    for queue in sorted(lossless - meant):
         for line, cap in shapers(view, queue):
             yield Problem(
                 (),

@@ -52,6 +52,8 @@ def _declare(name: str, rest: str, views: tuple[str, ...]) -> None:
     def store(edit: Editor, interface: Interface, **_: object) -> Interface:
         start = " ".join(edit.line.removeprefix("undo ").split()[:length])
         line = None if edit.line.startswith("undo ") else edit.line
+        if line and " shaping " in line:
+            edit.require(not interface.line("dcb ets enable"), "Shaping conflicts with the ETS profile.")
         if line == "flow-control" and "B" in edit.model.dialect.tags:
             edit.require(not interface.pfc, "Flow control conflicts with PFC.")
         return interface._replace(lines=replace_line(interface.lines, start, line))
