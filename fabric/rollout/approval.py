@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -14,7 +14,9 @@ from fabric.errors import FabriccError, InputError
 from fabric.files import MIB, read_text, write_text
 from fabric.findings import Finding, Place, Source
 from fabric.journal.history import Standing
+from fabric.qos import shaping
 from fabric.qos.codec import dump_state
+from fabric.qos.state import Interface, State
 from fabric.site.model import Site, Switch
 
 MOVED = "the running configuration has moved since the change was saved, or an older fabricc read less of it"
@@ -114,15 +116,29 @@ def require_unmoved(path: Path, changes: Iterable[Change], standings: Mapping[st
     """The change is planned afresh and compared, so an edited file can never put a line on a switch."""
     approved = {switch.name: switch for switch in load_change(path).switches}
     found = (
-        _departure(_saved(each), approved.get(each.switch.name), standings[each.switch.name])
-        for each in changes
+        _departure(each, approved.get(each.switch.name), standings[each.switch.name]) for each in changes
     )
     if departures := list(filter(None, found)):
         raise FabriccError.of(departures)
 
 
-def _departure(now: SavedSwitch, then: SavedSwitch | None, standing: Standing) -> Finding | None:
-    if not then or now.fingerprint != then.fingerprint:
+def _fingerprints(running: State) -> Iterator[str]:
+    """Today's, and those of the first release, which kept a shaper among a port's foreign lines."""
+
+    def as_foreign(own: Interface, first: bool) -> Interface:
+        shapers = tuple(shaping.lines(own))
+        plain = own.with_each_queue(lambda _, queue: queue._replace(shaper=None))
+        return plain._replace(foreign=shapers + own.foreign if first else own.foreign + shapers)
+
+    yield _digest(dump_state(running))
+    for first in (True, False):
+        interfaces = {name: as_foreign(own, first) for name, own in running.interfaces.items()}
+        yield _digest(dump_state(replace(running, interfaces=interfaces)))
+
+
+def _departure(change: Change, then: SavedSwitch | None, standing: Standing) -> Finding | None:
+    now = _saved(change)
+    if not then or then.fingerprint not in _fingerprints(change.running):
         return stale(MOVED, now.name)
     if now.stages == then.stages:
         return None

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+import fabric
+from fabric.journal.history import Standing
+from fabric.rollout.approval import require_unmoved
 from tests.support.rollouts import SWITCHES, backups, bench_of, plan, settings
 
 VERSIONS = sorted(Path(__file__).parent.glob("v[0-9]*"))
@@ -23,3 +26,10 @@ def test_a_journalled_run_still_rolls_back(stored, tmp_path):
         assert [run["status"] for run in bench.run("history").document["runs"]] == ["done"]
         assert bench.rollback().code == 0
         assert bench.running() == {name: settings(text) for name, text in backups("V300-B", plan()).items()}
+
+
+def test_a_change_saved_before_shapers_were_understood_is_not_stale():
+    stored = VERSIONS[0] / "shaped"
+    changes = fabric.diff(fabric.load(stored), source=stored / "backups").changes
+    assert changes[0].stages
+    require_unmoved(stored / "change.json", changes, {"Leaf1": Standing()})
