@@ -1,18 +1,20 @@
 """A cabled Clos fabric of any size, as inventory files."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, product
 from math import ceil
 from typing import Any, Literal
 
 from fabric.errors import FabriccError, InputError
 from fabric.site.catalogue import MODELS, Model, refusal
+from fabric.site.ports import port_ranges
 from fabric.site.problems import shown, suggestion
 from fabric.site.save import cabling_text, yaml_text
 
 DEFAULT_MODEL = "CE8850-64CQ-EI"
 MAX_HOSTS = 500_000
+_LANES = 4  # of a port that is split
 _SERVER_M, _UPLINK_M, _CORE_M = 3, 30, 50
 _WIDER = "use fewer, or a model with more ports; `--pods` with `--cores` adds a third tier"
 
@@ -24,13 +26,33 @@ class Clos:
     leaves: int  # in each pod
     spines: int  # in each pod
     servers_per_leaf: int
-    leaf_model: str = DEFAULT_MODEL
+    leaf_model: str = DEFAULT_MODEL  # or several, with commas, which the leaves take in turn
     spine_model: str = DEFAULT_MODEL  # of the cores too
     dual_homed: bool = False  # each pair of leaves shares its servers
     planes: int = 1  # unconnected copies of the whole
     pods: int = 1
     cores: int = 0  # in each plane; the nth spine of every pod reaches the nth share of them
     nic: Literal["connectx", "ascend", "linux"] = "connectx"
+    rails: int = 1  # so many leaves share their servers, and the nth NIC of each is on the nth leaf
+    servers: int | None = None  # in each pod, if the last leaves are not full
+
+
+def rail_pod(rails: int, servers: int, spines: int | None = None, **shape: Any) -> Clos:
+    """The fewest leaves, and unless given the fewest spines above one, that carry the servers at 1:1."""
+    clos = Clos(rails, spines or 1, 0, rails=rails, servers=servers, **shape)
+    leaves, spine = _leaf_models(clos), _model(clos.spine_model)
+    down = _server_speed(leaves)
+    most = min(_most_servers(leaf, down) for leaf in leaves)
+    units = ceil(servers / most)
+    clos = replace(clos, leaves=rails * units, servers_per_leaf=ceil(servers / units))
+    if spines:
+        return clos
+    up = _uplink_speed(clos)
+    room = min(_room(leaf, up, {down: clos.servers_per_leaf}) for leaf in leaves)
+    needed = ceil(clos.servers_per_leaf * down / up)
+    parallel = _room(spine, up) // (2 if clos.cores else 1) // clos.leaves
+    fits = (n for n in range(2, room + 1) if min(parallel, room // n) * n >= needed)
+    return replace(clos, spines=next(fits, room))
 
 
 def clos_files(clos: Clos) -> dict[str, str]:
@@ -40,7 +62,7 @@ def clos_files(clos: Clos) -> dict[str, str]:
     for _ in range(clos.planes):
         builder.add_plane()
     hosts = "".join(
-        f"{name}: {{hostname: {name.lower()}.fabric.example, groups: [{role}]}}\n"
+        f"{name}: {{hostname: {name.lower()}.fabric.example, groups: [{role}]{builder.own_data(name, role)}}}\n"
         for role, names in builder.names.items()
         for name in names
     )
@@ -69,6 +91,7 @@ def _check(clos: Clos) -> None:
 
 
 def _model(name: str) -> Model:
+    name = name.strip()
     if reason := refusal(name):
         raise FabriccError(reason, "choose another model")
     if name.upper() not in MODELS:
@@ -76,18 +99,52 @@ def _model(name: str) -> Model:
     return MODELS[name.upper()]
 
 
+def _leaf_models(clos: Clos) -> list[Model]:
+    return [_model(name) for name in clos.leaf_model.split(",")]
+
+
 def _port_counts(model: Model) -> dict[int, int]:
     """By speed; the first is the one for servers."""
     counts: dict[int, int] = {}
     for bank in model.banks:
-        if bank.factory:
+        if bank.factory and bank.cards == range(1):
             counts.setdefault(bank.types[0], len(bank.numbers))
     return counts
 
 
+def _server_speed(leaves: Sequence[Model]) -> int:
+    speed, *others = {next(iter(_port_counts(leaf))) for leaf in leaves}
+    if others:
+        raise InputError("the leaf models differ in the speed of their server ports", "choose other models")
+    return speed
+
+
+def _most_servers(leaf: Model, speed: int) -> int:
+    """Those that take half of its capacity."""
+    counts = _port_counts(leaf)
+    if len(counts) == 1:
+        return counts[speed] // 2
+    return min(counts[speed], max(counts) * counts[max(counts)] // speed)
+
+
+def _room(model: Model, speed: int, taken: Mapping[int, int] | None = None) -> int:
+    """How many cables of this speed fit, on whole ports and on the lanes of faster ones."""
+    free = {gbps: count - (taken or {}).get(gbps, 0) for gbps, count in _port_counts(model).items()}
+    return free.get(speed, 0) + _LANES * free.get(_LANES * speed, 0)
+
+
+def _uplink_speed(clos: Clos) -> int:
+    """The fastest at which a spine reaches every leaf. Only a pod of rails goes below 100 Gb/s for it."""
+    spine = _model(clos.spine_model)
+    for speed in (400, 100, 25) if clos.servers else (400, 100):
+        if _room(spine, speed) >= clos.leaves and all(_room(leaf, speed) for leaf in _leaf_models(clos)):
+            return speed
+    return 100
+
+
 def _server_ports(clos: Clos) -> list[str]:
-    ports = ["npu0", "npu1"] if clos.nic == "ascend" else ["eth2", "eth3"]
-    return ports[: 1 + clos.dual_homed]
+    numbers = range(2 if clos.dual_homed else clos.rails)
+    return [f"npu{number}" if clos.nic == "ascend" else f"eth{number + 2}" for number in numbers]
 
 
 def _groups(clos: Clos) -> dict[str, Any]:
@@ -96,13 +153,32 @@ def _groups(clos: Clos) -> dict[str, Any]:
         server["rdma"] = {port: f"mlx5_{index}" for index, port in enumerate(_server_ports(clos))}
     if clos.dual_homed:
         server["bonds"] = {"bond0": _server_ports(clos)}
-    models = {"leaf": clos.leaf_model, "spine": clos.spine_model}
+    models = {"leaf": _leaf_models(clos)[0], "spine": _model(clos.spine_model)}
     if clos.cores:
-        models["core"] = clos.spine_model
+        models["core"] = models["spine"]
     return {
-        role: {"platform": "huawei_vrpv8", "data": {"role": role, "model": model.upper()}}
+        role: {"platform": "huawei_vrpv8", "data": {"role": role, "model": model.name}}
         for role, model in models.items()
     } | {"server": {"platform": "linux", "data": server}}
+
+
+class _Faceplate:
+    """Hands out a switch's ports. When those of a speed run out, it splits faster ones."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.split: dict[int, list[str]] = {}  # by the speed of their lanes
+        self._whole = {speed: iter(range(1, count + 1)) for speed, count in _port_counts(model).items()}
+        self._free: dict[int, Iterator[str]] = {}
+
+    def take(self, speed: int) -> str:
+        return next(self._free.setdefault(speed, self._ports(speed)))
+
+    def _ports(self, speed: int) -> Iterator[str]:
+        yield from (f"{speed}GE1/0/{number}" for number in self._whole.get(speed, ()))
+        for number in self._whole[_LANES * speed]:
+            self.split.setdefault(speed, []).append(port := f"{_LANES * speed}GE1/0/{number}")
+            yield from (f"{port}:{lane}" for lane in range(1, _LANES + 1))
 
 
 class _Builder:
@@ -110,25 +186,25 @@ class _Builder:
         self.clos = clos
         self.names: dict[str, list[str]] = {"core": [], "spine": [], "leaf": [], "server": []}
         self.rows: list[tuple[str, str, str, str, int]] = []
-        self._used: dict[tuple[str, int], int] = {}
-        leaf, spine = _port_counts(_model(clos.leaf_model)), _port_counts(_model(clos.spine_model))
-        if not (shared := leaf.keys() & spine.keys()):
-            raise InputError("the leaf and spine models have no port speed in common", "choose other models")
-        self._down = next(iter(leaf))
-        self._up = max(shared, key=lambda speed: (spine[speed] * speed, speed))
-        _times(clos.servers_per_leaf, leaf[self._down], "a leaf", "servers")
-        uplink_room = leaf[self._up] - clos.servers_per_leaf * (self._up == self._down)
+        self._switches: dict[str, _Faceplate] = {}
+        leaves, spine = _leaf_models(clos), _model(clos.spine_model)
+        self._models = {"core": [spine], "spine": [spine], "leaf": leaves}
+        self._down, self._up = _server_speed(leaves), _uplink_speed(clos)
+        _times(
+            clos.servers_per_leaf, min(_port_counts(leaf)[self._down] for leaf in leaves), "a leaf", "servers"
+        )
+        uplink_room = min(_room(leaf, self._up, {self._down: clos.servers_per_leaf}) for leaf in leaves)
+        spine_room = _room(spine, self._up)
         self._share = clos.cores // clos.spines
-        leaf_room = spine[self._up] - self._share
         self._uplinks = min(
             _times(clos.spines, uplink_room, "a leaf", "spines, beside its servers"),
-            _times(clos.leaves, leaf_room, "a spine", "leaves"),
+            _times(clos.leaves, spine_room - self._share, "a spine", "leaves"),
             ceil(clos.servers_per_leaf * self._down / self._up / clos.spines) or 1,
         )
         downlinks = clos.leaves * self._uplinks
         self._core_links = self._share and min(
-            _times(self._share, spine[self._up] - downlinks, "a spine", "cores"),
-            _times(clos.pods, spine[self._up], "a core", "pods"),
+            _times(self._share, spine_room - downlinks, "a spine", "cores"),
+            _times(clos.pods, spine_room, "a core", "pods"),
             ceil(downlinks / self._share),
         )
 
@@ -137,29 +213,45 @@ class _Builder:
         cores = self._new("core", clos.cores)
         for _ in range(clos.pods):
             spines, leaves = self._new("spine", clos.spines), self._new("leaf", clos.leaves)
-            ports = _server_ports(clos)
-            for first in range(0, clos.leaves, len(ports)):
-                for server in self._new("server", clos.servers_per_leaf):
-                    for leaf, port in zip(leaves[first : first + len(ports)], ports, strict=True):
-                        self.rows.append((leaf, self._port(leaf, self._down), server, port, _SERVER_M))
+            self._add_servers(leaves)
             self._mesh(leaves, spines, self._uplinks, _UPLINK_M)
             for index, spine in enumerate(spines):
                 share = cores[index * self._share : (index + 1) * self._share]
                 self._mesh([spine], share, self._core_links, _CORE_M)
 
+    def own_data(self, name: str, role: str) -> str:
+        """What sets a switch apart from its group, as the end of its line in `hosts.yaml`."""
+        if not (switch := self._switches.get(name)):
+            return ""
+        data = [f"model: {switch.model.name}"] * (switch.model is not self._models[role][0])
+        splits = [
+            f"{ports}: {_LANES}x{speed}"
+            for speed, split in switch.split.items()
+            for ports in port_ranges(split)
+        ]
+        data += [f"breakout: {{{', '.join(splits)}}}"] * bool(splits)
+        return f", data: {{{', '.join(data)}}}" if data else ""
+
+    def _add_servers(self, leaves: Sequence[str]) -> None:
+        clos, ports = self.clos, _server_ports(self.clos)
+        left = clos.servers or clos.leaves * clos.servers_per_leaf
+        for first in range(0, clos.leaves, len(ports)):
+            for server in self._new("server", min(clos.servers_per_leaf, left)):
+                left -= 1
+                for leaf, port in zip(leaves[first : first + len(ports)], ports, strict=True):
+                    self.rows.append((leaf, self._switches[leaf].take(self._down), server, port, _SERVER_M))
+
     def _new(self, role: str, count: int) -> list[str]:
         numbers = range(len(self.names[role]) + 1, len(self.names[role]) + count + 1)
         names = [f"gpu{number:02}" if role == "server" else f"{role.title()}{number}" for number in numbers]
         self.names[role] += names
+        self._switches.update(zip(names, map(_Faceplate, cycle(self._models.get(role, ()))), strict=False))
         return names
 
     def _mesh(self, lower: Sequence[str], upper: Sequence[str], cables: int, metres: int) -> None:
         for below, above, _ in product(lower, upper, range(cables)):
-            self.rows.append((below, self._port(below, self._up), above, self._port(above, self._up), metres))
-
-    def _port(self, switch: str, speed: int) -> str:
-        number = self._used[switch, speed] = self._used.get((switch, speed), 0) + 1
-        return f"{speed}GE1/0/{number}"
+            near, far = self._switches[below].take(self._up), self._switches[above].take(self._up)
+            self.rows.append((below, near, above, far, metres))
 
 
 def _times(peers: int, ports: int, switch: str, what: str) -> int:

@@ -2,6 +2,9 @@ from collections import Counter
 
 import pytest
 
+from fabric.site import starter
+from fabric.site.cablecheck import cabling_faults
+from fabric.site.clos import rail_pod
 from fabric.site.load import load_site
 from tests.support.sites import EXAMPLE
 
@@ -67,6 +70,9 @@ def test_a_clos_is_cabled_soundly(cli, tmp_path, size, more, switches, servers, 
     ("arguments", "said"),
     [
         ("--leaves 2", "--spines"),
+        ("--rails 8", "--servers"),
+        ("--rails 8 --servers 4 --leaves 8", "leave out `--leaves`"),
+        ("--rails 8 --servers 4000", "64 ports for 1000 leaves"),
         ("--leaves 65 --spines 2 --servers-per-leaf 2", "64 ports for 65 leaves"),
         ("--leaves 2 --spines 2 --servers-per-leaf 63", "2 spines"),
         ("--leaves 999999999 --spines 2 --servers-per-leaf 2", "limit"),
@@ -78,3 +84,32 @@ def test_an_impossible_clos_writes_nothing(cli, tmp_path, arguments, said):
     outcome = cli("init", tmp_path / "new", *arguments.split())
     assert outcome.code == 2 and said in outcome.err
     assert not (tmp_path / "new").exists()
+
+
+def test_a_pod_has_a_leaf_for_each_rail(cli, tmp_path):
+    assert cli("init", tmp_path, "--rails", 8, "--servers", 32).code == 0
+    site = load_site(tmp_path)
+    assert Counter(switch.role for switch in site.switches.values()) == {"leaf": 8, "spine": 4}
+    rails = {
+        (port, link.other(name).host) for name in site.servers for port, link in site.cables[name].items()
+    }
+    assert rails == {(f"eth{rail + 1}", f"Leaf{rail}") for rail in range(1, 9)}
+    assert len(site.servers) == 32 and site.servers["gpu32"].rdma["eth9"] == "mlx5_7"
+    assert_passes_check(cli, tmp_path)
+
+
+SHAPES = ["CE8861-4C-EI", "CE6865-48S8CQ-EI", "CE8851-32CQ8DQ-P", "CE8855-32CQ4BQ", "CE6855-48XS8CQ"]
+
+
+@pytest.mark.parametrize("leaf", [*SHAPES, "CE8850-64CQ-EI,CE8851-32CQ8DQ-P"])
+@pytest.mark.parametrize("spine", SHAPES)
+def test_any_models_make_a_pod_without_oversubscription(tmp_path, leaf, spine):
+    starter.init(tmp_path, clos=rail_pod(5, 31, leaf_model=leaf, spine_model=spine))
+    site = load_site(tmp_path)
+    assert list(cabling_faults(site)) == []
+    assert [len(site.cables[name]) for name in site.servers] == [5] * 31
+    for switch in site.select_switches("leaf"):
+        gbps = Counter()
+        for port, link in site.cables[switch.name].items():
+            gbps[link.other(switch.name).host in site.servers] += switch.speed(port)
+        assert gbps[False] >= gbps[True] > 0
