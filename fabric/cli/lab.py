@@ -23,6 +23,9 @@ def up(
     backups: Annotated[
         Path | None, Option("--from", metavar="DIR", help="Start from these backups, not from the factory.")
     ] = None,
+    factory: Annotated[
+        str | None, Option(metavar="HOSTS", help="With --from or --scenario: start these from the factory.")
+    ] = None,
     limit: options.Limit = None,
     latency_ms: Annotated[float, Option(min=0, max=60_000, metavar="MS", help="Add to each round trip.")] = 0,
     line_ms: Annotated[float, Option(min=0, max=60_000, metavar="MS", help="Time to work on each line.")] = 0,
@@ -63,9 +66,9 @@ def up(
         seed=seed,
     )
     site = api.load(inventory)
-    texts = read_backups(site, backups, limit) if backups else {}
+    texts = read_backups(site, backups, limit, factory) if backups else {}
     if scenario and not backups:
-        texts = planned_configurations(site, chosen, limit)
+        texts = planned_configurations(site, chosen, limit, factory)
     keys = [read_text(authorized_key)] if authorized_key else []
     stop = threading.Event()
     with running_lab(site, texts, chosen, output, limit=limit, authorized_keys=keys) as running:

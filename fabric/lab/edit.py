@@ -69,7 +69,7 @@ class View(NamedTuple):
                 return self.name in config.drop_profiles
             case "group":
                 return not self.name or self.name in config.groups
-            case "trunk" | "logical":
+            case "port" | "trunk" | "logical":
                 return self.name in config.interfaces
             case "low-latency":
                 return config.low_latency is not None

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from fabric.lab.commands import buffers, ecn, interfaces, pfc, qos
+from fabric.lab.commands.breakout import Split, split_lines
 from fabric.lab.commands.interfaces import interface_view
 from fabric.lab.config import Config, Interface, TextBlock
 from fabric.lab.edit import SYSTEM, Editor
@@ -50,11 +51,17 @@ def first_configuration(spec: SwitchSpec, model: Model, used: Iterable[str]) -> 
     text = spec.configuration or ""
     if backup := _RELEASE.search(text):
         return Start(_load(model, text, frozenset()), backup[1])
-    named = frozenset(filter(None, map(physical, used)))
+    named = frozenset(filter(None, (physical(_whole(spec, name) or name) for name in used)))
     if not text.rstrip().endswith("return"):
         lanes = {port: spec.speeds.get(str(port)) for port in named if port.lane}
         text = "".join([*_splits(lanes), _FACTORY, *_layout(spec), text])
     return Start(_load(model, text, named), model.dialect.release)
+
+
+def _whole(spec: SwitchSpec, lane: str) -> str | None:
+    """The port that is there in place of a lane, until someone splits it."""
+    parent = lane.partition(":")[0]
+    return parent if parent != lane and parent in spec.unsplit else None
 
 
 def _splits(lanes: dict[Physical, int | None]) -> Iterator[str]:
@@ -62,16 +69,18 @@ def _splits(lanes: dict[Physical, int | None]) -> Iterator[str]:
         own = {lane.lane: speed for lane, speed in lanes.items() if lane[:4] == parent[:4]}
         speed = next(filter(None, own.values()), parent.gbps // 4)
         count = max(parent.gbps // speed, *own)
-        yield f"port split dimension interface {parent} split-type {count}*{speed}GE\n#\n"
+        yield from (f"{line}\n#\n" for line in split_lines({parent: Split(count, speed)}))
         yield from (f"interface {parent._replace(lane=lane)}\n#\n" for lane in range(1, count + 1))
 
 
 def _layout(spec: SwitchSpec) -> Iterator[str]:
     yield from (f"interface {trunk}\n#\n" for trunk in spec.trunks)
-    yield from (f"interface {port}\n undo portswitch\n#\n" for port in spec.routed)
+    yield from (f"interface {port}\n undo portswitch\n#\n" for port in spec.routed if not _whole(spec, port))
     for trunk, members in spec.trunks.items():
         number = re.sub(r"\D", "", trunk)
-        yield from (f"interface {port}\n eth-trunk {number}\n#\n" for port in members)
+        yield from (
+            f"interface {port}\n eth-trunk {number}\n#\n" for port in members if not _whole(spec, port)
+        )
 
 
 def _load(model: Model, text: str, named: frozenset[Physical]) -> Config:

@@ -17,7 +17,7 @@ from fabric.grouping import by_key
 from fabric.lab.access import Device
 from fabric.lab.faults import Fault
 from fabric.lab.grammar import Grammar
-from fabric.lab.ports import canonical
+from fabric.lab.ports import canonical, listing_order
 from fabric.lab.spec import Cable, End, LabOptions, Reading, ServerSpec, SwitchSpec
 from fabric.lab.switch import Switch
 from fabric.lab.timeline import Event, Timeline
@@ -58,7 +58,7 @@ class Lab:
         }
         self.servers = {spec.name: Server(spec, self.timeline) for spec in servers}
         self.devices: dict[str, Device] = {**self.switches, **self.servers}
-        ends = (End(switch.name, port) for switch in self.switches.values() for port in switch.plugged)
+        ends = (End(switch.name, port) for switch in self.switches.values() for port in switch.cabled)
         self.down = {end for end in ends if not self._carries(end)}
         for fault in self.options.faults:
             self.add_fault(fault)
@@ -129,9 +129,9 @@ class Lab:
 
     def update_links(self, switch: Switch) -> None:
         """Record each link that a commit or a reboot of this switch has moved."""
-        for port in switch.running.interfaces:
+        for port in sorted(switch.cabled, key=listing_order):
             end = End(switch.name, port)
-            if port not in switch.plugged or (up := self._carries(end)) == (end not in self.down):
+            if (up := self._carries(end)) == (end not in self.down):
                 continue
             peer = self.peers.get(end)
             switch.record(

@@ -1,7 +1,7 @@
 """What a lab is made of, as plain values."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -53,6 +53,7 @@ class SwitchSpec:
     speeds: Mapping[str, int] = field(default_factory=dict)  # Gb/s, where the name does not tell it
     level: int = 3
     vty_lines: int = 5
+    unsplit: Collection[str] = ()  # ports that start whole, though `ports` or a cable names their lanes
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from fabric.lab.access import Device
+from fabric.lab.commands.breakout import splits_of
 from fabric.lab.config import Config
 from fabric.lab.errors import Refused
 from fabric.lab.loading import first_configuration
@@ -36,9 +36,9 @@ class Switch(Device):
         self.spec = spec
         self.options = lab.options
         self.model = find_model(spec.model, spec.dialect)
-        plugged = frozenset(plugged)
-        config, self._release = first_configuration(spec, self.model, plugged)
-        self.plugged = plugged.intersection(config.interfaces)
+        self.cabled = frozenset(plugged)  # lanes too, while their port is still whole
+        config, self._release = first_configuration(spec, self.model, self.cabled)
+        self.plugged = self.cabled.intersection(config.interfaces)
         self.booted_at = self.timeline.now() - FIRST_UPTIME_S
         self.store = Store(self, config)
         self.low_latency_booted = config.low_latency is not None
@@ -132,9 +132,8 @@ class Switch(Device):
         assert name
         if port in self.spec.speeds or not name.lane:
             return self.spec.speeds.get(port, name.gbps)
-        split = re.compile(rf"port split .*\b{name._replace(lane=0)}\b.* split-type \d+\*(\d+)GE")
-        found = (split.match(line) for section in self.running.sections for line in section.lines)
-        return next((int(match[1]) for match in found if match), name.gbps // 4)
+        split = splits_of(self.running).get(name._replace(lane=0))
+        return split.gbps if split else name.gbps // 4
 
     def is_up(self, port: str) -> bool:
         return port in self.plugged and End(self.name, port) not in self.lab.down
@@ -144,6 +143,7 @@ class Switch(Device):
 
     def configuration_changed(self, before: Config) -> None:
         if before.interfaces is not self.running.interfaces:
+            self.plugged = self.cabled.intersection(self.running.interfaces)
             self.lab.update_links(self)
 
     def reboot(self) -> None:

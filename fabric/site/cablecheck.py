@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from fabric.findings import Finding, Place, Source
 from fabric.grouping import by_key
+from fabric.site.breakout import gone
 from fabric.site.catalogue import Model
 from fabric.site.model import Link, Site, Switch
 from fabric.site.ports import Port, port_ranges
@@ -106,6 +107,14 @@ def _bad_ports(site: Site, switch: Switch) -> Iterator[Finding]:
             source,
             *(Place(switch.name, port) for port in ports),
         )
+    for source, ports in _by_source(site, switch, gone(switch.breakout, switch.ports)).items():
+        yield _invalid(
+            f"{', '.join(port_ranges(ports))} does not exist after the `breakout` of `{switch.name}`",
+            "a split port exists only as its lanes, which count from `:1`: correct one of the two",
+            source,
+            *(Place(switch.name, port) for port in ports),
+        )
+    split = tuple(port for port in split if port not in switch.breakout)
     for source, ports in _by_source(site, switch, split).items():
         lanes = tuple(port for port in switch.ports if port.lane and port.parent in ports)
         others = [str(other) for other in _by_source(site, switch, lanes) if other and other != source]

@@ -62,7 +62,7 @@ def clos_files(clos: Clos) -> dict[str, str]:
     for _ in range(clos.planes):
         builder.add_plane()
     hosts = "".join(
-        f"{name}: {{hostname: {name.lower()}.fabric.example, groups: [{role}]{builder.own_data(name, role)}}}\n"
+        f"{name}: {{hostname: {name.lower()}.fabric.example, groups: [{role}]{builder.data(name, role)}}}\n"
         for role, names in builder.names.items()
         for name in names
     )
@@ -219,7 +219,7 @@ class _Builder:
                 share = cores[index * self._share : (index + 1) * self._share]
                 self._mesh([spine], share, self._core_links, _CORE_M)
 
-    def own_data(self, name: str, role: str) -> str:
+    def data(self, name: str, role: str) -> str:
         """What sets a switch apart from its group, as the end of its line in `hosts.yaml`."""
         if not (switch := self._switches.get(name)):
             return ""

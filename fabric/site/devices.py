@@ -6,11 +6,13 @@ from functools import lru_cache
 from pydantic import TypeAdapter, ValidationError
 
 from fabric.findings import Finding, Place
+from fabric.site.breakout import gone, lane_speeds, lanes_of
 from fabric.site.catalogue import Model, refusal
 from fabric.site.hosts import HOST_NAME, HOST_NAME_RULE
 from fabric.site.inventory import Host, misspelt_fact
 from fabric.site.model import Server, Switch
-from fabric.site.problems import Problems, shown, suggestion
+from fabric.site.ports import Port
+from fabric.site.problems import Problems, UnreadableError, shown, suggestion
 from fabric.site.spellings import Sysname
 
 _SYSNAME = TypeAdapter(Sysname)
@@ -98,6 +100,7 @@ def _switch(host: Host, model: Model, problems: Problems) -> Switch:
     if len(members) > len(set(members)):
         twice = next(port for port in members if members.count(port) > 1)
         problems.add(f"port `{twice}` is in two trunks", "keep it in one", host.layer.lines["trunks"])
+    breakout = _breakout(host, model, members, problems)
     return Switch(
         host.name,
         facts["role"],
@@ -107,7 +110,21 @@ def _switch(host: Host, model: Model, problems: Problems) -> Switch:
         host.groups,
         frozenset(facts.get("routed", ())),
         trunks,
-        facts.get("speeds", {}),
+        lanes_of(breakout) | facts.get("speeds", {}),
         host.layer.access,
         host.source,
+        breakout=breakout,
     )
+
+
+def _breakout(host: Host, model: Model, trunked: list[Port], problems: Problems) -> dict[Port, int]:
+    facts = host.layer.facts
+    try:
+        breakout = lane_speeds(model, facts.get("breakout", {}))
+        for port in gone(breakout, [*trunked, *facts.get("routed", ())]):
+            message = f"`{port}` is routed or in a trunk, but does not exist after the breakout"
+            raise UnreadableError(message, f"name its lanes, from `{port.parent}:1`")
+    except UnreadableError as error:
+        problems.add(error.message, error.fix, host.layer.lines["breakout"])
+        return {}
+    return breakout

@@ -34,6 +34,7 @@ class Switch:
     speeds: Mapping[Port, int] = field(default_factory=dict)  # Gb/s, where the name does not tell it
     access: Access = field(default_factory=Access)
     source: Source | None = None
+    breakout: Mapping[Port, int] = field(default_factory=dict)  # Gb/s of a lane, by the port to split
 
     @property
     def dialect(self) -> Dialect:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator
 
 from fabric.site import spellings as spelt
+from fabric.site.breakout import read_breakout
 from fabric.site.ports import expand_ports
 from fabric.site.problems import UnreadableError, shown
 from fabric.site.spellings import Many, MayBeBlank, Ports, Word
@@ -70,6 +71,7 @@ class Facts(BaseModel):
     routed: Ports = ()
     trunks: MayBeBlank[dict[Annotated[str, BeforeValidator(_trunk)], Ports]] = {}
     speeds: Annotated[MayBeBlank[dict[str, spelt.Gbps]], AfterValidator(_each_port)] = {}
+    breakout: Annotated[MayBeBlank[dict[str, Any]], AfterValidator(read_breakout)] = {}
     nic: Word[Literal["connectx", "ascend", "linux"]] | None = None
     rdma: MayBeBlank[dict[Interface, Interface]] = {}
     bonds: MayBeBlank[dict[Interface, Many[Interface]]] = {}

@@ -7,6 +7,7 @@ from typing import Any
 from fabric.errors import InputError
 from fabric.files import read_text, write_text
 from fabric.lab.ssh import ADDRESS, Service
+from fabric.site.breakout import lanes_of, written
 from fabric.site.inventory import yaml_path
 from fabric.site.model import Server, Site, Switch
 from fabric.site.ports import port_ranges
@@ -80,7 +81,8 @@ def _switch_data(switch: Switch) -> dict[str, Any]:
         "ports": port_ranges(switch.ports),
         "routed": port_ranges(switch.routed),
         "trunks": {name: port_ranges(ports) for name, ports in switch.trunks.items()},
-        "speeds": dict(switch.speeds),
+        "speeds": dict(sorted(switch.speeds.items() - lanes_of(switch.breakout).items())),
+        "breakout": written(switch.breakout),
     }
     return {key: value for key, value in facts.items() if value}
 

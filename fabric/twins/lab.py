@@ -75,8 +75,17 @@ def _selected(site: Site, limit: str | None) -> tuple[list[Switch], list[Server]
     )
 
 
-def read_backups(site: Site, folder: Path, limit: str | None = None) -> dict[str, str]:
-    return _configurations(read_snapshots(folder, [switch.name for switch in _selected(site, limit)[0]]))
+def _configured(site: Site, limit: str | None, factory: str | None) -> list[Switch]:
+    new = () if factory is None else site.select_switches(factory)
+    return [switch for switch in _selected(site, limit)[0] if switch not in new]
+
+
+def read_backups(
+    site: Site, folder: Path, limit: str | None = None, factory: str | None = None
+) -> dict[str, str]:
+    """Of all switches but those that `factory` picks."""
+    names = [switch.name for switch in _configured(site, limit, factory)]
+    return _configurations(read_snapshots(folder, names)) if names else {}
 
 
 def _configurations(snapshots: Mapping[str, Snapshot]) -> dict[str, str]:
@@ -94,16 +103,19 @@ def _configurations(snapshots: Mapping[str, Snapshot]) -> dict[str, str]:
     return texts
 
 
-def planned_configurations(site: Site, options: LabOptions, limit: str | None) -> dict[str, str]:
+def planned_configurations(
+    site: Site, options: LabOptions, limit: str | None, factory: str | None = None
+) -> dict[str, str]:
     """What factory switches run once the compiled commands have been typed into them."""
     from fabric.observe.comparison import from_factory
 
-    compiled = from_factory(site, _selected(site, limit)[0])
+    compiled = from_factory(site, _configured(site, limit, factory))
     if compiled.verdict.exit_code:
         raise FabriccError.of(compiled.verdict.findings)
     texts = {}
     for entry in compiled.document()["switches"]:
-        spec = _switch(site.switches[entry["name"]], None)
+        planned = site.switches[entry["name"]]
+        spec = replace(_switch(planned, None), unsplit=planned.breakout)  # other lanes are the user's to make
         switch = Lab([spec], options=LabOptions(readings=options.readings)).switches[spec.name]
         switch.type(line for stage in entry["stages"] for line in stage["commands"])
         texts[spec.name] = switch.configuration()
@@ -143,6 +155,7 @@ def _switch(switch: Switch, backup: str | None) -> SwitchSpec:
         sorted(map(str, switch.routed)),
         switch.trunks,
         {str(port): speed for port, speed in switch.speeds.items()},
+        unsplit={*switch.breakout, *(port.parent for port in switch.ports)} if backup is None else (),
     )
 
 
