@@ -9,8 +9,9 @@ from typing import NamedTuple
 from fabric.adopt.draft import Draft, inexpressible, keeping
 from fabric.adopt.policy import Tree
 from fabric.adopt.survey import Found, hosts_of, survey
+from fabric.adopt.wiring import with_addresses, with_cables
 from fabric.checks import static
-from fabric.checks.rules import policies
+from fabric.checks.rules import policies, unmanaged
 from fabric.checks.rules.survey import FabricView
 from fabric.compiler.cautions import refusals
 from fabric.compiler.diff import Difference, differences
@@ -19,12 +20,15 @@ from fabric.compiler.resolve import resolve
 from fabric.errors import FabriccError, InputError, UnknownError
 from fabric.findings import Finding, Place, Severity, Verdict
 from fabric.qos.settings import SETTINGS
+from fabric.site.cablecheck import cabling_faults
 from fabric.site.load import load_site
 from fabric.site.model import Site
-from fabric.site.save import write_new_files, yaml_text
-from fabric.vrp.snapshot import read_snapshots
+from fabric.site.save import cabling_text, write_new_files, yaml_text
+from fabric.vrp.commands import NEIGHBORS
+from fabric.vrp.snapshot import Snapshot, read_snapshots
 
 _EVERYTHING = [Difference(setting, "", "", "") for setting in SETTINGS]
+_DETOURS = ("policy-defeats-lossless", "lossless-shaped", "subinterface-trust")
 _KEPT = "kept as an override"
 _NOT_KEPT = "`apply` would change it; `--keep-outliers` keeps it as an override"
 
@@ -50,6 +54,8 @@ def adopt(
     switches = found.switches
     if not switches:
         raise _nothing_to_adopt(Verdict.of(found.findings))
+    switches, remarks = _wired(switches, snapshots)
+    found.findings += remarks
     draft = Draft(switches)
     outliers = _differences(_loaded(draft.plan(), switches), switches)
     if customs := inexpressible(switches, outliers):
@@ -74,8 +80,23 @@ def _nothing_to_adopt(verdict: Verdict) -> FabriccError:
     return FabriccError.of([*verdict.findings, *nothing.findings])
 
 
+def _wired(switches: list[Found], snapshots: Mapping[str, Snapshot]) -> tuple[list[Found], list[Finding]]:
+    """With their addresses and, if LLDP gives a cabling that can exist, with that."""
+    switches, findings = with_addresses(switches, snapshots)
+    if not any(snapshots[found.name].asked(NEIGHBORS) for found in switches):
+        return switches, findings
+    plan = Draft(switches).plan()
+    cabled, remarks = with_cables(switches, _loaded(plan, switches), snapshots)
+    if faults := list(cabling_faults(_loaded(plan, cabled))):
+        help = "no cabling was written: mend the output of `fabricc discover`"
+        return switches, findings + [replace(f, severity="warning", help=help, source=None) for f in faults]
+    return cabled, findings + remarks
+
+
 def _files(plan: Tree, switches: Sequence[Found]) -> dict[str, str]:
-    return {"plan.yaml": yaml_text(plan), "hosts.yaml": yaml_text(hosts_of(switches))}
+    files = {"plan.yaml": yaml_text(plan), "hosts.yaml": yaml_text(hosts_of(switches))}
+    cables = dict.fromkeys((*link.a, *link.b) for found in switches for link in found.cables)
+    return files | ({"cabling.csv": cabling_text(cables)} if cables else {})
 
 
 def _loaded(plan: Tree, switches: Sequence[Found]) -> Site:
@@ -151,11 +172,13 @@ def _with_waivers(plan: Tree, switches: Sequence[Found]) -> tuple[Tree, list[Fin
 
 
 def _detours(plan: Tree, switches: Sequence[Found]) -> Iterator[Finding]:
-    """Where the drafted classes do not go as the plan says. No plan can mend that, so they only warn."""
+    """Policies, shapers and sub-interfaces in the way of the drafted classes. No plan can mend those."""
     readings = {found.name: found.reading for found in switches}
-    for result in FabricView(_loaded(plan, switches), readings).on_ports(policies.port_rules):
-        if isinstance(result, Finding):
-            yield replace(result, severity="warning", source=None)
+    view = FabricView(_loaded(plan, switches), readings)
+    for result in (*view.on_ports(policies.port_rules), *view.on_ports(unmanaged.port_rules)):
+        if isinstance(result, Finding) and result.code in _DETOURS:
+            help = f"`apply` leaves it, and `verify` reports `{result.code}`; {result.help}"
+            yield replace(result, code="outlier", severity="warning", help=help, source=None)
 
 
 def _outliers(outliers: Mapping[Found, list[Difference]], severity: Severity, help: str) -> Iterator[Finding]:

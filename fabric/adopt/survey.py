@@ -11,6 +11,7 @@ from fabric.grouping import by_key
 from fabric.qos.state import DEFAULT, Interface, State
 from fabric.site.catalogue import MODELS, refusal
 from fabric.site.dialects import DIALECTS, V200, Dialect
+from fabric.site.model import Link
 from fabric.site.patterns import any_match, entries
 from fabric.site.ports import Port, port_ranges, sort_ports
 from fabric.vrp.reading import Reading
@@ -25,6 +26,9 @@ class Found:
     dialect: Dialect
     ports: tuple[Port, ...]
     group: str | None
+    role: str | None = None
+    address: str | None = None  # of the management port
+    cables: tuple[Link, ...] = ()
 
     @property
     def state(self) -> State:
@@ -68,16 +72,24 @@ def survey(snapshots: Mapping[str, Snapshot], models: Sequence[str], dialect: st
     for name, (reading, model) in readings.items():
         own_dialect = _dialect(model, reading, dialect)
         assert model and own_dialect
-        result.switches.append(Found(name, reading, model, own_dialect, managed[name], groups[name]))
+        names = f"{name} {reading.state.sysname}".lower()
+        role = next((role for role in ("spine", "core", "leaf") if role in names), None)
+        result.switches.append(Found(name, reading, model, own_dialect, managed[name], groups[name], role))
     return result
 
 
 def hosts_of(switches: Sequence[Found]) -> dict[str, Any]:
-    """A backup does not say how a switch is reached, so its name stands for its address."""
-    return {
-        found.name: {"hostname": found.name, "platform": "huawei_vrpv8", "data": _data(found)}
+    """The switches, and the servers on their cables. A name stands for an address that is not known."""
+    hosts = {
+        found.name: {
+            "hostname": found.address or found.name,
+            "platform": "huawei_vrpv8",
+            "data": _data(found),
+        }
         for found in switches
     }
+    servers = sorted({link.b.host for found in switches for link in found.cables} - hosts.keys())
+    return hosts | {name: {"platform": "linux", "data": {"role": "server"}} for name in servers}
 
 
 def models_of(switches: Sequence[Found]) -> dict[str, Any]:
@@ -184,9 +196,7 @@ def _data(found: Found) -> dict[str, Any]:
     trunks = by_key((trunk, port) for port in found.ports if (trunk := state.interfaces[port].trunk))
     lanes = (port for port in found.ports if port.lane and port.parent in state.lane_speeds)
     data = {
-        "role": next(
-            (role for role in ("spine", "core") if role in f"{found.name} {state.sysname}".lower()), "leaf"
-        ),
+        "role": found.role or "leaf",
         "model": found.model,
         "sysname": state.sysname if state.sysname != found.name else None,
         "ports": port_ranges(found.ports),

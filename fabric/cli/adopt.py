@@ -8,6 +8,7 @@ from typer import Option
 from fabric import api
 from fabric.cli import options, output
 from fabric.report.document import Report
+from fabric.words import listed
 
 
 def adopt(
@@ -39,5 +40,5 @@ def adopt(
     files, verdict = api.import_backups(
         backups, folder, models=models or (), dialect=dialect, keep_outliers=keep_outliers
     )
-    output.note(f"Wrote {' and '.join(map(str, files))}. Check each host's `hostname` and `role` there.")
+    output.note(f"Wrote {listed([*map(str, files)])}. Check each host's `hostname` and `role`.")
     output.Reporting(format, None, fail_on or ()).finish(Report("import", verdict))

@@ -121,4 +121,17 @@ def test_a_policy_that_diverts_the_imported_class_is_named(imported):
     )
     ports = on_ports(LOSSLESS) | {2: LOSSLESS + " traffic-policy p inbound\n"}
     findings, _, _ = imported((SYSTEM + policy, ports))
-    assert findings == [("policy-defeats-lossless", [("sw1", "100GE1/0/2")])]
+    assert findings == [("outlier", [("sw1", "100GE1/0/2")])]
+
+
+@pytest.mark.parametrize(
+    ("line", "listed"),
+    [
+        ("qos lr cir 40 gbps outbound", True),
+        ("qos queue 4 shaping percent cir 30", True),
+        ("qos lr cir 100 gbps", False),
+    ],
+)
+def test_a_shaper_that_holds_lossless_traffic_back_is_an_outlier(imported, line, listed):
+    findings, _, _ = imported((SYSTEM, on_ports(LOSSLESS) | {2: f"{LOSSLESS} {line}\n"}))
+    assert findings == [("outlier", [("sw1", "100GE1/0/2")])] * listed
