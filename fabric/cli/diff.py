@@ -7,6 +7,7 @@ from typer import Exit, Option
 
 from fabric import api
 from fabric.cli import options, output
+from fabric.errors import InputError
 from fabric.grouping import by_key
 from fabric.rendering import render
 
@@ -21,6 +22,9 @@ def diff(
     inventory: options.Inventory = options.INVENTORY,
     limit: options.Limit = None,
     source: options.From = None,
+    factory: Annotated[
+        bool, Option("--factory", help="For switches that are not racked yet; connect to nothing.")
+    ] = False,
     prune: options.Prune = False,
     remove: options.Remove = False,
     rollback: Annotated[
@@ -38,6 +42,9 @@ def diff(
             help="Save the change for `apply FILE`; to .html or .md, write the document.",
         ),
     ] = None,
+    ticket: Annotated[
+        str, Option("--message", "-m", metavar="TEXT", help="A ticket or reason, for the document.")
+    ] = "",
     fail_on: options.FailOn = None,
     ssh: options.Ssh = options.SSH,
 ) -> None:
@@ -47,16 +54,28 @@ def diff(
 
     Example: fabricc diff --from backups -o change.json
     """
-
+    is_document = format in ("markdown", "html")
+    if ticket and not is_document:
+        raise InputError(
+            "`-m` is only for the change document", "add `-o change.html`, or give it to `apply`"
+        )
+    if factory and (source or prune or remove or (target and not is_document)):
+        raise InputError(
+            "`--factory` reads no switch: it takes no `--from`, `--prune` or `--remove`, and saves nothing",
+            "write the document with `-o change.html`; `apply` shows the same fingerprint later",
+        )
     site = api.load(inventory)
-    comparison = api.diff(
-        site, limit=limit, source=source, prune=prune, remove=remove, ssh=ssh, progress=output.progress
-    )
+    if factory:
+        comparison = api.compile(site, limit=limit)
+    else:
+        comparison = api.diff(
+            site, limit=limit, source=source, prune=prune, remove=remove, ssh=ssh, progress=output.progress
+        )
     if format == "text":
         _show(comparison, rollback)
     else:
-        output.emit(render(comparison, format), None if format == "json" else target)
-    if target and format in ("text", "json"):
+        output.emit(render(comparison, format, ticket=ticket), None if format == "json" else target)
+    if target and not is_document:
         _save(comparison, target, prune, remove)
     raise Exit(comparison.exit_code_on(fail_on or ()))
 
@@ -64,7 +83,7 @@ def diff(
 def _show(comparison: "Comparison", rollback: bool) -> None:
     from fabric.compiler.hitless import spare_dscp_route
     from fabric.observe.comparison import status_of
-    from fabric.report import change_text, wording
+    from fabric.report import change_document, change_text, wording
 
     output.emit(change_text.paste_text(comparison.changes, rollback=rollback, explained=not rollback))
     if route := change_text.route_text(spare_dscp_route(comparison.site, comparison.changes)):
@@ -76,6 +95,8 @@ def _show(comparison: "Comparison", rollback: bool) -> None:
     for status, label in labels.items():
         if status in by_status:
             output.note(f"{label}: {wording.names(by_status[status], 8)}")
+    if "differs" in by_status:
+        output.note(f"Fingerprint: {change_document.fingerprint(comparison.changes)}")
 
 
 def _save(comparison: "Comparison", target: Path, prune: bool, remove: bool) -> None:

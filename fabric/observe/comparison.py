@@ -25,6 +25,7 @@ class Comparison:
     site: Site
     changes: Sequence[Change]  # one for each selected switch; one that could not be read has no stages
     verdict: Verdict  # warnings, refusals, and the switches that could not be read
+    factory: bool = False  # no switch was read
 
     @property
     def exit_code(self) -> ExitCode:
@@ -53,7 +54,8 @@ def status_of(change: Change) -> Literal["same", "differs", "refused", "unknown"
 
 def from_factory(site: Site, switches: Sequence[Switch]) -> Comparison:
     sound = require_sound(site, switches)
-    return _comparison(site, [plan_change(site, switch, None) for switch in switches], sound)
+    changes = [plan_change(site, switch, None) for switch in switches]
+    return replace(_comparison(site, changes, sound), factory=True)
 
 
 def from_running(

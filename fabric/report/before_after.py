@@ -24,11 +24,17 @@ class AlikeChanges(NamedTuple):
 
     @property
     def hosts(self) -> str:
-        return wording.names(change.switch.name for change in self.changes)
+        return host_ranges(change.switch.name for change in self.changes)
 
     @property
     def model(self) -> str:
         return self.changes[0].switch.model.name
+
+
+def host_ranges(hosts: Iterable[str]) -> str:
+    """Ranges from nine names on, and none left out."""
+    hosts = list(hosts)
+    return wording.names(hosts, len(hosts))
 
 
 def groups(changes: Iterable[Change]) -> list[AlikeChanges]:

@@ -1,5 +1,7 @@
 """The one document for a change board: what changes, what it costs, in what order, and the way back."""
 
+import hashlib
+import json
 import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +12,7 @@ from fabric import words
 from fabric.compiler.change import IMPACTS, Change, Impact
 from fabric.findings import Finding, Verdict
 from fabric.report import before_after, markdown, wording
+from fabric.report.before_after import host_ranges
 from fabric.report.change_text import paste_text
 from fabric.site.model import Site
 
@@ -24,6 +27,14 @@ ROLLBACK = (
     "If a stage fails, `fabricc apply` stops and undoes the run, back to each switch's last reboot. "
     "Afterwards, `fabricc rollback` undoes it. These commands do the same by hand."
 )
+FACTORY = "the factory's settings; no switch was read"
+WAVE_HEADINGS = ("Wave", "Switches", "Impact", "Reboots", "Servers cut off", "Redundancy lost")
+
+
+def fingerprint(changes: Iterable[Change]) -> str:
+    """Of which switch is sent which commands, so that a run can be matched with what was approved."""
+    sent = {c.switch.name: [stage.commands for stage in c.stages] for c in changes if c.stages}
+    return hashlib.sha256(json.dumps(sent, sort_keys=True).encode()).hexdigest()[:16]
 
 
 class WaveSummary(NamedTuple):
@@ -39,6 +50,8 @@ class ChangeDocument:
     changes: Sequence[Change]
     waves: Sequence[WaveSummary]
     verdict: Verdict
+    ticket: str = ""
+    factory: bool = False
 
     @cached_property
     def groups(self) -> list[before_after.AlikeChanges]:
@@ -69,9 +82,12 @@ class ChangeDocument:
         blocked = {place.host for each in grave for place in each.where}
         same = [c.switch.name for c in self.changes if not c.stages and c.switch.name not in blocked]
         facts = {
-            "Switches that change": wording.names(self.changed) or "none",
-            "Already as planned": wording.names(same),
-            "Unread or refused": wording.names(host for host in self.site.switches if host in blocked),
+            "Ticket": wording.one_line(self.ticket),
+            "Fingerprint": f"`{fingerprint(self.changes)}`" if self.changed else "",
+            "Starts from": FACTORY if self.factory else "",
+            "Switches that change": host_ranges(self.changed) or "none",
+            "Already as planned": host_ranges(same),
+            "Unread or refused": host_ranges(host for host in self.site.switches if host in blocked),
         }
         return [(name, value) for name, value in (facts | self._costs()).items() if value]
 
@@ -90,23 +106,22 @@ class ChangeDocument:
         }
 
     def _servers(self, names: Collection[str]) -> str:
-        return wording.names(name for name in self.site.servers if name in names)
+        return host_ranges(name for name in self.site.servers if name in names)
 
     @property
     def wave_rows(self) -> list[tuple[str, ...]]:
+        rebooting = {change.switch.name for change in self.changes if "reboot" in change.needs}
         return [
             (
                 str(number),
-                wording.names(wave.hosts),
+                host_ranges(wave.hosts),
                 wave.impact,
-                wording.names(sorted(wave.servers)) or "none",
+                host_ranges(host for host in wave.hosts if host in rebooting) or "none",
+                host_ranges(sorted(wave.servers)) or "none",
                 "; ".join(sorted(wave.breaches)) or "none",
             )
             for number, wave in enumerate(self.waves, 1)
         ]
-
-
-WAVE_HEADINGS = ("Wave", "Switches", "Impact", "Servers cut off", "Redundancy lost")
 
 
 def render(
@@ -115,11 +130,14 @@ def render(
     waves: Iterable[WaveSummary],
     format: str,
     findings: Iterable[Finding] = (),
+    *,
+    ticket: str = "",
+    factory: bool = False,
 ) -> str:
     """As "markdown" or "html". `findings` are those that no change carries, such as an unread switch."""
     changes = list(changes)
     verdict = Verdict.of([*findings, *(finding for change in changes for finding in change.findings)])
-    proposal = ChangeDocument(site, changes, list(waves), verdict)
+    proposal = ChangeDocument(site, changes, list(waves), verdict, ticket, factory)
     if format != "html":
         return "\n\n".join(_markdown(proposal)) + "\n"
 

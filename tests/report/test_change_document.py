@@ -1,12 +1,17 @@
 import html
+from dataclasses import replace
 
 import pytest
 
+import fabric
 from fabric.compiler.planner import plan_change
 from fabric.findings import Finding, Place, Verdict
 from fabric.report import change_document, formats
+from fabric.report.before_after import host_ranges
 from fabric.report.change_document import WaveSummary
 from fabric.report.document import Report
+from fabric.vrp.snapshot import READING_COMMANDS
+from tests.support.observed import Fabric
 from tests.support.sites import make_site
 
 WAVES = [WaveSummary(["Spine1"], "reboot", ["gpu01"], ["too few uplinks"]), WaveSummary(["Leaf1"], "reboot")]
@@ -30,7 +35,7 @@ def test_the_board_sees_cost_order_commands_and_the_way_back(site, changes, form
         "4 switches to change",
         "fabricc apply --allow reboot,outage",
         "too few uplinks",
-        "gpu09",
+        "(9 hosts)",
     ):
         assert fact in forward
     for change in changes:
@@ -52,3 +57,29 @@ def test_a_report_shows_before_and_after(site, changes):
     page = formats.render(Report("apply", Verdict(), site, changes=changes), "html")
     assert "<del>not set</del></td><td><ins>dynamic 5</ins>" in page
     assert "Leaf1, Leaf2, Leaf3" in page
+
+
+def test_a_wave_names_only_the_switches_that_reboot(site, changes):
+    quiet = [
+        replace(each, stages=each.stages[:1]) if each.switch.name == "Leaf1" else each for each in changes
+    ]
+    text = change_document.render(site, quiet, [WaveSummary(["Leaf1", "Leaf2"], "reboot")], "markdown")
+    assert "| 1 | Leaf1, Leaf2 | reboot | Leaf2 |" in text
+    assert change_document.fingerprint(quiet) != change_document.fingerprint(changes)
+
+
+def test_the_fingerprint_of_unracked_switches_is_that_of_their_later_change(cli, site, tmp_path):
+    page = tmp_path / "change.html"
+    assert cli("diff", "-i", site.folder, "--factory", "-m", "CHG-7 <b>", "-o", page).code == 1
+    racked = fabric.diff(site, source=Fabric(site, configured=False).snapshots(READING_COMMANDS))
+    for fact in (change_document.fingerprint(racked.changes), "CHG-7 &lt;b&gt;", "no switch was read"):
+        assert fact in page.read_text()
+
+
+@pytest.mark.parametrize("flags", [["-m", "CHG-7"], ["--prune"], ["-o", "change.json"]])
+def test_what_a_factory_diff_would_pass_over_is_refused(cli, site, flags):
+    assert cli("diff", "-i", site.folder, "--factory", *flags).code == 2
+
+
+def test_many_hosts_are_ranges():
+    assert host_ranges(f"Leaf{number}" for number in range(1, 17)) == "Leaf[1-16] (16 hosts)"
