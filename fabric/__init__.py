@@ -1,6 +1,7 @@
 """fabricc: a compiler for lossless AI fabrics. The functions of `fabric.api` are offered here too."""
 
 from fabric.api import (
+    accept,
     apply,
     apply_nics,
     check,
@@ -25,6 +26,7 @@ __all__ = [
     "Operator",
     "Options",
     "UnknownError",
+    "accept",
     "apply",
     "apply_nics",
     "check",

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fabric.findings import Verdict
     from fabric.observe.comparison import Comparison
     from fabric.observe.evidence import Evidence
+    from fabric.report.acceptance import Acceptance
     from fabric.rollout.result import Result
     from fabric.servers.nic.over_ssh import NicChange
     from fabric.site.model import Limit, Site
@@ -219,6 +220,28 @@ def verify_nics(
 
     with Fleet(site, ssh) as fleet, progress("Reading NICs", len(servers)) as done:
         return over_ssh.verify_nics(fleet, site, servers, done)
+
+
+def accept(
+    site: Site,
+    *,
+    limit: Limit = None,
+    interval: float | None = None,
+    ssh: Options = _SSH,
+    progress: Progress = unseen,
+) -> Acceptance:
+    """`verify` and `verify_nics` in one report, in which a bad cable is an error."""
+    from fabric.observe import acceptance, verification
+    from fabric.servers.nic import over_ssh, ports, scripts
+    from fabric.transport.fleet import Fleet
+
+    switches, servers = acceptance.selected(site, limit)
+    nics = ports.nic_ports(site, servers)
+    readable = [server for server in servers if scripts.is_settable(nics[server.name])]
+    of_switches = verification.verify(site, switches, None, None, interval, ssh, progress)
+    with Fleet(site, ssh) as fleet, progress("Reading NICs", len(readable)) as done:
+        of_nics = over_ssh.verify_nics(fleet, site, readable, done) if readable else None
+    return acceptance.conclude(site, of_switches, of_nics, [each for each in servers if each not in readable])
 
 
 def _path(given: Folder | None) -> Path | None:

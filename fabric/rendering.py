@@ -16,8 +16,12 @@ if TYPE_CHECKING:
     from fabric.rollout.result import Result
 
 
-def render(result: Report | Comparison | Result | Verdict | Adoption, format: str = "text") -> str:
+def render(
+    result: Report | Comparison | Result | Verdict | Adoption, format: str = "text", *, ticket: str = ""
+) -> str:
+    """`ticket` is for the change document."""
     from fabric.observe.comparison import Comparison
+    from fabric.report import acceptance
 
     known = ["text", *dict.fromkeys(formats.ENDINGS.values())]
     if isinstance(result, Comparison):
@@ -25,7 +29,9 @@ def render(result: Report | Comparison | Result | Verdict | Adoption, format: st
     if format not in known:
         raise InputError(f"`{format}` is no format for this result: give one of {', '.join(known)}")
     if isinstance(result, Comparison):
-        return _comparison(result, format)
+        return _comparison(result, format, ticket)
+    if isinstance(result, acceptance.Acceptance) and format == "html":
+        return acceptance.render(result)
     if isinstance(result, Verdict):
         return formats.render(Report("verdict", result), format)
     if isinstance(result, Report):
@@ -39,7 +45,7 @@ def _json(document: dict[str, Any]) -> str:
     return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
 
 
-def _comparison(comparison: Comparison, format: str) -> str:
+def _comparison(comparison: Comparison, format: str, ticket: str) -> str:
     site, changes, findings = comparison.site, comparison.changes, comparison.verdict.findings
     if format == "json":
         return _json(comparison.document())
@@ -55,7 +61,9 @@ def _comparison(comparison: Comparison, format: str) -> str:
         change_document.WaveSummary(wave.hosts, wave.impact, wave.harm.servers, wave.harm.breaches)
         for wave in plan_waves(site, changes)
     ]
-    return change_document.render(site, changes, waves, format, findings)
+    return change_document.render(
+        site, changes, waves, format, findings, ticket=ticket, factory=comparison.factory
+    )
 
 
 def _run_document(result: Result) -> dict[str, Any]:

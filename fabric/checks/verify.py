@@ -72,6 +72,7 @@ class _Examination:
         self._ports: list[PortRates] = []
         self._traffic: dict[str, Traffic] = {}
         self._down: set[Place] = set()
+        self._releases: dict[str, str] = {}
 
     def add(self, switch: Switch, snapshot: Snapshot, earlier: Snapshot | None) -> None:
         self.results += snapshot.passed_over
@@ -88,6 +89,8 @@ class _Examination:
     def _add_read(
         self, switch: Switch, reading: Reading, snapshot: Snapshot, earlier: Snapshot | None
     ) -> None:
+        if reading.release:
+            self._releases[switch.name] = reading.release
         wanted = self._audit.add(switch, reading)
         if wanted is None:
             return  # the wrong box: its counters say nothing about this place in the fabric
@@ -139,4 +142,6 @@ class _Examination:
             tuple(self._ports),
             storms,
             median(intervals) if intervals else None,
+            cables=self._survey.proved,
+            releases=self._releases,
         )

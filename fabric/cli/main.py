@@ -33,6 +33,7 @@ COMMANDS = {
     },
     "Prove and diagnose, read-only": {
         "verify": "verify:verify",
+        "accept": "accept:accept",
         "watch": "watch:watch",
         "collect": "collect:collect",
         "discover": "discover:discover",

@@ -28,6 +28,7 @@ class CableCheck:
         self._unplanned: dict[frozenset[Place], Cable] = {}
         self._cables: set[Link] = set()
         self._confirmed: set[Link] = set()
+        self.proved: frozenset[Link] = frozenset()  # known after `results`
         self._vague: dict[Place, str] = {}  # heard, without proof, and why
         self._silent: list[Place] = []  # cabled, not known to be down, and without a neighbour
         self._down: dict[Place, str] = {}  # with the state as printed
@@ -110,8 +111,8 @@ class CableCheck:
                 yield NotEvaluated(CODE, f"{doubt}, so the cable is unproved", (near,))
         # A cable with a wrong speed or damaged frames is not right, even if it leads to the right port.
         doubted = {self._site.cables[host].get(port) for host, port in filter(None, tally.doubted[CODE])}
-        right = (self._cables & self._confirmed) - faulty - doubted
-        yield Proof(CODE, len(right), len(self._cables), declared(CODE).counts)
+        self.proved = frozenset((self._cables & self._confirmed) - faulty - doubted)
+        yield Proof(CODE, len(self.proved), len(self._cables), declared(CODE).counts)
 
     def _dead(self, link: Link) -> Finding:
         cable = (link.a, link.b)

@@ -1,9 +1,11 @@
 """What `verify` finds out beyond its findings, for reports and `watch`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from fabric.findings import Place, Verdict
+from fabric.site.model import Link
 
 StormKind = Literal["stuck-nic", "slow-receiver", "congested-port", "deadlock", "untraced"]
 
@@ -55,3 +57,5 @@ class Diagnosis:
     ports: tuple[PortRates, ...] = ()
     storms: tuple[Storm, ...] = ()  # the widest first
     interval_s: float | None = None  # None: one sample
+    cables: frozenset[Link] = frozenset()  # those that were proved right
+    releases: Mapping[str, str] = field(default_factory=dict)  # by switch
