@@ -1,8 +1,9 @@
 """Common lines that fabricc does not manage. The lab stores them as text, each replacing its like."""
 
-from fabric.lab.config import Interface, TextBlock
+from fabric.lab.config import Interface
 from fabric.lab.edit import Editor, View
 from fabric.lab.registry import ANY_INTERFACE, PORT, PORT_OR_TRUNK, Commands
+from fabric.lab.stanzas import edited, replaced
 
 COMMANDS = Commands()
 _RATE = "1-400000000 [unit=kbps|mbps|gbps]"
@@ -78,22 +79,6 @@ def join_trunk(edit: Editor, interface: Interface, number: int | None = None) ->
     return interface._replace(lines=replace_line(interface.lines, "eth-trunk", line))
 
 
-def _drop_line(edit: Editor, line: str) -> None:
-    """Remove a top-level line, with the block that it opens."""
-    kept = []
-    for section in edit.config.sections:
-        opens_block = section.lines[0] == line and all(other[0] == " " for other in section.lines[1:])
-        lines = () if opens_block else tuple(other for other in section.lines if other != line)
-        if lines:
-            kept.append(section._replace(lines=lines))
-    edit.set(sections=tuple(kept))
-
-
-def _add_line(edit: Editor, line: str) -> None:
-    if not edit.config.has_line(line):
-        edit.set(sections=(*edit.config.sections, TextBlock((line,), after_interfaces=True)))
-
-
 @COMMANDS.setting(
     "system",
     "[undo=undo] lldp enable",
@@ -102,31 +87,20 @@ def _add_line(edit: Editor, line: str) -> None:
     "[undo=undo] ntp unicast-server text:text",
     "[undo=undo] snmp-agent [text:text]",
     "[undo=undo] configuration checkpoint auto-save disable",
-    "undo=undo bgp number=1-4294967295",
     "undo=undo vlan number=1-4094",
 )
 def global_line(edit: Editor, undo: str = "", **_: object) -> None:
-    if undo:
-        _drop_line(edit, edit.line.removeprefix("undo "))
-    else:
-        _add_line(edit, edit.line)
+    line = edit.line.removeprefix("undo ")
+    edit.config = replaced(edit.config, line, ()) if undo else edited(edit.config, line, tuple)
 
 
-@COMMANDS.setting("system", "bgp number=1-4294967295", "vlan number=1-4094")
-def enter_section(edit: Editor, number: int) -> None:
-    _add_line(edit, edit.line)
-    edit.view = View("section", edit.line)
+@COMMANDS.setting("system", "vlan number=1-4094")
+def enter_vlan(edit: Editor, number: int) -> None:
+    global_line(edit)
+    edit.view = View("vlan", edit.line)
 
 
-@COMMANDS.setting("section", "[undo=undo] word=description|router-id|peer|network text:text")
-def section_line(edit: Editor, word: str, text: str, undo: str = "") -> None:
-    line = f" {word} {text}"
-    sections = []
-    for section in edit.config.sections:
-        if edit.view.name in section.lines and (line in section.lines) == bool(undo):
-            lines = [other for other in section.lines if other != line]
-            if not undo:
-                lines.insert(lines.index(edit.view.name) + 1, line)
-            section = section._replace(lines=tuple(lines))
-        sections.append(section)
-    edit.set(sections=tuple(sections))
+@COMMANDS.setting("vlan", "description text:text", "undo description")
+def describe_vlan(edit: Editor, text: str = "") -> None:
+    line = edit.line if text else None
+    edit.config = edited(edit.config, edit.view.name, lambda lines: replace_line(lines, "description", line))
