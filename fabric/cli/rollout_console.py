@@ -29,6 +29,9 @@ Keep = Annotated[
         "--keep-on-failure", help="After a failure, undo only the failed switch, and save those that passed."
     ),
 ]
+Message = Annotated[
+    str | None, Option("--message", "-m", metavar="TEXT", help="A ticket or a reason, to keep on record.")
+]
 RebootTimeout = Annotated[
     float,
     Option("--reboot-timeout", min=0.01, metavar="S", help="Seconds to wait for a reboot, and for links."),

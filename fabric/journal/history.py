@@ -124,12 +124,15 @@ class Run:
     batches: int = 0
     outcome: str | None = None  # done, failed or stopped; None while it runs, and after a kill
     failures: list[str] = field(default_factory=list)
+    messages: list[str] = field(default_factory=list)  # of `-m`, at the start and at each resumption
     _stages: dict[int, dict[str, tuple[Stage, ...]]] = field(default_factory=dict)
 
     def take(self, event: store.Event) -> None:
         match event["event"]:
             case "start" | "resume":
                 self.outcome, self.failures, self.allow = None, [], event["allow"]
+                if event.get("message") not in (None, "", *self.messages):
+                    self.messages.append(str(event["message"]))
             case "batch":
                 self.batches = event["batch"]
                 for host in event["hosts"]:

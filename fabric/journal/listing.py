@@ -88,6 +88,7 @@ def document(history: History) -> dict[str, Any]:
             "undoes": run.start.get("undoes"),
             "started": wording.moment(run.start["time"]),
             "user": run.start["user"],
+            "message": "; ".join(run.messages) or None,
             "status": run.status,
             "failures": run.failures,
             "folder": str(run.folder),
@@ -95,7 +96,7 @@ def document(history: History) -> dict[str, Any]:
         }
         for run in history.runs.values()
     ]
-    blank = dict.fromkeys(("command", "undoes", "started", "user"))
+    blank = dict.fromkeys(("command", "undoes", "started", "user", "message"))
     runs += [
         {
             "run": run,
@@ -121,6 +122,7 @@ def text(history: History) -> str:
         lines.append(
             f"Run {run.id}  {wording.moment(run.start['time'])}  {run.start['user']}  {command}: {run.status}"
         )
+        lines += (f"  message: {wording.one_line(message)}" for message in run.messages)
         lines += (f"  error: {failure}" for failure in wording.capped(run.failures, 5))
         lines += grouped(_switches(run))
     return wording.harmless("\n".join(lines)) or "No run has changed a switch yet."

@@ -182,14 +182,14 @@ def _decide(
 
 def _open(crew: Crew, run: Run | None, facts: dict[str, Any]) -> Run:
     """Begin or resume the journal."""
-    allow = sorted(crew.settings.allow)
+    allow, message = sorted(crew.settings.allow), crew.settings.message
     if run:
-        crew.history.record(run.id, "resume", ahead=True, allow=allow)
+        crew.history.record(run.id, "resume", ahead=True, allow=allow, message=message)
     else:
         user = "unknown"
         with suppress(OSError, KeyError):
             user = getpass.getuser()
-        run = crew.history.start(allow=allow, user=user, **facts)
+        run = crew.history.start(allow=allow, user=user, message=message, **facts)
     crew.transcripts.begin(run.folder / "transcripts")
     return run
 

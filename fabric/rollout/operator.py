@@ -24,6 +24,7 @@ class Settings:
     reboot_timeout: float = 900.0
     interval: float | None = None  # seconds between two samples of the counters, after every wave
     state: Path | None = None  # the journal's folder, in place of the inventory's
+    message: str | None = None  # a ticket or a reason, for the journal
 
     def __post_init__(self) -> None:
         if not all(0 < seconds <= _DAY_S for seconds in (self.reboot_timeout, self.interval or 1)):

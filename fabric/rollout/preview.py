@@ -26,6 +26,8 @@ def _waves(proposal: Proposal) -> Iterator[str]:
     yield f"{proposal.title}, in {counted(len(proposal.waves), 'wave')}:"
     for number, wave in enumerate(proposal.waves, start=1):
         yield f"  {number}. [{wave.impact}] {wording.names(wave.hosts)}"
+        if wave.reboots and wave.reboots != wave.hosts:
+            yield f"     of these, only {wording.names(wave.reboots)} will reboot"
         if wave.harm.servers:
             yield f"     outage: cuts off {wording.names(sorted(wave.harm.servers))}"
         yield from (f"     outage: {breach}" for breach in wording.capped(sorted(wave.harm.breaches), 8))

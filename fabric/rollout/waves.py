@@ -18,6 +18,7 @@ class Wave:
     hosts: tuple[str, ...]
     impact: Impact = "hitless"
     harm: Harm = Harm()  # noqa: RUF009 (it is frozen)
+    reboots: tuple[str, ...] = ()  # those of its switches that do
 
 
 def takes_links_down(change: Change) -> bool:
@@ -90,7 +91,8 @@ class _Planner:
         while len(hosts) > 1 and self._across(hosts) - self._across([h for h in hosts if self.alone.get(h)]):
             hosts = hosts[: len(hosts) // 2]
         needs = (impact for host in hosts for impact in self.changes[host].needs)
-        return Wave(tuple(hosts), max(needs, key=IMPACTS.index, default="hitless"), self.harm(hosts))
+        reboots = tuple(host for host in hosts if "reboot" in self.changes[host].needs)
+        return Wave(tuple(hosts), max(needs, key=IMPACTS.index, default="hitless"), self.harm(hosts), reboots)
 
     def _gather(self, candidates: Sequence[str], size: int, done: Collection[str]) -> list[str]:
         hosts: dict[str, None] = {}
