@@ -19,6 +19,8 @@ _SUFFIXES = {
     "low-latency": "low-latency-fabric",
     "ai-service": "ai-service",
     "ai-ecn": "ai-service-ai-ecn",
+    "bgp": "bgp",
+    "route-policy": "route-policy",
 }
 _HEADERS = {
     "domain": "diffserv domain {}",
@@ -28,14 +30,14 @@ _HEADERS = {
     "low-latency": "low-latency fabric",
     "ai-service": "ai-service",
     "ai-ecn": "ai-ecn",
-    "section": "{}",
+    **dict.fromkeys(("vlan", "bgp", "family", "ospf", "route-policy", "maintenance"), "{}"),
 }
 
 
 class View(NamedTuple):
     kind: str
     name: str = ""
-    members: tuple[str, ...] = ()  # of a temporary port group, which has no name
+    members: tuple[str, ...] = ()  # of a temporary port group, which has no name; or a BGP family's line
 
     @property
     def suffix(self) -> str:
@@ -43,8 +45,10 @@ class View(NamedTuple):
             return ""
         if self.kind == "group":
             return f"-port-group-{self.name}" if self.name else "-port-group"
-        if self.kind == "section":
-            return "-bgp" if self.name.startswith("bgp") else "-" + self.name.replace(" ", "")
+        if self.kind == "family":
+            return f"-bgp-af-{self.members[0].partition('-')[0]}"
+        if self.kind in ("vlan", "ospf"):
+            return "-" + ("-" if self.kind == "ospf" else "").join(self.name.split()[:2])
         return "-" + _SUFFIXES.get(self.kind, "{}").format(self.name)
 
     @property
@@ -56,6 +60,8 @@ class View(NamedTuple):
 
     @property
     def parent(self) -> "View":
+        if self.kind == "family":
+            return View("bgp", self.name)
         return View("ai-service") if self.kind == "ai-ecn" else USER if self.kind == "system" else SYSTEM
 
     def exists(self, config: Config) -> bool:

@@ -18,9 +18,11 @@ from fabric.lab.access import Device
 from fabric.lab.faults import Fault
 from fabric.lab.grammar import Grammar
 from fabric.lab.ports import canonical, listing_order
+from fabric.lab.routing.underlay import Underlay
 from fabric.lab.spec import Cable, End, LabOptions, Reading, ServerSpec, SwitchSpec
 from fabric.lab.switch import Switch
 from fabric.lab.timeline import Event, Timeline
+from fabric.lab.traffic import line_rate
 
 
 class Server(Device):
@@ -60,6 +62,8 @@ class Lab:
         self.devices: dict[str, Device] = {**self.switches, **self.servers}
         ends = (End(switch.name, port) for switch in self.switches.values() for port in switch.cabled)
         self.down = {end for end in ends if not self._carries(end)}
+        self.underlay = Underlay(self)
+        self.underlay.update(*self.switches)
         for fault in self.options.faults:
             self.add_fault(fault)
 
@@ -139,13 +143,23 @@ class Lab:
                 port=port,
                 peer=peer and peer.device,
                 peer_port=peer and peer.port,
+                **({} if up else {"gbps": self.gbps(end, peer)}),
             )
             for side in filter(None, (end, peer)):
                 self._set_link(side, up)
+        self.underlay.update(switch.name)
         self.on_change(switch)
+
+    def gbps(self, *ends: End | None) -> float:
+        """What leaves these ports now."""
+        played = (end for end in ends if end and end.device in self.switches)
+        packets = sum(self.switches[end.device].meter(end.port).current.packets for end in played)
+        return round(packets / line_rate(1), 3)
 
     def _set_link(self, end: End, up: bool) -> None:
         (self.down.discard if up else self.down.add)(end)
+        if up:
+            self.underlay.link_came_up(end)
         switch = self.switches.get(end.device)
         if switch and (meter := switch.meters.get(end.port)):
             meter.settle(self.timeline.now())

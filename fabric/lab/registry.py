@@ -15,7 +15,8 @@ PORT_OR_TRUNK = (*PORT, "trunk")
 ANY_INTERFACE = (*PORT_OR_TRUNK, "logical")
 CONFIGURATION_VIEWS = (
     *("system", *ANY_INTERFACE, "domain", "profile", "drop"),
-    *("low-latency", "ai-service", "ai-ecn", "section"),
+    *("low-latency", "ai-service", "ai-ecn", "vlan"),
+    *("bgp", "family", "ospf", "route-policy", "maintenance"),
 )
 ALL_VIEWS = ("user", *CONFIGURATION_VIEWS)
 

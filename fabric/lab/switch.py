@@ -73,7 +73,9 @@ class Switch(Device):
             tags.add("counters")
             tags |= {"pfc-counters"} if "pfc" in tags else set()
             tags |= set() if "A" in tags else {"ingress-by-port"}
-        if not dialect.v300:
+        if dialect.v300:
+            tags.add("maintenance")
+        else:
             in_system = Reading.INTERVAL_IN_SYSTEM_VIEW in readings
             tags.add("interval-in-system-view" if in_system else "interval-in-profile-view")
         return frozenset(tags)
@@ -145,10 +147,12 @@ class Switch(Device):
         if before.interfaces is not self.running.interfaces:
             self.plugged = self.cabled.intersection(self.running.interfaces)
             self.lab.update_links(self)
+        elif before.sections is not self.running.sections:
+            self.lab.underlay.update(self.name)
 
     def reboot(self) -> None:
         with self.lab.turn():
-            self.record("reboot")
+            self.record("reboot", gbps=self.lab.gbps(*(End(self.name, port) for port in self.plugged)))
             self.up, self.store.trial = False, None
             for terminal in list(self.terminals.values()):
                 terminal.close()
@@ -177,4 +181,5 @@ class Switch(Device):
         self.record("boot")
         self.store.change(self.store.saved, "RESTORE")
         self.up = True
+        self.lab.underlay.booted(self.name)
         self.lab.update_links(self)

@@ -28,10 +28,14 @@ class Meter:
     since: float = 0.0
     running: bool = True  # the link is up
     falling: bool = False  # reads lower at every look, as if cleared in between
+    routed: float = 1.0  # how many times its usual traffic the routes send this way
 
     @property
     def current(self) -> Load:
-        return self.rates if self.running else Load()
+        if not self.running:
+            return Load()
+        rates, part = self.rates, self.routed
+        return rates._replace(packets=rates.packets * part, marks=rates.marks * part, cnps=rates.cnps * part)
 
     def read(self, now: float) -> Load:
         elapsed = (self.since - now) if self.falling else (now - self.since)

@@ -18,6 +18,10 @@ QUEUES = "display qos queue statistics"
 MARKS = "display qos ecn statistics"
 INGRESS_DROPS = "display qos buffer ingress-statistics"
 
+BGP_PEERS = "display bgp peer"
+BGP_IPV6_PEERS = "display bgp ipv6 peer"
+OSPF_PEERS = "display ospf peer brief"
+
 
 class Line(NamedTuple):
     """One line of a change."""

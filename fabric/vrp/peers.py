@@ -28,7 +28,9 @@ def bgp_peers(text: str) -> tuple[BgpPeer, ...]:
     ends = (end.rpartition(" ") for end in columns["state_and_prefixes"])
     peers = tuple(
         BgpPeer(peer.strip("*"), _plain_number(number), state, int(prefixes))
-        for peer, number, (state, _, prefixes) in zip(columns["peer"], columns["as_number"], ends, strict=True)
+        for peer, number, (state, _, prefixes) in zip(
+            columns["peer"], columns["as_number"], ends, strict=True
+        )
     )
     _check_total(peers, text)
     return peers
@@ -50,4 +52,6 @@ def _plain_number(number: str) -> int:
 def _check_total(rows: Sized, text: str) -> None:
     total = sum(map(int, re.findall(r"Total number of peer(?:s|\(s\)) *: *([0-9]+)", text)))
     if len(rows) < total:
-        raise UnknownError(f"the table lists {len(rows)} of {total} peers", "save the whole output of the command")
+        raise UnknownError(
+            f"the table lists {len(rows)} of {total} peers", "save the whole output of the command"
+        )

@@ -138,7 +138,7 @@ def test_only_the_last_line_is_refused(model, script, reason):
             "port-group PG; group-member 100GE1/0/1; port-group pg; trust dscp; quit; undo port-group pg",
             " trust dscp",
         ),
-        (V200, "bgp 65001; peer 192.0.2.1 as-number 1", "bgp 65001| peer 192.0.2.1 as-number 1"),
+        (V200, "vlan 7; description storage", "vlan 7| description storage"),
         (A, f"{PORT}; dcb pfc buffer 4 xon static 100 kbytes xoff static 125 kbytes", ""),
         (A, "dcb pfc deadlock-detect timer 200", "dcb pfc deadlock-detect timer 200"),
         (A, "dcb pfc deadlock recovery-behavior discard slot 1", ""),

@@ -58,7 +58,9 @@ def with_underlay(site, configurations, protocol="bgp", **choices):
 
 def routed_lab(protocol="bgp", model="CE8855-32CQ4BQ", leaves=2, spines=2, faults=(), **choices):
     """Leaves under spines with no QoS, on a clock that only `advance` moves. Leaf port 1 has a server."""
-    roles = {f"Leaf{n + 1}": "leaf" for n in range(leaves)} | {f"Spine{n + 1}": "spine" for n in range(spines)}
+    roles = {f"Leaf{n + 1}": "leaf" for n in range(leaves)} | {
+        f"Spine{n + 1}": "spine" for n in range(spines)
+    }
     cables = [Cable(f"Leaf{n + 1}", "100GE1/0/1", f"gpu{n + 1}", "eth0") for n in range(leaves)]
     cables += [
         Cable(f"Leaf{leaf + 1}", f"100GE1/0/{spine + 2}", f"Spine{spine + 1}", f"100GE1/0/{leaf + 1}")
@@ -67,7 +69,9 @@ def routed_lab(protocol="bgp", model="CE8855-32CQ4BQ", leaves=2, spines=2, fault
     ]
     specs = []
     for name, (ports, block) in routing_lines(roles, cables, protocol, **choices).items():
-        stanzas = ["\n ".join([f"interface {port}", "undo portswitch", *lines]) for port, lines in ports.items()]
+        stanzas = [
+            "\n ".join([f"interface {port}", "undo portswitch", *lines]) for port, lines in ports.items()
+        ]
         text = "\n#\n".join([f"sysname {name}", *stanzas, "\n".join(block), ""])
         specs.append(SwitchSpec(name, model, configuration=text, role=roles[name]))
     return Lab(specs, cables, options=LabOptions(faults=faults), clock=lambda: 1.8e9)

@@ -112,6 +112,8 @@ def switch_on(edit: Editor, peer: str = "", **_: object) -> None:
     if peer:
         _known(edit, peer)
     _put(edit)
+    if not body(edit.config, "maintenance"):  # the view alone is no setting
+        edit.config = replaced(edit.config, "maintenance", ())
 
 
 @COMMANDS.setting(
@@ -149,7 +151,9 @@ _of_family(
     f"undo {_PEER} route-update-interval",
 )
 _of_family(
-    "maximum load-balancing .*", "maximum load-balancing [ebgp] paths=1-128", "undo maximum load-balancing [ebgp]"
+    "maximum load-balancing .*",
+    "maximum load-balancing [ebgp] paths=1-128",
+    "undo maximum load-balancing [ebgp]",
 )
 _of_family("load-balancing as-path-.*", f"{_UNDO} load-balancing rule=as-path-ignore|as-path-relax")
 _of_family(
@@ -216,4 +220,4 @@ def stub_router(edit: Editor, **_: object) -> None:
 
 @COMMANDS.setting("system", "maintenance", only="maintenance")
 def enter_maintenance(edit: Editor) -> None:
-    _enter(edit, "maintenance", edit.line)
+    edit.view = View("maintenance", edit.line)

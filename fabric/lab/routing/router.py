@@ -11,6 +11,7 @@ from fabric.lab.stanzas import Lines, body, headers, settings
 
 FAMILIES = (4, 6)
 MAX_MED = 4294967295
+_ANY = str(ip_address(0))
 
 
 class Offer(NamedTuple):
@@ -58,7 +59,7 @@ class Router:
                 if address := address_of(peer):
                     self.peers[address] = peer
         named = value((*self.bgp, self.ospf), r"(?:ospf \d+ )?router-id (\S+)")
-        self.id = named or next((one for one in self.addresses if "." in one), "0.0.0.0")  # noqa: S104
+        self.id = named or next((one for one in self.addresses if "." in one), _ANY)
 
     def about(self, address: str, family: int = 0) -> Lines:
         """What follows `peer X` in the BGP view or a family: the peer's own lines, then its group's."""
@@ -100,10 +101,14 @@ class Router:
 
     def _policy(self, name: str) -> Offer:
         """The fabric's prefixes are taken to match each `if-match` that permits, and none that denies."""
-        for node in sorted(headers(self.config, f"route-policy {name}"), key=lambda line: int(line.split()[-1])):
+        for node in sorted(
+            headers(self.config, f"route-policy {name}"), key=lambda line: int(line.split()[-1])
+        ):
             lines = settings(self.config, node)
             if node.split()[2] == "permit":
-                med, preference = (value(lines, rf"apply {what} (\d+)") for what in ("cost", "local-preference"))
+                med, preference = (
+                    value(lines, rf"apply {what} (\d+)") for what in ("cost", "local-preference")
+                )
                 path = tuple((value(lines, "apply as-path (.*) additive") or "").split())
                 return Offer(False, path, int(med) if med else None, int(preference) if preference else None)
             if not any(line.startswith("if-match") for line in lines):
@@ -122,7 +127,7 @@ class Router:
                 area = rest[0]
             elif word == "network":
                 with suppress(ValueError):
-                    network = ip_network(f"{rest[0]}/{32 if rest[1] == '0.0.0.0' else rest[1]}", strict=False)  # noqa: S104
+                    network = ip_network(f"{rest[0]}/{32 if rest[1] == _ANY else rest[1]}", strict=False)
                     if any(address in network for address in own):
                         return area
         return None
@@ -130,10 +135,18 @@ class Router:
     def startup_seconds(self, family: int | None) -> float:
         """How long after a boot a BGP family, or else OSPF, keeps traffic away by itself."""
         if family:
-            found = value(self.families[family], r"advertise lowest-priority on-startup(?: delay-time (\d+))?")
+            found = value(
+                self.families[family], r"advertise lowest-priority on-startup(?: delay-time (\d+))?"
+            )
         else:
             found = value(settings(self.config, self.ospf), r"stub-router on-startup(?: (\d+))?.*")
         return 0 if found is None else float(found or ("inf" if family else 500))
+
+    @property
+    def static_next_hops(self) -> list[str]:
+        """Any static route but a default one is taken to cover the other leaves."""
+        routes = (line.split()[2:] for line in headers(self.config, "ip route-static"))
+        return [word for first, *rest in routes if first not in (_ANY, "vpn-instance") for word in rest]
 
     @property
     def stub(self) -> bool:

@@ -44,12 +44,13 @@ class Underlay:
         self._advertised: dict[Session, Offer] = {}
         self._updates: set[Session] = set()
         self._cables: dict[End, list[End]] = {}  # the usable ports of each interface
+        self._alarm = 0.0  # the last one set: a boot brings many links up at once
         self._chosen_from: object = None
         self._shares: dict[End, float] = {}
 
-    def link_came_up(self, *ends: End) -> None:
+    def link_came_up(self, end: End) -> None:
         if self.routers:
-            self._usable_from.update(dict.fromkeys(ends, self._wake_after(PEERING_S)))
+            self._usable_from[end] = self._wake_after(PEERING_S)
 
     def booted(self, switch: str) -> None:
         for protocol in (None, *FAMILIES) if switch in self.routers else ():
@@ -67,7 +68,9 @@ class Underlay:
         configs = (switches[name].running for name in changed)
         if not self.routers and not any(headers(one, "bgp") or headers(one, "ospf") for one in configs):
             return
-        self.routers |= {name: Router(switches[name].running) for name in (changed if self.routers else switches)}
+        self.routers |= {
+            name: Router(switches[name].running) for name in (changed if self.routers else switches)
+        }
         self._owners = {
             address: End(name, interface)
             for name, router in self.routers.items()
@@ -95,8 +98,9 @@ class Underlay:
     def _wake_after(self, seconds: float) -> float:
         seconds /= self._lab.options.time_scale
         due = self._now() + seconds
-        if 0 < seconds < math.inf:
-            self._lab.timeline.after(seconds + 0.001, self.update)
+        if 0 < seconds < math.inf and self._alarm != due:
+            self._alarm = due
+            self._lab.timeline.after(seconds, self.update)
         return due
 
     def _starting(self, switch: str, protocol: int | None) -> bool:
@@ -133,7 +137,11 @@ class Underlay:
         for address in addresses:
             numbers = ours.peer_number(session.peer), theirs.peer_number(address)
             willing = theirs.exchanges(address, session.family) and not theirs.ignores(address)
-            if willing and numbers == (theirs.number, ours.number) and (":" in address) == (":" in session.peer):
+            if (
+                willing
+                and numbers == (theirs.number, ours.number)
+                and (":" in address) == (":" in session.peer)
+            ):
                 return Session(far.device, address, session.family)
         return None
 
@@ -143,7 +151,9 @@ class Underlay:
 
     def _advertise(self) -> None:
         """A new session hears at once. Any other waits a whole update interval, which is the worst case."""
-        sessions = (one for name in self.routers for family in FAMILIES for one in self.sessions(name, family))
+        sessions = (
+            one for name in self.routers for family in FAMILIES for one in self.sessions(name, family)
+        )
         wanted = {session: self._wanted(session) for session in sessions if self._answering(session)}
         self._advertised = {one: self._advertised.get(one, offer) for one, offer in wanted.items()}
         late: dict[int, list[Session]] = {}
@@ -168,7 +178,9 @@ class Underlay:
             if session.family == family and via in self._cables and receiver:
                 loops = value(self.routers[via.device].about(receiver.peer, family), "(allow-as-loop).*")
                 feeds.append(Feed(Hop(via, session.switch), receiver.peer, offer, bool(loops)))
-        return sorted(feeds, key=lambda feed: [part.zfill(3) for part in self.routers[feed.hop.to].id.split(".")])
+        return sorted(
+            feeds, key=lambda feed: [part.zfill(3) for part in self.routers[feed.hop.to].id.split(".")]
+        )
 
     def _ospf_costs(self) -> dict[Hop, int]:
         areas = {end: self.routers[end.device].area(end.port) for end in self._cables}
@@ -176,8 +188,13 @@ class Underlay:
         self.neighbours = {end: far for end, far in facing if far and areas.get(far) == areas[end]}
         stubs = {name for name, router in self.routers.items() if router.stub or self._starting(name, None)}
         return {
-            Hop(end, far.device): _MAX_COST if end.device in stubs else 1 for end, far in self.neighbours.items()
+            Hop(end, far.device): _MAX_COST if end.device in stubs else 1
+            for end, far in self.neighbours.items()
         }
+
+    def _static_hops(self, switch: str) -> list[Hop]:
+        owners = filter(None, map(self._owners.get, self.routers[switch].static_next_hops))
+        return [Hop(via, far.device) for far in owners if (via := self._facing(far)) and via.device == switch]
 
     def _choose_paths(self) -> None:
         """Each protocol and family that has neighbours carries an equal part of the traffic."""
@@ -186,10 +203,11 @@ class Underlay:
             family: {name: Selection.of(router, family) for name, router in self.routers.items()}
             for family in FAMILIES
         }
-        if self._chosen_from == (costs, feeds, choosers):
-            return
-        self._chosen_from, self.prefixes = (costs, feeds, choosers), Counter()
         leaves = [name for name, switch in self._lab.switches.items() if switch.spec.role == "leaf"]
+        pinned = {leaf: hops for leaf in leaves if (hops := self._static_hops(leaf))}
+        if self._chosen_from == (costs, feeds, choosers, pinned):
+            return
+        self._chosen_from, self.prefixes = (costs, feeds, choosers, pinned), Counter()
         ways: list[Ways] = [shortest(leaf, costs) for leaf in leaves if costs]
         for family in filter(feeds.get, FAMILIES):
             for leaf in leaves:
@@ -197,10 +215,13 @@ class Underlay:
                 ways.append(found)
                 self.prefixes.update(Session(feed.hop.via.device, feed.address, family) for feed in accepted)
         if ways or self._shares:
-            hops = {Hop(self._interface(end), self._lab.peers[end].device): 1 for end in self._fabric_ports()}
-            even, sent = flows((shortest(leaf, hops) for leaf in leaves), leaves), flows(ways, leaves)
+            ways = [[(name, pinned.get(name, hops)) for name, hops in one] for one in ways]
+            cables = {
+                Hop(self._interface(end), self._lab.peers[end].device): 1 for end in self._fabric_ports()
+            }
+            even, sent = flows((shortest(leaf, cables) for leaf in leaves), leaves), flows(ways, leaves)
             protocols = len(ways) / len(leaves) or 1
-            self._shares = {via: sent[via] / protocols / (even[via] or len(leaves)) for via, _ in hops}
+            self._shares = {via: sent[via] / protocols / (even[via] or len(leaves)) for via, _ in cables}
 
     def _set_meters(self) -> None:
         """Traffic to a leaf's own servers stays, whatever the routes are."""
