@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fabric.errors import InputError
 from fabric.observe.progress import Progress, unseen
 from fabric.report.document import Report
 from fabric.rollout.operator import Operator, Settings, parse_allowances
@@ -88,12 +89,21 @@ def verify(
     source: Evidence | None = None,
     since: Evidence | None = None,
     interval: float | None = None,
+    servers: Limit = None,
+    hostfile: Folder | None = None,
     ssh: Options = _SSH,
     progress: Progress = unseen,
 ) -> Report:
+    """With `servers` or a `hostfile`, for that job alone: the report's `network` is the answer."""
     from fabric.observe import verification
+    from fabric.site.hostfile import job_servers
 
-    return verification.verify(site, site.select_switches(limit), source, since, interval, ssh, progress)
+    if servers is None and hostfile is None:
+        return verification.verify(site, site.select_switches(limit), source, since, interval, ssh, progress)
+    if limit is not None:
+        raise InputError("a job's servers decide which switches are read", "leave out `--limit`")
+    job = job_servers(site, _pattern(servers), _path(hostfile))
+    return verification.verify_job(site, job, source, since, interval, ssh, progress)
 
 
 def apply(

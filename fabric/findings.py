@@ -51,6 +51,7 @@ class Finding:
     where: tuple[Place, ...] = ()
     source: Source | None = None
     evidence: tuple[str, ...] = ()  # the arithmetic or the device output behind the message
+    past: bool = False  # of a count that may be much older than the samples
 
 
 class NotEvaluated(NamedTuple):

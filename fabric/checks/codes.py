@@ -29,6 +29,10 @@ class Explanation(NamedTuple):
     kept_by: Feature | None = None  # a plan that keeps this does not tell enough
     counts: str = ""  # the unit of its proof, such as "ports"
     headline: str = ""  # if the proof is always spelt out, what those things are: "confirmed"
+    headline_if_skipped: str = ""  # what the headline then calls unchecked: "drops"
+    slows_jobs: bool = (
+        True  # whether a warning of a check that `needs` displays puts a job's network at fault
+    )
     waivable: Literal["yes", "as a warning", "no"] = "yes"
     also_waived_by: str | None = None  # the code that covered it in older plans
     follows_from: tuple[str, ...] = ()  # the errors that explain it, where they hold at the same place

@@ -22,6 +22,12 @@ def verify(
         float | None,
         Option(metavar="S", help="Take two samples so many seconds apart; offline, the time between them."),
     ] = None,
+    servers: Annotated[
+        str | None, Option(metavar="HOSTLIST", help="Answer for the job on these servers: is it the network?")
+    ] = None,
+    hostfile: Annotated[
+        Path | None, Option(metavar="FILE", help="The same, for the servers in a launcher's host file.")
+    ] = None,
     reporting: Reporting = options.REPORTING,
     ssh: options.Ssh = options.SSH,
 ) -> None:
@@ -36,6 +42,14 @@ def verify(
     site = api.load(inventory)
     reporting.finish(
         api.verify(
-            site, limit=limit, source=source, since=since, interval=interval, ssh=ssh, progress=progress
+            site,
+            limit=limit,
+            source=source,
+            since=since,
+            interval=interval,
+            servers=servers,
+            hostfile=hostfile,
+            ssh=ssh,
+            progress=progress,
         )
     )

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 
+from fabric.checks.live.diagnosis import Diagnosis
+from fabric.checks.live.job import JobPaths, judge_job, untraced
 from fabric.checks.static import impossibilities
 from fabric.checks.verify import examine
 from fabric.errors import FabriccError, InputError
+from fabric.findings import Verdict
 from fabric.observe.evidence import Evidence, gather, stored
 from fabric.observe.progress import Progress
 from fabric.observe.reboots import BootProof
 from fabric.report.document import Report
 from fabric.site.model import Site, Switch
 from fabric.transport.options import Options
-from fabric.vrp.snapshot import ALL_COMMANDS
+from fabric.vrp.snapshot import ALL_COMMANDS, Snapshot
 
 _LONGEST_INTERVAL_S = 366 * 86400
+_JOB_INTERVAL_S = 10  # one sample can never clear the network
 
 
 def verify(
@@ -26,6 +30,48 @@ def verify(
     progress: Progress,
 ) -> Report:
     """Without a `source`, the switches are read: twice, if there is an interval and no `since`."""
+    earlier, later = _samples(site, switches, source, since, interval_s, ssh, progress)
+    diagnosis = examine(site, later, earlier, interval_s, BootProof(site).reading)
+    return Report("verify", diagnosis.verdict, site, diagnosis)
+
+
+def verify_job(
+    site: Site,
+    servers: Sequence[str],
+    source: Evidence | None,
+    since: Evidence | None,
+    interval_s: float | None,
+    ssh: Options,
+    progress: Progress,
+) -> Report:
+    """Reads the switches that carry the job, and then those that its pauses come from."""
+    paths = JobPaths(site, servers)
+    if source is None and since is None and interval_s is None:
+        interval_s = _JOB_INTERVAL_S
+    earlier: dict[str, Snapshot] = {}
+    later: dict[str, Snapshot] = {}
+    wanted, diagnosis = set(paths.switches), Diagnosis(Verdict())
+    while unread := [
+        switch for name, switch in site.switches.items() if name in wanted and name not in later
+    ]:
+        before, after = _samples(site, unread, source, since, interval_s, ssh, progress)
+        earlier |= before or {}
+        later |= after
+        diagnosis = examine(site, later, earlier or None, interval_s, BootProof(site).reading)
+        wanted = untraced(paths, diagnosis)
+    diagnosis = judge_job(paths, diagnosis)
+    return Report("verify", diagnosis.verdict, site, diagnosis)
+
+
+def _samples(
+    site: Site,
+    switches: Sequence[Switch],
+    source: Evidence | None,
+    since: Evidence | None,
+    interval_s: float | None,
+    ssh: Options,
+    progress: Progress,
+) -> tuple[dict[str, Snapshot] | None, dict[str, Snapshot]]:
     _check_interval(source, since, interval_s)
     if problems := impossibilities(site):
         raise FabriccError.of(problems)
@@ -34,11 +80,8 @@ def verify(
         from fabric.observe.collect import sample_twice  # SSH is slow to import
 
         with progress(f"Sampling twice, {interval_s:g} s apart", 2 * len(switches)) as done:
-            earlier, later = sample_twice(site, switches, interval_s, ssh, done)
-    else:
-        later = gather(site, switches, ALL_COMMANDS, source, ssh, progress)
-    diagnosis = examine(site, later, earlier, interval_s, BootProof(site).reading)
-    return Report("verify", diagnosis.verdict, site, diagnosis)
+            return sample_twice(site, switches, interval_s, ssh, done)
+    return earlier, gather(site, switches, ALL_COMMANDS, source, ssh, progress)
 
 
 def _check_interval(source: Evidence | None, since: Evidence | None, interval_s: float | None) -> None:

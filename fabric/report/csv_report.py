@@ -6,7 +6,7 @@ import re
 import unicodedata
 
 from fabric.findings import Place
-from fabric.report import headline
+from fabric.report import headline, nics
 from fabric.report.document import Report
 from fabric.report.wording import one_line
 
@@ -38,6 +38,10 @@ def render(report: Report) -> str:
         writer.writerow(map(cell, ("proved", proof.check, "", "", headline.counted(proof), "", "", "")))
     if headline.worst(report):
         writer.writerow(map(cell, ("verdict", "", "", "", headline.line(report), "", "", "")))
+    for nic in report.nics:
+        writer.writerow(map(cell, ("nic", nic.state, *nic.place, nics.sentence(nic), "", "", "")))
+    if report.network:
+        writer.writerow(("network", report.network, "", "", headline.network(report), "", "", ""))
     return text.getvalue()
 
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from fabric.findings import SEVERITIES, Finding, Verdict
 
 if TYPE_CHECKING:
-    from fabric.checks.live.diagnosis import Diagnosis, PortRates, Storm
+    from fabric.checks.live.diagnosis import Diagnosis, Hop, Nic, PortRates, Storm
     from fabric.compiler.change import Change
     from fabric.site.model import Site
 
 TONES = ("error", "unknown", "warning", "stalled", "unjudged", "pass")  # the worst first
-_TRACE_CODES = ("pause-storm", "pause-spreading", "slow-receiver")
+_NETWORK = {"fail": "at-fault", "unknown": "cannot-tell", "pass": "clear"}
 
 verbose = ContextVar("verbose", default=False)  # whether to show what is otherwise folded
 
@@ -36,6 +36,20 @@ class Report:
     @property
     def storms(self) -> Sequence["Storm"]:
         return self.diagnosis.storms if self.diagnosis else ()
+
+    @property
+    def nics(self) -> Sequence["Nic"]:
+        return (self.diagnosis and self.diagnosis.nics) or ()
+
+    @property
+    def network(self) -> str | None:
+        """The answer for one job; None if the report is of no job."""
+        of_job = self.diagnosis and self.diagnosis.nics is not None
+        return _NETWORK[self.verdict.status] if of_job else None
+
+    def path(self, storm: "Storm") -> list["Hop"]:
+        """In the report of a job, it starts at one of the job's servers if any is held up."""
+        return storm.path({nic.place.host for nic in self.nics})
 
     @property
     def is_of_switches(self) -> bool:
@@ -79,8 +93,14 @@ class Report:
         return "stalled" if host in self._stalled and all(map(self.is_trace, own)) else self.health(host)
 
     def is_trace(self, finding: Finding) -> bool:
-        """A traced storm names its origin first, and then all that it holds up."""
-        return finding.code in _TRACE_CODES and any(finding.where[:1] == (s.origin,) for s in self.storms)
+        return self.storm_of(finding) is not None
+
+    def storm_of(self, finding: Finding) -> "Storm | None":
+        """A traced storm's finding names its origin first, and then all that it holds up."""
+        from fabric.checks.codes import declared  # slow to import, and `--help` loads this module
+
+        storm = next((each for each in self.storms if finding.where[:1] == (each.origin,)), None)
+        return storm if storm and declared(finding.code).places == "trace" else None
 
     @cached_property
     def _stalled(self) -> frozenset[str]:

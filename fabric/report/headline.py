@@ -3,12 +3,11 @@
 import re
 
 from fabric import words
+from fabric.checks.codes import declared, explanations
 from fabric.findings import SEVERITIES, Finding, Proof, Verdict
 from fabric.report import wording
 from fabric.report.document import Report
 
-# What an operator asks first, by check and unit. These are always spelt out.
-_LEADING = {("drift", "ports"): "as planned", ("link-degraded", "cables"): "confirmed"}
 _SPELT_OUT = 2  # of the other checks
 _MESSAGE_WIDTH = 200
 
@@ -36,8 +35,7 @@ def worst(report: Report) -> Finding | None:
 
 def culprit(report: Report, finding: Finding) -> str:
     """Where to go: a storm's origin, not all that it holds up; else the first places, or the file."""
-    if report.is_trace(finding):
-        storm = next(each for each in report.storms if each.origin == finding.where[0])
+    if storm := report.storm_of(finding):
         return f"{storm.server} at {storm.origin}" if storm.server else str(storm.origin)
     if not finding.where:
         return str(finding.source or "")
@@ -65,6 +63,11 @@ def line(report: Report) -> str:
     return f"{report.title}: {status(report.verdict)}{after_status(report)}"
 
 
+def network(report: Report) -> str:
+    """The last line of a job's report. Empty for any other."""
+    return f"network: {report.network.replace('-', ' ')}" if report.network else ""
+
+
 def counted(proof: Proof) -> str:
     return f"{proof.count:,} of {proof.of:,} {words.singular(proof.unit) if proof.of == 1 else proof.unit}"
 
@@ -73,18 +76,20 @@ def proved(verdict: Verdict) -> str:
     """Some fifty checks in one line: the leading ones, those that fell short, and a count of the rest."""
     if not verdict.proved:
         return ""
-    leading = [each for key in _LEADING for each in verdict.proved if (each.check, each.unit) == key]
+    first = [(check.code, check.counts) for check in explanations().values() if check.headline]
+    leading = [each for key in first for each in verdict.proved if (each.check, each.unit) == key]
     others = [each for each in verdict.proved if each not in leading]
     short = [each for each in others if each.count < each.of]
     named = (short if leading or short else others)[:_SPELT_OUT]
-    parts = [f"{counted(each)} {_LEADING[each.check, each.unit]}" for each in leading]
+    parts = [f"{counted(each)} {declared(each.check).headline}" for each in leading]
     parts += [f"{counted(each)} clear of {each.check}" for each in named]
     if more := sum(each not in named for each in short):
         parts.append(f"{words.counted(more, 'more check')} fell short")
     if whole := sum(each not in named and each not in short for each in others):
         parts.append(f"{words.counted(whole, 'other check')} passed")
-    if drops := next((each for each in verdict.not_evaluated if each.code == "lossless-drop"), None):
-        partly = any(each.check == drops.code and each.count for each in verdict.proved)
-        cause = re.split("[:;] ", drops.reason)[0]  # the advice that follows it is under `not evaluated`
-        parts.append(f"drops not {'all ' * partly}checked: {cause}")
+    for code, reason in {code: reason for code, reason, _ in reversed(verdict.not_evaluated)}.items():
+        if subject := declared(code).headline_if_skipped:
+            partly = any(each.check == code and each.count for each in verdict.proved)
+            cause = re.split("[:;] ", reason)[0]  # the advice that follows it is under `not evaluated`
+            parts.append(f"{subject} not {'all ' * partly}checked: {cause}")
     return wording.one_line("; ".join(parts))

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from fabric.findings import Finding, Place, Verdict
-from fabric.report import headline
+from fabric.report import headline, nics
 from fabric.report.document import Report
 
 
@@ -19,14 +19,14 @@ def render(report: Report) -> str:
             "server": storm.server and storm.server._asdict(),
             "rate": storm.rate,
             "stalled_servers": list(storm.servers),
-            "hops": [
-                {"sender": sender._asdict(), "receiver": receiver._asdict(), "rate": rate}
-                for sender, receiver, rate in storm.hops
-            ],
+            "hops": _hops(storm.hops),
+            "path": _hops(report.path(storm)),
         }
         for storm in report.storms
     ]
-    more = ({"storms": storms} if storms else {}) | {"headline": headline.line(report)}
+    more: dict[str, Any] = ({"storms": storms} if storms else {}) | {"headline": headline.line(report)}
+    if report.network:
+        more |= {"network": report.network, "servers": list(map(nics.document, report.nics))}
     return json.dumps(document(report.verdict) | more, indent=2) + "\n"
 
 
@@ -58,6 +58,10 @@ def finding(finding: Finding) -> dict[str, Any]:
         "text": source and source.text,
         "evidence": list(finding.evidence),
     }
+
+
+def _hops(hops: Iterable[tuple[Place, Place, float]]) -> list[dict[str, object]]:
+    return [{"sender": a._asdict(), "receiver": b._asdict(), "rate": rate} for a, b, rate in hops]
 
 
 def _places(places: Iterable[Place]) -> list[dict[str, str | None]]:

@@ -5,11 +5,12 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from fabric.findings import Finding, Place
 from fabric.grouping import by_key
-from fabric.report import headline, wording
+from fabric.report import headline, nics, wording
 from fabric.report.document import Report
 from fabric.report.wording import one_line
 
 _Located = tuple[Finding, list[Place]]
+_NIC_TAGS = {"at-fault": "failure", "stalled": "failure", "cannot-tell": "error"}
 
 
 def render(report: Report) -> str:
@@ -28,12 +29,17 @@ def render(report: Report) -> str:
         if report.health(host) == "unjudged":
             SubElement(case, "skipped", message="not judged")
         _judge(case, located)
+    for nic in report.nics:
+        case = _case(suite, str(nic.place))
+        SubElement(case, _NIC_TAGS.get(nic.state, "system-out")).text = one_line(nics.sentence(nic))
     for code, reason, where in report.verdict.not_evaluated:
         message = one_line("; ".join([reason, *wording.places(where, 10)]))
         SubElement(_case(suite, f"{code}: {reason}"), "skipped", message=message)
     for key, path in {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}.items():
         root.attrib[key] = suite.attrib[key] = str(len(suite.findall(f"testcase{path}")))
-    SubElement(suite, "system-out").text = one_line(headline.line(report))
+    SubElement(
+        suite, "system-out"
+    ).text = f"{one_line(headline.line(report))}\n{headline.network(report)}".strip()
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from fabric.findings import Finding
-from fabric.report import headline, wording
+from fabric.report import headline, nics, wording
 from fabric.report.document import Report
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$#]")
@@ -22,7 +22,9 @@ def render(report: Report) -> str:
     if verdict.proved:
         blocks.append(f"**Proved:** {text(headline.proved(verdict))}")
     if verdict.findings:
-        blocks += ["## Findings", *map(finding, verdict.findings)]
+        blocks += ["## Findings", *(finding(each, wording.trace(report, each)) for each in verdict.findings)]
+    if report.nics:
+        blocks += ["## NICs", table(nics.HEADINGS, map(nics.cells, report.nics))]
     if 0 < len(verdict.hosts) <= _HOSTS:
         rows = ((host, report.tone(host), wording.tally(report.by_host[host])) for host in verdict.hosts)
         blocks += ["## Hosts", table(("Host", "Result", "Findings"), rows)]
@@ -31,11 +33,15 @@ def render(report: Report) -> str:
         blocks += ["## Not evaluated", table(("Check", "Why", "Where"), skips)]
     if blamed := headline.blame(report):
         blocks.append(f"**Worst:** {text(blamed)}")
+    if report.network:
+        blocks.append(f"**{headline.network(report)}**")
     return "\n\n".join(blocks) + "\n"
 
 
-def finding(finding: Finding) -> str:
+def finding(finding: Finding, trace: tuple[str, list[str]] | None = None) -> str:
     facts = [f"- On: {text(line)}" for line in wording.places(finding.where, _PLACES)]
+    if trace:
+        facts = [f"- Origin: {text(trace[0])}", *(f"- Path: {text(line)}" for line in trace[1])]
     if finding.source:
         facts.append(f"- At: {text(str(finding.source))}")
     if finding.help:

@@ -22,7 +22,7 @@ _QUEUE_METRICS = (
 
 
 def render(report: Report) -> str:
-    return "".join((*_verdict(report), *_ports(report)))
+    return "".join((*_verdict(report), *_job(report), *_ports(report)))
 
 
 def family(name: str, help: str, samples: Iterable[Sample]) -> str:
@@ -79,6 +79,13 @@ def _verdict(report: Report) -> Iterator[str]:
     if worst := headline.worst(report):
         labels = {"code": worst.code, "severity": worst.severity, "culprit": headline.culprit(report, worst)}
         yield family("worst_finding", "1 for the worst finding above a note.", [(labels, 1)])
+
+
+def _job(report: Report) -> Iterator[str]:
+    answers = [({"network": report.network}, 1)] if report.network else []
+    yield family("job_network", "1 for the answer of `verify --servers`.", answers)
+    nics = (({**nic.place._asdict(), "state": nic.state}, 1) for nic in report.nics)
+    yield family("job_nic", "1 for the state of each of the job's NICs.", nics)
 
 
 def _ports(report: Report) -> Iterator[str]:

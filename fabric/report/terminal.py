@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from rich.text import Text
 
 from fabric.findings import Finding, Place, Source, Verdict
 from fabric.grouping import by_key
-from fabric.report import headline, wording
+from fabric.report import headline, nics, wording
+from fabric.report.columns import columns
 from fabric.report.document import Report, verbose
 from fabric.report.wording import one_line
 
@@ -34,11 +36,19 @@ def render(report: Report) -> str:
 
 
 def styled(report: Report) -> Text:
-    text = findings(report.unfolded)
+    text = _nics(report).append_text(findings(report.unfolded, report))
     if report.folded:
         text.append_text(_folded(report.folded))
     text.append_text(_not_evaluated(report.verdict)).append_text(_hosts(report))
-    return text.append_text(proofs(report.verdict)).append_text(verdict_line(report)).append("\n")
+    text.append_text(proofs(report.verdict)).append_text(verdict_line(report)).append("\n")
+    if report.network:
+        text.append(headline.network(report), STYLES[report.verdict.status]).append("\n")
+    return text
+
+
+def _nics(report: Report) -> Text:
+    rows = [list(map(one_line, nics.cells(nic))) for nic in report.nics]
+    return Text(f"{columns(nics.HEADINGS, rows)}\n\n" if rows else "")
 
 
 def verdict_line(report: Report) -> Text:
@@ -61,14 +71,14 @@ def _folded(notes: Sequence[Finding]) -> Text:
     return Text.assemble((wording.tally(notes), STYLES["info"]), f": {codes} (`--verbose` shows notes)\n\n")
 
 
-def findings(found: Iterable[Finding]) -> Text:
+def findings(found: Iterable[Finding], report: Report | None = None) -> Text:
     text = Text()
     seen: Counter[tuple[str, str]] = Counter()
     for finding in found:
         # Each line of a user's file needs its own correction, so only findings on hosts are capped.
         seen[finding.severity, finding.code] += bool(finding.where)
         if not finding.where or seen[finding.severity, finding.code] <= _SAME_CODE:
-            _append(text, finding)
+            _append(text, finding, wording.trace(report, finding) if report else None)
     if text and not text.plain.endswith("\n\n"):
         text.append("\n")
     for (severity, code), number in seen.items():
@@ -78,7 +88,7 @@ def findings(found: Iterable[Finding]) -> Text:
     return text
 
 
-def _append(text: Text, finding: Finding) -> None:
+def _append(text: Text, finding: Finding, trace: tuple[str, list[str]] | None) -> None:
     text.append(f"{finding.severity}[{one_line(finding.code)}]", STYLES[finding.severity])
     places = wording.places(finding.where, _PLACES)
     if finding.severity == "info":
@@ -87,6 +97,10 @@ def _append(text: Text, finding: Finding) -> None:
         text.append(f": {one_line(finding.message)}\n", "bold")
         if finding.source:
             _append_source(text, finding.source)
+        if trace and not verbose.get():
+            _append_lines(text, "on", trace[:1])
+            _append_lines(text, "path", trace[1])
+            finding, places = replace(finding, evidence=()), []
         _append_details(text, finding, places)
         text.append("\n")
 

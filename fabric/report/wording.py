@@ -75,6 +75,14 @@ def places(where: Iterable[Place], limit: int | None = None) -> list[str]:
     return lines + [f"and {counted(rest, 'more host')}"] * bool(rest)
 
 
+def trace(report: Report, finding: Finding) -> tuple[str, list[str]] | None:
+    """For a storm, in place of all its places: the origin, and one path to it, a cable a line."""
+    if not (storm := report.storm_of(finding)):
+        return None
+    origin = f"{storm.origin} -> {storm.server}" if storm.server else str(storm.origin)
+    return origin, [f"{hop.sender} -> {hop.receiver}: {hop.rate:,.0f} pauses/s" for hop in report.path(storm)]
+
+
 def tally(findings: Iterable[Finding]) -> str:
     """Such as `2 errors, 1 unknown, 3 notes`."""
     numbers = Counter(finding.severity for finding in findings)
@@ -92,8 +100,10 @@ def summary(report: Report) -> str:
     parts = [tally(verdict.findings) or "no findings"]
     if verdict.hosts:
         judged = counted(len(verdict.hosts), "switch" if report.is_of_switches else "host")
-        troubled = sum(report.health(host) in ("error", "unknown") for host in verdict.hosts)
-        parts.append(f"{troubled:,} of {judged} affected" if troubled else f"{judged} checked")
+        tones = Counter(map(report.tone, verdict.hosts))
+        troubled = tones["error"] + tones["unknown"]
+        stalled = f", {tones['stalled']:,} {'more ' * bool(troubled)}stalled" * bool(tones["stalled"])
+        parts.append((f"{troubled:,} of {judged} affected" if troubled else f"{judged} checked") + stalled)
     if verdict.not_evaluated:
         parts.append(f"{counted(len({each.code for each in verdict.not_evaluated}), 'check')} not evaluated")
     return "; ".join(parts)

@@ -56,7 +56,8 @@ def shown(page):
 def test_the_verdict_names_errors_beside_a_storm_and_calls_an_unproved_one_possible(show, site):
     storm = storm_report(site)
     suspected = Verdict.of([replace(storm.verdict.findings[0], severity="warning")], site.switches)
-    page = show(replace(storm, verdict=suspected))
+    unproved = replace(storm.diagnosis, storms=(storm.storms[0]._replace(confirmed=False),))
+    page = show(replace(storm, verdict=suspected, diagnosis=unproved))
     assert page.inner_text("h1") == "Passed, with warnings: pause-storm on gpu09 eth2 at Leaf3 100GE1/0/3"
     assert page.locator("#verdict .badge").all_text_contents() == ["possible stuck NIC"]
     page = show(replace(storm, verdict=storm.verdict + mixed_report(site).verdict))

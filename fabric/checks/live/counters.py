@@ -62,6 +62,7 @@ def _standing_pauses(site: Site, sample: Sample, lossless: Lossless) -> None:
                 f"{_SAMPLE_TWICE} to see if it goes on",
                 row.port,
                 counts,
+                past=True,
             )
         rates = f"receives {received:,} and sends {transmitted:,} pauses/s"
         link = links.get(row.port)
@@ -132,9 +133,8 @@ def _deadlocks(old: Sample, new: Sample, traffic: Traffic) -> None:
             new.report("deadlock-detected", "error", message, _DEADLOCK_HELP, now.port, counts)
         elif not unrecovered:
             message = f"queue {now.queue} has deadlocked in the past, but not between the samples"
-            new.report(
-                "deadlock-detected", "warning", message, "find the time in the switch's log", now.port, counts
-            )
+            help = "find the time in the switch's log"
+            new.report("deadlock-detected", "warning", message, help, now.port, counts, past=True)
 
 
 def _wrong_queue(site: Site, sample: Sample, traffic: Traffic) -> None:

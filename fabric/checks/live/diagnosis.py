@@ -1,13 +1,17 @@
 """What `verify` finds out beyond its findings, for reports and `watch`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from fabric.findings import Place, Verdict
 from fabric.site.model import Link
+from fabric.words import counted
 
 StormKind = Literal["stuck-nic", "slow-receiver", "congested-port", "deadlock", "untraced"]
+NicState = Literal["at-fault", "stalled", "cannot-tell", "clear"]
+
+NIC_STATES: tuple[NicState, ...] = ("at-fault", "stalled", "cannot-tell", "clear")  # the worst first
 
 
 class PortRates(NamedTuple):
@@ -49,6 +53,36 @@ class Storm(NamedTuple):
     hops: tuple[Hop, ...]  # every paused cable that leads to the origin, the nearest first
     depth: int  # the most switch-to-switch cables between a victim and the origin
     servers: tuple[str, ...]  # those that it stalls
+    confirmed: bool = True  # False for a stuck NIC or a deadlock that is only suspected
+
+    @property
+    def reach(self) -> str:
+        """The one count of its victims, for every format."""
+        cables, servers = counted(len(self.hops), "cable"), counted(len(self.servers), "server")
+        return f"holding up {cables} and {servers}, across {counted(self.depth, 'switch hop')}"
+
+    def path(self, victims: Collection[str] = ()) -> list[Hop]:
+        """To the origin, from the farthest of these hosts that it holds up; else from the farthest of all."""
+        onward: dict[str, Hop] = {}
+        for hop in self.hops:
+            if not self.server or hop.sender.host != self.server.host:
+                onward.setdefault(hop.sender.host, hop)
+        host = next(reversed([name for name in onward if name in victims] or list(onward)), "")
+        path = []
+        while step := onward.pop(host, None):
+            path.append(step)
+            host = step.receiver.host
+        return path
+
+
+class Nic(NamedTuple):
+    """One of a job's NICs. `stalled` is held up by pauses that began elsewhere."""
+
+    place: Place
+    switch: Place
+    state: NicState
+    codes: tuple[str, ...]  # of the findings behind the state
+    rates: PortRates | None  # of the switch port's most paused queue
 
 
 @dataclass(frozen=True)
@@ -59,3 +93,4 @@ class Diagnosis:
     interval_s: float | None = None  # None: one sample
     cables: frozenset[Link] = frozenset()  # those that were proved right
     releases: Mapping[str, str] = field(default_factory=dict)  # by switch
+    nics: tuple[Nic, ...] | None = None  # of one job, the worst first; None if it is of the whole fabric

@@ -109,7 +109,7 @@ def _past_drops(sample: Sample, lossless: Collection[Key]) -> None:
     def report(message: str, help: str, port: str | None, count: str, last: str = "") -> None:
         if not sample.has_finding("lossless-drop", port):
             evidence = f"{count}{_age(sample, last)}"
-            sample.report("lossless-drop", "warning", message, _OLD_HELP + help, port, evidence)
+            sample.report("lossless-drop", "warning", message, _OLD_HELP + help, port, evidence, past=True)
 
     dropping = [row for row in sample.used_queues or () if row.dropped]
     for row in dropping:
@@ -172,7 +172,9 @@ def _past_errors(sample: Sample, limits: Thresholds) -> None:
             severity: Severity = "warning" if count >= limits.damaged_frames else "info"
             message = "the port has counted damaged frames in the past"
             counts = f"{link.in_errors or 0:,} in, {link.out_errors or 0:,} out{_age(sample)}"
-            sample.report("link-degraded", severity, message, _OLD_HELP + _CABLE_HELP, port, counts)
+            sample.report(
+                "link-degraded", severity, message, _OLD_HELP + _CABLE_HELP, port, counts, past=True
+            )
         elif link.up:
             sample.skip("link-degraded", "the switch prints no error count for the port", [port])
 

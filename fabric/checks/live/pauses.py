@@ -10,7 +10,6 @@ from fabric.checks.mesh import far_end
 from fabric.checks.proofs import Tally
 from fabric.findings import Finding, Place, Severity
 from fabric.site.model import Site
-from fabric.words import counted
 
 _SPREAD_HOPS = 2
 _EVIDENCE_HOPS = 40
@@ -34,7 +33,8 @@ def check(
     for found in traces:
         if own := list(_of_trace(site, traffic, found)):
             findings += own
-            storms.append(found.storm)
+            suspected = found.storm.kind in ("stuck-nic", "deadlock") and own[0].severity != "error"
+            storms.append(found.storm._replace(confirmed=not suspected))
     stalled = {place for found in traces if found.stalled for place in _places(found.storm)}
     findings += _high_rates(site, traffic, stalled)
     findings += _asymmetries(site, traffic, tally)
@@ -58,7 +58,7 @@ def _of_trace(site: Site, traffic: Mapping[str, Traffic], found: Trace) -> Itera
     storm, limits = found.storm, site.plan.thresholds
 
     def finding(code: str, severity: Severity, help: str = "") -> Finding:
-        message = f"{_origin(traffic, found)}; {_reach(storm)}"
+        message = f"{_origin(traffic, found)}; {storm.reach}"
         evidence = _evidence(traffic, storm, limits.saturated_share)
         return Finding(code, severity, message, help + _HELP[storm.kind], _places(storm), evidence=evidence)
 
@@ -108,11 +108,6 @@ def _origin(traffic: Mapping[str, Traffic], found: Trace) -> str:
         "congested-port": "congested port" if storm.origin.port else "congested switch",
     }[storm.kind]
     return f"{kind} at {origin}: {pauses}{moving}"
-
-
-def _reach(storm: Storm) -> str:
-    ports, servers = counted(len(_places(storm)) - 1, "more port"), counted(len(storm.servers), "server")
-    return f"{ports} and {servers} affected, across {counted(storm.depth, 'switch hop')}"
 
 
 def _places(storm: Storm) -> tuple[Place, ...]:

@@ -106,11 +106,12 @@ class Sample:
         port: str | None = None,
         evidence: str = "",
         source: Source | None = None,
+        past: bool = False,
     ) -> None:
         """Keep a port's numbers in `evidence`, so that equal causes become one finding."""
         place = Place(self.switch.name, port)
         lines = (f"{place}: {evidence}",) if evidence else ()
-        self.results.append(Finding(code, severity, message, help, (place,), source, lines))
+        self.results.append(Finding(code, severity, message, help, (place,), source, lines, past=past))
         if severity != "info":
             self._found.add((code, port))
 

@@ -5,7 +5,6 @@ from math import ceil
 from typing import NamedTuple
 
 from fabric import words
-from fabric.checks.live.diagnosis import Hop, Storm
 from fabric.report.document import Report
 from fabric.site.model import Site
 
@@ -18,6 +17,7 @@ _SQUARE_PITCH = _SPAN / 64
 _MAX_SERVERS = 144  # of more, only those that findings point at are drawn
 _MAX_SINGLED_OUT = 8
 _MAX_CABLES = 600
+_MAX_PAUSED = 24  # of more, only one path of each storm is drawn
 
 
 class Node(NamedTuple):
@@ -47,6 +47,7 @@ class Drawing(NamedTuple):
     origins: list[Node]
     tags: list[Caption]
     remarks: list[str]
+    paths_only: bool
     width: int = WIDTH
 
 
@@ -59,14 +60,14 @@ def draw(report: Report) -> Drawing | None:
     crowded = len(cables) > _MAX_CABLES
     if crowded:
         remarks.append(f"The {words.counted(len(report.site.fabric_links), 'cable')} are not drawn.")
-        remarks += ["For each storm, its longest path is shown."] * bool(report.storms)
-        paused = [hop for storm in report.storms[:_MAX_SINGLED_OUT] for hop in _longest_path(storm, nodes)]
-    else:
-        paused = [hop for storm in report.storms for hop in storm.hops]
+    paused = [hop for storm in report.storms for hop in storm.hops]
+    if paths_only := bool(paused) and (crowded or len(paused) > _MAX_PAUSED):
+        remarks.append("For each storm, one path from a far victim to the origin is shown.")
+        paused = [hop for storm in report.storms[:_MAX_SINGLED_OUT] for hop in report.path(storm)]
     hops = _pairs(((hop.sender.host, hop.receiver.host) for hop in paused), nodes)
     origins = [nodes[name] for name in layout.culprits if name in nodes]
     tags = {node.name: _tag(node, "origin") for node in origins[:_MAX_SINGLED_OUT]}
-    if crowded:
+    if paths_only:
         tags = {node.name: _tag(node, "") for hop in hops for node in hop if not node.labelled} | tags
     return Drawing(
         layout.bottom - _GAP + (32 if tags else 8),
@@ -77,18 +78,8 @@ def draw(report: Report) -> Drawing | None:
         origins,
         list(tags.values()),
         remarks,
+        paths_only,
     )
-
-
-def _longest_path(storm: Storm, nodes: Mapping[str, Node]) -> list[Hop]:
-    """From the farthest victim that is drawn to the origin."""
-    onward = {hop.sender.host: hop for hop in reversed(storm.hops) if hop.sender.host in nodes}
-    nearest_first = dict.fromkeys(hop.sender.host for hop in storm.hops if hop.sender.host in nodes)
-    path, host = [], next(reversed(nearest_first), "")
-    while hop := onward.pop(host, None):
-        path.append(hop)
-        host = hop.receiver.host
-    return path
 
 
 class _Layout:

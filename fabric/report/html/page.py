@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 from fabric import __version__, resources, words
 from fabric.findings import SEVERITIES, Place
-from fabric.report import before_after, headline, wording
+from fabric.report import before_after, headline, nics, wording
 from fabric.report.document import Report
 from fabric.report.html.drawing import draw
 from fabric.report.html.heat_map import heat_map
@@ -40,10 +40,11 @@ def render(report: Report) -> str:
         report.created,
         report=report,
         headline=headline,
-        outcome=_HEADLINES[headline.tone(report.verdict)],
+        nics=nics,
+        outcome=headline.network(report).capitalize() or _HEADLINES[headline.tone(report.verdict)],
         worst=worst,
         causes=[each for each in grave if not report.is_trace(each) and each is not worst],
-        proved_origins={each.where[0] for each in grave if each.code == "pause-storm" and each.where},
+        origin_tones={storm.origin: each.severity for each in grave if (storm := report.storm_of(each))},
         severities=[(severity, severities[severity]) for severity in SEVERITIES if severities[severity]],
         tiles=_tiles(report),
         drawing=draw(report),
@@ -89,7 +90,7 @@ def _tiles(report: Report) -> list[Tile]:
         Tile(hosts["error"], "with errors", "error"),
         Tile(hosts["unknown"], "unknown", "unknown"),
         Tile(hosts["warning"], "with warnings", "warning"),
-        Tile(hosts["stalled"], "stalled", "warning"),
+        Tile(hosts["stalled"], "switches stalled", "warning"),
         Tile(hosts["pass"], "healthy", "pass" if headline.tone(report.verdict) == "pass" else ""),
         Tile(len({row[:2] for row in report.ports}), "ports read"),
         Tile(len(stalled), "servers stalled", "warning"),
