@@ -58,15 +58,14 @@ class RolloutConsole(Operator):
         from fabric.rollout.preview import preview_text
 
         (output.note if self._stderr else output.emit)(preview_text(proposal))
-        if proposal.waves:
+        if proposal.has_work:
             output.show_findings(proposal.notes)
 
     def confirm(self, proposal: "Proposal") -> None:
         from fabric.words import counted
 
-        output.confirm(
-            f"Change {counted(sum(len(wave.hosts) for wave in proposal.waves), 'switch')}?", self._yes
-        )
+        switches = counted(sum(len(wave.hosts) for wave in proposal.waves), "switch")
+        output.confirm(proposal.question or f"Change {switches}?", self._yes)
         if threading.current_thread() is threading.main_thread():
             hang_up = [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # not under nohup
             for number in (signal.SIGINT, signal.SIGTERM, *hang_up):

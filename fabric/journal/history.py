@@ -125,6 +125,7 @@ class Run:
     outcome: str | None = None  # done, failed or stopped; None while it runs, and after a kill
     failures: list[str] = field(default_factory=list)
     messages: list[str] = field(default_factory=list)  # of `-m`, at the start and at each resumption
+    notes: list[store.Event] = field(default_factory=list)  # of a run that is not one list of waves
     _stages: dict[int, dict[str, tuple[Stage, ...]]] = field(default_factory=dict)
 
     def take(self, event: store.Event) -> None:
@@ -138,6 +139,8 @@ class Run:
                 for host in event["hosts"]:
                     progress = self.switches.setdefault(host, Progress())
                     progress.batch, progress.done = self.batches, None if event["undo"] else 0
+            case "note":
+                self.notes.append(event)
             case "failure":
                 self.failures.append(event["message"])
             case "gap" if self.outcome is None:
@@ -154,6 +157,12 @@ class Run:
     @property
     def status(self) -> str:
         return self.outcome or ("running" if store.is_being_written(self.folder) else "interrupted")
+
+    @property
+    def title(self) -> str:
+        if "undoes" in self.start and "title" not in self.start:
+            return f"rollback of run {self.start['undoes']}"
+        return str(self.start.get("title", self.start["command"]))
 
     def stages(self, batch: int, host: str) -> tuple[Stage, ...]:
         if batch not in self._stages:

@@ -80,29 +80,36 @@ def _switches(run: Run) -> list[SwitchResult]:
     ]
 
 
+def _note(run: Run) -> list[str]:
+    return list(run.notes[-1]["lines"]) if run.notes else []
+
+
 def document(history: History) -> dict[str, Any]:
     runs = [
         {
             "run": run.id,
             "command": run.start["command"],
             "undoes": run.start.get("undoes"),
+            "part_of": run.start.get("part_of"),
             "started": wording.moment(run.start["time"]),
             "user": run.start["user"],
             "message": "; ".join(run.messages) or None,
             "status": run.status,
             "failures": run.failures,
+            "notes": _note(run),
             "folder": str(run.folder),
             "switches": [switch._asdict() for switch in _switches(run)],
         }
         for run in history.runs.values()
     ]
-    blank = dict.fromkeys(("command", "undoes", "started", "user", "message"))
+    blank = dict.fromkeys(("command", "undoes", "part_of", "started", "user", "message"))
     runs += [
         {
             "run": run,
             **blank,
             "status": "damaged",
             "failures": [str(error)],
+            "notes": [],
             "folder": str(history.folder(run)),
             "switches": [],
         }
@@ -118,11 +125,10 @@ def text(history: History) -> str:
             lines += [f"Run {number}  damaged", f"  error: {error}", f"  help: {error.findings[0].help}"]
             continue
         run = history.runs[number]
-        command = f"rollback of run {run.start['undoes']}" if "undoes" in run.start else "apply"
-        lines.append(
-            f"Run {run.id}  {wording.moment(run.start['time'])}  {run.start['user']}  {command}: {run.status}"
-        )
+        started = wording.moment(run.start["time"])
+        lines.append(f"Run {run.id}  {started}  {run.start['user']}  {run.title}: {run.status}")
         lines += (f"  message: {wording.one_line(message)}" for message in run.messages)
         lines += (f"  error: {failure}" for failure in wording.capped(run.failures, 5))
+        lines += (f"  {line}" for line in _note(run))
         lines += grouped(_switches(run))
     return wording.harmless("\n".join(lines)) or "No run has changed a switch yet."

@@ -50,22 +50,27 @@ def apply(
             "give only one of them, without `--limit`, `--prune` and `--remove`",
         )
     asked = None if resume else _request(site, limit, prune, remove, saved)
-    with _crew(site, options, settings, operator) as crew:
+    with crew_of(site, options, settings, operator) as crew:
         if resume:
             crew.history.require_whole()
         request, run = (asked, None) if asked else to_resume(crew.history, site)
         remember(crew.history, request)
-        if run:
-            crew = replace(crew, settings=replace(settings, allow=settings.allow.union(run.allow)))
-        switches = [site.switches[host] for host in request.hosts]
-        require_sound(site, switches)
-        found = preflight(crew, request.hosts)
-        changes = [_plan(crew, found[switch.name].reading, switch, request, run) for switch in switches]
-        if request.saved and not run:
-            approval.require_unmoved(Path(request.saved), changes, crew.history.standings)
-        proposal = propose(crew, f"apply (resuming run {run.id})" if run else "apply", found, changes)
-        gate = None if request.remove else Gate(crew, found, proposal.waves)
-        return _decide(crew, proposal, found, gate, run, command="apply", request=request.model_dump())
+        return bring(crew, request, run)
+
+
+def bring(crew: Crew, request: Request, run: Run | None, **facts: Any) -> Result:
+    """One `apply`, or the rest of `run`. The `facts` go into the journal's first event."""
+    if run:
+        crew = replace(crew, settings=replace(crew.settings, allow=crew.settings.allow.union(run.allow)))
+    switches = [crew.site.switches[host] for host in request.hosts]
+    require_sound(crew.site, switches)
+    found = preflight(crew, request.hosts)
+    changes = [_plan(crew, found[switch.name].reading, switch, request, run) for switch in switches]
+    if request.saved and not run:
+        approval.require_unmoved(Path(request.saved), changes, crew.history.standings)
+    proposal = propose(crew, f"apply (resuming run {run.id})" if run else "apply", found, changes)
+    gate = None if request.remove else Gate(crew, found, proposal.waves)
+    return decide(crew, proposal, found, gate, run, command="apply", request=request.model_dump(), **facts)
 
 
 def _request(site: Site, limit: str | None, prune: bool, remove: bool, saved: Path | None) -> Request:
@@ -105,23 +110,29 @@ def rollback(
     keep_low_latency: bool = False,
 ) -> Result:
     """Take back a run, by default the latest `apply`, working from what the switches run now."""
-    selected = {switch.name for switch in site.select_switches(limit)}
-    with _crew(site, options, settings, operator) as crew:
+    with crew_of(site, options, settings, operator) as crew:
         crew.history.require_whole()
         target = crew.history.latest("apply") if run is None else crew.history.find(run)
         if not target:
             raise FabriccError("the journal holds no run to roll back", "check `-i` and FABRICC_STATE")
-        forget(crew.history)
-        touched = [host for host, progress in target.switches.items() if progress.begun]
-        if limit is None and (missing := [host for host in touched if host not in selected]):
-            raise InputError(
-                f"run {target.id} changed {', '.join(missing)}, which the inventory no longer has",
-                "put it back, or name the other switches with `--limit`",
-            )
-        found = preflight(crew, [host for host in touched if host in selected])
-        changes = [_plan_back(crew, host, found[host].reading, target, keep_low_latency) for host in found]
-        proposal = replace(propose(crew, f"rollback of run {target.id}", found, changes), undoes=target.id)
-        return _decide(crew, proposal, found, None, None, command="rollback", undoes=target.id)
+        return take_back(crew, target, limit, keep_low_latency)
+
+
+def take_back(
+    crew: Crew, target: Run, limit: str | None = None, keep_low_latency: bool = False, **facts: Any
+) -> Result:
+    selected = {switch.name for switch in crew.site.select_switches(limit)}
+    forget(crew.history)
+    touched = [host for host, progress in target.switches.items() if progress.begun]
+    if limit is None and (missing := [host for host in touched if host not in selected]):
+        raise InputError(
+            f"run {target.id} changed {', '.join(missing)}, which the inventory no longer has",
+            "put it back, or name the other switches with `--limit`",
+        )
+    found = preflight(crew, [host for host in touched if host in selected])
+    changes = [_plan_back(crew, host, found[host].reading, target, keep_low_latency) for host in found]
+    proposal = replace(propose(crew, f"rollback of run {target.id}", found, changes), undoes=target.id)
+    return decide(crew, proposal, found, None, None, command="rollback", undoes=target.id, **facts)
 
 
 def _plan_back(crew: Crew, host: str, reading: Reading, target: Run, keep_low_latency: bool) -> Change:
@@ -141,7 +152,7 @@ def _plan_back(crew: Crew, host: str, reading: Reading, target: Run, keep_low_la
 
 
 @contextmanager
-def _crew(site: Site, options: Options, settings: Settings, operator: Operator | None) -> Iterator[Crew]:
+def crew_of(site: Site, options: Options, settings: Settings, operator: Operator | None) -> Iterator[Crew]:
     state = settings.state or state_folder(site.folder)
     with ExitStack() as stack:
         if not settings.dry_run:
@@ -152,7 +163,7 @@ def _crew(site: Site, options: Options, settings: Settings, operator: Operator |
         yield Crew(site, settings, fleet, history, operator or Operator(), transcripts)
 
 
-def _decide(
+def decide(
     crew: Crew, proposal: Proposal, found: Preflights, gate: Gate | None, run: Run | None, **facts: Any
 ) -> Result:
     crew.operator.preview(proposal)
@@ -167,7 +178,7 @@ def _decide(
     if proposal.waves:
         proposal.require(crew.settings.allow)
         crew.operator.confirm(proposal)
-        run = _open(crew, run, facts)
+        run = open_run(crew, run, facts)
         execution = Execution(crew, run, proposal, found, gate)
         outcome = execution.carry_out()
         verdict += Verdict.of([*execution.failures, *execution.remarks()])
@@ -180,7 +191,7 @@ def _decide(
     return _result(crew, proposal, outcome, run, verdict)
 
 
-def _open(crew: Crew, run: Run | None, facts: dict[str, Any]) -> Run:
+def open_run(crew: Crew, run: Run | None, facts: dict[str, Any]) -> Run:
     """Begin or resume the journal."""
     allow, message = sorted(crew.settings.allow), crew.settings.message
     if run:

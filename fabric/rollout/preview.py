@@ -13,8 +13,8 @@ from fabric.words import counted
 
 
 def preview_text(proposal: Proposal) -> str:
-    if not proposal.waves:
-        return ""
+    if proposal.text or not proposal.waves:
+        return wording.harmless(proposal.text)
     parts = [paste_text(proposal.changes, explained=True), "\n".join(_waves(proposal)) + "\n"]
     moves_traffic = not proposal.undoes and "loss" in proposal.needs
     if moves_traffic and (steps := spare_dscp_route(proposal.site, proposal.changes)):
@@ -42,7 +42,7 @@ def _waves(proposal: Proposal) -> Iterator[str]:
 
 
 def summary_text(result: Result) -> str:
-    if not result.proposal.waves:
+    if not result.proposal.has_work:
         return f"Nothing to change on {counted(len(result.switches), 'switch')}."
     if result.outcome == "dry-run":
         return "Dry run: nothing was sent."

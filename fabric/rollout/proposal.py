@@ -32,6 +32,12 @@ class Proposal:
     waves: Sequence[Wave]
     notes: Verdict
     undoes: int | None = None  # the run that a rollback takes back
+    text: str = ""  # the preview of work that is not one list of waves
+    question: str = ""  # what to ask about such work
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.waves or self.text)
 
     @property
     def harm(self) -> Harm:

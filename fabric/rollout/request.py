@@ -36,7 +36,10 @@ def forget(history: History) -> None:
 
 def to_resume(history: History, site: Site) -> tuple[Request, Run | None]:
     """The unfinished run. Without one, what the last `apply` asked for, to be tried afresh."""
-    run = history.latest()
+    of_switches = (
+        run for run in reversed(history.runs.values()) if not run.start["command"].startswith("nic")
+    )
+    run = next(of_switches, None)
     if run and run.outcome == "done":
         run = None
     if run and run.start["command"] != "apply":

@@ -23,7 +23,7 @@ class Result:
         return self.exit_code_on(frozenset())
 
     def exit_code_on(self, fail_on: FailOn) -> int:
-        if self.outcome == "dry-run" and self.proposal.waves:
+        if self.outcome == "dry-run" and self.proposal.has_work:
             return 1
         return int(self.verdict.exit_code_on(fail_on))
 
