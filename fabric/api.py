@@ -119,6 +119,7 @@ def apply(
     keep_on_failure: bool = False,
     reboot_timeout: float = Settings.reboot_timeout,
     interval: float | None = None,
+    message: str | None = None,
     state: Folder | None = None,
     operator: Operator | None = None,
     ssh: Options = _SSH,
@@ -127,7 +128,7 @@ def apply(
     from fabric.rollout import operations
 
     settings = Settings(
-        parse_allowances(allow), dry_run, keep_on_failure, reboot_timeout, interval, _path(state)
+        parse_allowances(allow), dry_run, keep_on_failure, reboot_timeout, interval, _path(state), message
     )
     hosts, file = _pattern(limit), _path(saved)
     return operations.apply(

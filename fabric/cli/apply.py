@@ -35,6 +35,7 @@ def apply(
         float | None,
         Option("--interval", min=0.01, metavar="S", help="Compare counters this long after each wave."),
     ] = None,
+    message: rollout_console.Message = None,
     reporting: Reporting = options.REPORTING,
     reboot_timeout: rollout_console.RebootTimeout = rollout_console.REBOOT_TIMEOUT_S,
     ssh: options.Ssh = options.SSH,
@@ -68,6 +69,7 @@ def apply(
             keep_on_failure=keep_on_failure,
             reboot_timeout=reboot_timeout,
             interval=interval,
+            message=message,
             state=site.folder / ".fabricc" if lab else None,  # whatever FABRICC_STATE says
             operator=console,
             ssh=ssh,
