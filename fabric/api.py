@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fabric.errors import InputError
+from fabric.findings import Verdict
 from fabric.observe.progress import Progress, unseen
 from fabric.report.document import Report
 from fabric.rollout.operator import Operator, Settings, parse_allowances
@@ -19,7 +20,6 @@ from fabric.transport.options import Options
 
 if TYPE_CHECKING:
     from fabric.adopt.adoption import Adoption
-    from fabric.findings import Verdict
     from fabric.observe.comparison import Comparison
     from fabric.observe.evidence import Evidence
     from fabric.report.acceptance import Acceptance
@@ -251,7 +251,7 @@ def accept(
     readable = [server for server in servers if scripts.is_settable(nics[server.name])]
     of_switches = verification.verify(site, switches, None, None, interval, ssh, progress)
     with Fleet(site, ssh) as fleet, progress("Reading NICs", len(readable)) as done:
-        of_nics = over_ssh.verify_nics(fleet, site, readable, done) if readable else None
+        of_nics = over_ssh.verify_nics(fleet, site, readable, done) if readable else Verdict()
     return acceptance.conclude(site, of_switches, of_nics, [each for each in servers if each not in readable])
 
 

@@ -11,6 +11,7 @@ from fabric.report.acceptance import Acceptance
 from fabric.report.document import Report
 from fabric.site.model import Limit, Link, Server, Site, Switch
 
+_NICS = "host-qos-mismatch"
 _LLDP = "run LLDP at both ends, such as `lldp enable` on a switch and lldpd on a server"
 
 
@@ -21,11 +22,12 @@ def selected(site: Site, limit: Limit) -> tuple[list[Switch], list[Server]]:
     return switches, [server for name, server in site.servers.items() if limit is None or name in near]
 
 
-def conclude(site: Site, switches: Report, nics: Verdict | None, unread: Collection[Server]) -> Acceptance:
+def conclude(site: Site, switches: Report, nics: Verdict, unread: Collection[Server]) -> Acceptance:
     """`unread` are the servers whose NICs fabricc has no way to read."""
     assert switches.diagnosis
-    nics = nics or Verdict()
-    verdict = switches.verdict + nics
+    # The NICs are read here, so what the inventory fails to say of them is no gap.
+    set_aside = tuple(each for each in switches.verdict.not_evaluated if each.code != _NICS or each.where)
+    verdict = replace(switches.verdict, not_evaluated=set_aside) + nics
     # A running fabric lives with a bad cable. A new one is not signed off with it.
     strict = (
         replace(each, severity="error") if (each.code, each.severity) == (CODE, "warning") else each
@@ -66,4 +68,4 @@ def _gaps(site: Site, cables: Mapping[Link, str], unread: Collection[Server]) ->
             yield Finding(CODE, "warning", "a server's cable is unproved", _LLDP, (a, b))
     for server in unread:
         message, help = "the server's NICs were not read", "give it `nic` under `data`, and cables or `rdma`"
-        yield Finding("host-qos-mismatch", "warning", message, help, (Place(server.name),))
+        yield Finding(_NICS, "warning", message, help, (Place(server.name),))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fabric import words
-from fabric.findings import Verdict
+from fabric.findings import Place, Verdict
 from fabric.report import headline
 from fabric.report.before_after import host_ranges
 from fabric.report.document import Report
@@ -30,6 +30,9 @@ def render(report: Acceptance) -> str:
     from fabric.report.html.page import fill
 
     cables = Counter(report.cables.values())
+    set_aside: dict[tuple[str, tuple[Place, ...]], list[str]] = {}
+    for code, reason, where in report.verdict.not_evaluated:
+        set_aside.setdefault((reason, where), []).append(code)
     return fill(
         "acceptance",
         report.created,
@@ -39,6 +42,7 @@ def render(report: Acceptance) -> str:
         scope=_scope(report),
         equipment=_equipment(report),
         cables={result: cables[result] for result in CABLE_TONES if cables[result]},
+        set_aside=set_aside,
         tones=CABLE_TONES,
     )
 
