@@ -87,7 +87,11 @@ def _wired(switches: list[Found], snapshots: Mapping[str, Snapshot]) -> tuple[li
         return switches, findings
     plan = Draft(switches).plan()
     cabled, remarks = with_cables(switches, _loaded(plan, switches), snapshots)
-    if faults := list(cabling_faults(_loaded(plan, cabled))):
+    try:
+        faults = tuple(cabling_faults(_loaded(plan, cabled)))
+    except FabriccError as error:
+        faults = error.findings
+    if faults:
         help = "no cabling was written: mend the output of `fabricc discover`"
         return switches, findings + [replace(f, severity="warning", help=help, source=None) for f in faults]
     return cabled, findings + remarks

@@ -9,15 +9,16 @@ from fabric.adopt.survey import Found
 from fabric.checks.live.discovery import discover
 from fabric.checks.live.neighbors import Neighbors
 from fabric.findings import Finding, Place
-from fabric.site.hosts import HOST_NAME, INTERFACE_NAME
+from fabric.site.hosts import HOST_NAME
 from fabric.site.model import Link, Site
-from fabric.site.ports import Port, parse_port, sort_ports
+from fabric.site.ports import Port, sort_ports
 from fabric.vrp import commands as show
 from fabric.vrp.backups import outputs_in
 from fabric.vrp.snapshot import Snapshot
 
 _MANAGEMENT_PORT = re.compile(r"^interface MEth\S+ *\n((?: .*\n)*)", re.MULTILINE)
 _PRIMARY_ADDRESS = re.compile(r"^ ip address (\d{1,3}(?:\.\d{1,3}){3}) [\d.]+ *$", re.MULTILINE)
+_NIC_PORT = re.compile(r"[A-Za-z0-9][\w.:-]{0,63}")  # a slash tells of a switch or a router
 _BY_HAND = "if it carries RoCE, add it to cabling.csv, and its device to hosts.yaml"
 
 Wired = tuple[list[Found], list[Finding]]
@@ -84,7 +85,7 @@ def with_cables(switches: Sequence[Found], site: Site, snapshots: Mapping[str, S
 
 def _is_server(end: Place, neighbors: Neighbors) -> bool:
     named = HOST_NAME.fullmatch(end.host) and not neighbors.is_anonymous(end.host, end)
-    return bool(named and INTERFACE_NAME.fullmatch(end.port or "") and not parse_port(end.port or ""))
+    return bool(named and _NIC_PORT.fullmatch(end.port or ""))
 
 
 def _ports(host: str, cables: Sequence[Link]) -> Iterator[Port]:

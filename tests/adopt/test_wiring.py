@@ -26,7 +26,11 @@ def imported(cli, tmp_path):
         write_snapshots(tmp_path / "snapshot", snapshots)
         result = cli("import", "--from", tmp_path / "snapshot", "-o", tmp_path / "site", "--format", "json")
         assert result.code == 0, result.out
-        places = [(each["code"], *each["where"][0].values()) for each in result.json["findings"]]
+        places = [
+            (each["code"], *at.values())
+            for each in result.json["findings"]
+            for at in each["where"][:1] or [{}]
+        ]
         return load_site(tmp_path / "site"), places
 
     return run
@@ -49,11 +53,16 @@ def test_a_leaf_with_silent_servers_is_no_core(built, imported):
     assert (site.switches["a3"].role, len(site.servers)) == ("leaf", 6)
 
 
-@pytest.mark.parametrize("name", ["localhost", "=cmd()", "Broadcom"])
-def test_a_neighbour_without_a_host_name_is_named_and_left_out(built, imported, name):
-    site, findings = imported(edited(built[1], "a1", NEIGHBORS, "gpu01", name))
+@pytest.mark.parametrize("edit", [("gpu01", "localhost"), ("gpu01", "=cmd()"), ("eth2", "Ethernet1/1")])
+def test_a_neighbour_that_is_no_named_server_is_left_out(built, imported, edit):
+    site, findings = imported(edited(built[1], "a1", NEIGHBORS, *edit))
     assert [finding[:2] for finding in findings] == [("cabling-irregular", "a1")]
     assert site.servers.keys() == built[0].servers.keys() - {"gpu01"}
+
+
+def test_a_cabling_that_cannot_be_loaded_costs_only_the_cabling(built, imported):
+    site, findings = imported(edited(built[1], "a1", NEIGHBORS, "gpu01", "GPU04"))
+    assert (len(site.switches), site.links, len(findings)) == (4, (), 1)
 
 
 def test_a_bare_port_at_the_far_end_of_a_lossless_one_is_an_outlier(built, imported):
