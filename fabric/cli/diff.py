@@ -81,12 +81,12 @@ def diff(
 
 
 def _show(comparison: "Comparison", rollback: bool) -> None:
-    from fabric.compiler.hitless import spare_dscp_route
+    from fabric.compiler.hitless import route_steps
     from fabric.observe.comparison import status_of
     from fabric.report import change_document, change_text, wording
 
     output.emit(change_text.paste_text(comparison.changes, rollback=rollback, explained=not rollback))
-    if route := change_text.route_text(spare_dscp_route(comparison.site, comparison.changes)):
+    if route := change_text.route_text(route_steps(comparison.site, comparison.changes)):
         output.note(route)
     output.show_findings(comparison.verdict)
     output.show_set_aside(comparison.verdict)

@@ -5,7 +5,7 @@ from typing import Any
 
 from fabric.compiler.change import PRIORITY_3_REMAINS, Change, Stage
 from fabric.compiler.diff import differences
-from fabric.compiler.hitless import InterimPlan
+from fabric.compiler.hitless import RouteStep
 from fabric.compiler.resolve import nameless
 from fabric.report.wording import capped, one_line
 from fabric.site.ports import port_ranges
@@ -108,13 +108,15 @@ def _dialogues(stage: Stage) -> Iterator[str]:
     yield from ["save"] * stage.save + ["reboot"] * stage.reboot
 
 
-def route_text(steps: Sequence[InterimPlan]) -> str:
-    """The plans that make the same move without loss, as YAML documents."""
+def route_text(steps: Sequence[RouteStep]) -> str:
+    """Points at the way to make the same move without loss."""
     if not steps:
         return ""
-    intro = "# This change moves lossless traffic in place, which drops packets in any order.\n"
-    intro += "# To lose none, apply these plans in turn instead.\n"
-    return intro + "".join(
-        f"---\n# Plan {number} of {len(steps)}: {step.title}\n{step.plan_yaml}"
-        for number, step in enumerate(steps, 1)
+    return (
+        "This change moves lossless traffic in place, which drops packets in any order.\n"
+        "`fabricc apply --migrate` takes this route instead:\n" + "\n".join(step_lines(steps)) + "\n"
     )
+
+
+def step_lines(steps: Sequence[RouteStep]) -> list[str]:
+    return [f"  {number}. [{step.impact}] {step.who}: {step.what}" for number, step in enumerate(steps, 1)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fabric.compiler.hitless import spare_dscp_route
+from fabric.compiler.hitless import route_steps
 from fabric.journal.listing import grouped
 from fabric.report import wording
 from fabric.report.change_text import paste_text, route_text
@@ -17,7 +17,7 @@ def preview_text(proposal: Proposal) -> str:
         return wording.harmless(proposal.text)
     parts = [paste_text(proposal.changes, explained=True), "\n".join(_waves(proposal)) + "\n"]
     moves_traffic = not proposal.undoes and "loss" in proposal.needs
-    if moves_traffic and (steps := spare_dscp_route(proposal.site, proposal.changes)):
+    if moves_traffic and (steps := route_steps(proposal.site, proposal.changes)):
         parts.append(route_text(steps))
     return wording.harmless("\n".join(parts))
 

@@ -5,10 +5,9 @@ from copy import deepcopy
 from dataclasses import replace
 
 import pytest
-import yaml
 
 from fabric.compiler.codec import dump_stage, load_stage
-from fabric.compiler.hitless import spare_dscp_route
+from fabric.compiler.hitless import costs, route_of
 from fabric.compiler.planner import plan_change
 from fabric.compiler.readback import undo, unmet, untouched
 from fabric.compiler.render import checked
@@ -188,15 +187,14 @@ def test_the_hitless_route_prepares_without_loss_and_ends_at_the_plan(roce):
     box, site = running(model, [1, 2]), site_of(plan, model, [1, 2])
     direct = plan_change(site, site.switches["Leaf1"], read(box))
     assert "loss" in direct.needs
-    steps = [
-        site_of(yaml.safe_load(step.plan_yaml), model, [1, 2]) for step in spare_dscp_route(site, [direct])
-    ]
-    assert converge(box, steps[0]).needs == set()
+    route = route_of(site, [direct])
+    assert (route.spare, route.old) == (roce == {"priority": 3}, ((4,), roce == {"dscp": 26}))
+    assert converge(box, route.interim).needs == set()
     state = read(box).state
     port = state.interfaces["100GE1/0/1"]
     assert state.lanes(port)[24].queue == 4 and 4 in state.lossless(port)
-    for step in steps[1:]:
-        assert spare_dscp_route(step, [converge(box, step)]) == []
+    closing = converge(box, site)
+    assert (costs([closing]), costs([closing], [4])) == ({"loss"}, set())
     assert text_of(box) == text_of(running(model, [1, 2], deepcopy(plan)))
 
 

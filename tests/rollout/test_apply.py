@@ -146,7 +146,7 @@ def test_a_remap_needs_loss_and_shows_the_hitless_route(bench):
     outcome = bench.run("apply", "--yes")
     assert (outcome.code, codes(outcome)) == (1, ["not-allowed"])
     assert "`--allow loss`" in outcome.text
-    assert "apply these plans in turn" in outcome.err
+    assert "`fabricc apply --migrate` takes this route" in outcome.err
 
 
 def test_an_old_storm_does_not_stop_a_repair(bench):
