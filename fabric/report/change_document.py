@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from fabric import words
 from fabric.compiler.change import IMPACTS, Change, Impact
+from fabric.compiler.hitless import route_steps
 from fabric.findings import Finding, Verdict
 from fabric.report import before_after, markdown, wording
 from fabric.report.before_after import host_ranges
@@ -27,6 +28,11 @@ ROLLBACK = (
     "If a stage fails, `fabricc apply` stops and undoes the run, back to each switch's last reboot. "
     "Afterwards, `fabricc rollback` undoes it. These commands do the same by hand."
 )
+ROUTE = (
+    "This change moves lossless traffic. `fabricc apply --migrate` takes these steps instead. "
+    "Plain `fabricc apply` remaps in place, with the impact above and the waves and commands below."
+)
+ROUTE_HEADINGS = ("Step", "What", "On", "Impact")
 FACTORY = "the factory's settings; no switch was read"
 WAVE_HEADINGS = ("Wave", "Switches", "Impact", "Reboots", "Servers cut off", "Redundancy lost")
 
@@ -108,6 +114,10 @@ class ChangeDocument:
     def _servers(self, names: Collection[str]) -> str:
         return host_ranges(name for name in self.site.servers if name in names)
 
+    @cached_property
+    def route_rows(self) -> list[tuple[str, ...]]:
+        return [(str(number), *step) for number, step in enumerate(route_steps(self.site, self.changes), 1)]
+
     @property
     def wave_rows(self) -> list[tuple[str, ...]]:
         rebooting = {change.switch.name for change in self.changes if "reboot" in change.needs}
@@ -149,7 +159,9 @@ def render(
         proposal=proposal,
         paste_text=paste_text,
         rollback=ROLLBACK,
-        headings=WAVE_HEADINGS,
+        wave_headings=WAVE_HEADINGS,
+        route=ROUTE,
+        route_headings=ROUTE_HEADINGS,
     )
 
 
@@ -162,6 +174,8 @@ def _markdown(proposal: ChangeDocument) -> Iterable[str]:
         yield from map(markdown.finding, proposal.verdict.findings)
     if not proposal.changed:
         return
+    if proposal.route_rows:
+        yield from ("## Route without loss", ROUTE, markdown.table(ROUTE_HEADINGS, proposal.route_rows))
     yield "## Waves"
     yield markdown.table(WAVE_HEADINGS, proposal.wave_rows)
     yield "## Settings and commands"

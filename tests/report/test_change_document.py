@@ -10,9 +10,10 @@ from fabric.report import change_document, formats
 from fabric.report.before_after import host_ranges
 from fabric.report.change_document import WaveSummary
 from fabric.report.document import Report
+from fabric.vrp.reading import Reading
 from fabric.vrp.snapshot import READING_COMMANDS
 from tests.support.observed import Fabric
-from tests.support.sites import make_site
+from tests.support.sites import example_text, make_site
 
 WAVES = [WaveSummary(["Spine1"], "reboot", ["gpu01"], ["too few uplinks"]), WaveSummary(["Leaf1"], "reboot")]
 
@@ -79,6 +80,15 @@ def test_the_fingerprint_of_unracked_switches_is_that_of_their_later_change(cli,
 @pytest.mark.parametrize("flags", [["-m", "CHG-7"], ["--prune"], ["-o", "change.json"]])
 def test_what_a_factory_diff_would_pass_over_is_refused(cli, site, flags):
     assert cli("diff", "-i", site.folder, "--factory", *flags).code == 2
+
+
+@pytest.mark.parametrize("format", ["markdown", "html"])
+def test_a_remap_shows_its_route(site, changes, tmp_path, format):
+    plan = example_text("plan").replace("priority: 4, dscp: 24", "priority: 3, dscp: 26")
+    moved = make_site(tmp_path, plan=plan)
+    remap = [plan_change(moved, each.switch, Reading(each.wanted)) for each in changes]
+    assert "prove queue 4 idle" in change_document.render(moved, remap, [], format)
+    assert "--migrate" not in change_document.render(site, changes, WAVES, format)
 
 
 def test_many_hosts_are_ranges():
