@@ -60,6 +60,7 @@ class Draft:
         """What makes the plan true of one switch: first of the switch, then of its odd ports."""
         usual = self._by_dialect[found.dialect]
         own = self._elect([found], usual)
+        own |= {key: answer for key, answer in usual.items() if key.name == "frame"}  # no override has `mtu`
         policy = policy_of(own, self._names)
         if changed := patch(policy_of(usual, self._names), policy):
             yield {"match": {"host": found.name}, **changed}

@@ -14,7 +14,7 @@ Tree = dict[str, Any]
 
 _CLASS_DEFAULTS: Tree = ClassPatch(scheduling="pq").model_dump(mode="json")
 DEFAULTS: Tree = {"classes": {}, **Policy(classes={}).model_dump(mode="json")}
-_MERGED_BY_KEY = ("other_queues", "pfc", "names")
+_MERGED_BY_KEY = ("other_queues", "pfc", "names", "mtu")
 
 
 def class_names(elected: Elected) -> dict[int, str]:

@@ -7,19 +7,11 @@ from fabric.findings import Place
 from fabric.site.model import Link, Site
 
 Pair = tuple[str, str]
-TIERS = {"leaf": 0, "spine": 1, "core": 2}
 
 
 def peers(site: Site, host: str) -> dict[str, Place]:
     """The far end of each cabled port."""
     return {port: link.other(host) for port, link in site.cables[host].items() if port}
-
-
-def uplinks(site: Site, name: str) -> dict[str, Place]:
-    """The far ends that are switches of a higher tier."""
-    switches, tier = site.switches, TIERS[site.switches[name].role]
-    ends = peers(site, name).items()
-    return {port: end for port, end in ends if end.host in switches and TIERS[switches[end.host].role] > tier}
 
 
 def far_end(site: Site, near: Place) -> Place | None:

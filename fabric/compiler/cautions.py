@@ -43,8 +43,18 @@ def refusals(switch: Switch, reading: Reading) -> Iterator[Finding]:
     elif release and not release.upper().startswith(switch.dialect.release):
         message = f"the switch runs {release}, but a {switch.model.name} is driven as {switch.dialect.name}"
         yield refuse("wrong-switch", message, "give its `dialect` under `models` in the plan")
-    if lists_ports(state) and (missing := [port for port in switch.ports if port not in state.interfaces]):
-        help = "correct the cabling or the host's `ports`; of a split port, name the lanes"
+    if other := [port for port, gbps in switch.breakout.items() if state.lane_speeds.get(port, gbps) != gbps]:
+        help = "correct the host's `breakout`, or undo the split by hand"
+        yield refuse(
+            "cabling-invalid", "the ports are split in another way than the inventory says", help, other
+        )
+    if in_use := [port for port in switch.breakout if port in reading.configured]:
+        help = "if the ports are free, remove their settings by hand; otherwise correct the host's `breakout`"
+        yield refuse("foreign-conflict", "a split would delete the settings of ports in use", help, in_use)
+    coming = {port for port in switch.breakout if port in state.interfaces}
+    missing = [port for port in switch.ports if port not in state.interfaces and port.parent not in coming]
+    if lists_ports(state) and missing:
+        help = "correct the cabling or the host's `ports`; a split port needs its lanes, and a `breakout`"
         yield refuse("cabling-invalid", "the inventory names ports that the switch lacks", help, missing)
     if stacking := [
         port for port in switch.ports if port in state.interfaces and state.interfaces[port].stacking

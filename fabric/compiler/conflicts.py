@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fabric.findings import Finding, Place
+from fabric.qos.prevention import MOST_MEMBERS
 from fabric.qos.settings import PORT_SETTINGS
 from fabric.qos.state import BUFFERS, CONTROL_QUEUES, Interface, State
 from fabric.site.dialects import Dialect
@@ -63,6 +64,7 @@ class _Conflict(NamedTuple):
 def conflicts(switch: Switch, running: State, wanted: State) -> Iterator[Finding]:
     for message, help, ports in (
         *_excluded(switch.dialect, running, wanted),
+        *_without_profile(running, wanted),
         *_over_limits(switch.dialect, running, wanted),
     ):
         where = tuple(Place(switch.name, port) for port in ports) or (Place(switch.name),)
@@ -88,7 +90,7 @@ def _excluded(dialect: Dialect, running: State, wanted: State) -> Iterator[_Conf
 def _frozen(dialect: Dialect, running: State, wanted: State) -> Iterator[Exclusion]:
     """Lines under which a setting may stay as it is, or go, but not be set."""
     for name, old in running.interfaces.items():
-        new = wanted.interfaces[name]
+        new = wanted.interfaces.get(name, old)
         for setting in PORT_SETTINGS if old.foreign else ():
             for line in (line for line in setting.excluded_by if has_line(old, line)):
                 if any(
@@ -108,10 +110,20 @@ def _ai_queues(state: State) -> set[int]:
     return set(state.ai_queues) if state.ai_ecn else set()
 
 
+def _without_profile(running: State, wanted: State) -> Iterator[_Conflict]:
+    bound = ((name, own.pfc) for name, own in wanted.interfaces.items() if own.pfc)
+    missing = [name for name, pfc in bound if pfc.profile not in wanted.profiles]
+    if ports := [name for name in missing if name not in running.pfc_ports]:
+        help = "take `pfc.profile` out of `keep`, or create the profile by hand"
+        yield _Conflict("the switch lacks the PFC profile that the plan names and keeps", help, ports)
+
+
 def _over_limits(dialect: Dialect, running: State, wanted: State) -> Iterator[_Conflict]:
     for kind, have, want, most in (
         ("DiffServ domains", running.domains, wanted.domains, dialect.limits_confirmed and MOST_DOMAINS),
         ("drop profiles", running.drop_profiles, wanted.drop_profiles, dialect.max_drop_profiles),
+        ("PFC profiles", running.profiles, wanted.profiles, dialect.max_pfc_profiles),
+        ("members of the uplink group", _uplinks(running), _uplinks(wanted), MOST_MEMBERS),
         ("ports with PFC", running.pfc_ports, wanted.pfc_ports, dialect.max_pfc_ports),
         ("queues with ECN", _marked(running), _marked(wanted), dialect.max_ecn_queues),
     ):
@@ -121,6 +133,10 @@ def _over_limits(dialect: Dialect, running: State, wanted: State) -> Iterator[_C
                 "remove one by hand, or let the plan use one that is there",
                 [],
             )
+
+
+def _uplinks(state: State) -> list[str]:
+    return [port for group in state.uplink_groups.values() for port in group.members]
 
 
 def _marked(state: State) -> set[int]:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from fabric.qos.setting import PortChange
 from fabric.qos.settings import SETTINGS, SWITCH_SETTINGS
-from fabric.qos.state import State
+from fabric.qos.state import Interface, State
 from fabric.site.dialects import Dialect
 from fabric.site.ports import Port
+
+_ABSENT = Interface()  # a port that a split brings or takes
 
 
 def loses(dialect: Dialect, origin: State, before: State, after: State) -> bool:
@@ -34,7 +36,7 @@ def _hit(
 ) -> Iterator[str]:
     judged: dict[tuple[int | None, ...], bool] = {}
     for name in names:
-        first, old, new = origin.interfaces[name], before.interfaces[name], after.interfaces[name]
+        first, old, new = (state.interfaces.get(name, _ABSENT) for state in (origin, before, after))
         slot = name.slot if isinstance(name, Port) else None
         if (key := (id(first), id(old), id(new), slot)) not in judged:
             port = PortChange(dialect, slot, origin.lossless(first).keys(), before, old, after, new)

@@ -9,7 +9,7 @@ from fabric.compiler.change import PRIORITY_3_REMAINS, Stage
 from fabric.compiler.diff import Difference, differences
 from fabric.compiler.stages import stages_between
 from fabric.qos import observed
-from fabric.qos.pfc import may_keep_default_priority
+from fabric.qos.pfc import may_keep_default_priority, with_priorities
 from fabric.qos.state import Domain, DropProfile, Interface, Lane, Queue, State, Timers, Watchdog
 from fabric.site.dialects import DEFAULT_PRIORITY
 from fabric.site.model import Site, Switch
@@ -19,7 +19,10 @@ from fabric.vrp.reading import Reading
 
 def applies(stage: Stage, actual: State) -> bool:
     """Whether the stage's condition holds, if it has one."""
-    return stage.when != PRIORITY_3_REMAINS or DEFAULT_PRIORITY in actual.priorities
+    return stage.when != PRIORITY_3_REMAINS or any(
+        DEFAULT_PRIORITY in actual.profiles.get(name, ()) and profile != stage.before.profiles[name]
+        for name, profile in stage.after.profiles.items()
+    )
 
 
 def unmet(switch: Switch, stage: Stage, reading: Reading) -> list[Difference]:
@@ -42,10 +45,10 @@ def strayed(switch: Switch, stage: Stage, previous: State, reading: Reading) -> 
 
 def _without_survivor(stage: Stage, state: State) -> State:
     """A default priority 3 that outlives this stage is the next one's business."""
-    if not may_keep_default_priority(stage.before, stage.after) or len(state.priorities) == 1:
-        return state
-    named = {queue: own for queue, own in state.priorities.items() if queue != DEFAULT_PRIORITY}
-    return replace(state, priorities=named)
+    for name in may_keep_default_priority(stage.before, stage.after):
+        if others := state.profiles.get(name, {}).keys() - {DEFAULT_PRIORITY}:
+            state = with_priorities(state, name, others)
+    return state
 
 
 def untouched(switch: Switch, stage: Stage, reading: Reading) -> bool:

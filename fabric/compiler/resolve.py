@@ -58,18 +58,18 @@ def _resolve(intent: Intent, running: State, prune: bool, remove: bool) -> State
     if prune:
         managed = (running.interfaces[port] for port in intent.ports if port in running.interfaces)
         strays = stray_members(running, plan.policy, intent.ports)
-        state = _on_ports(state, intent, plan.policy, None, strays, True, {own.trunk for own in managed})
+        state = _on_ports(state, plan, plan.policy, None, strays, True, {own.trunk for own in managed})
     for applied, auto_headroom, ports in intent.groups:
-        state = _on_ports(state, intent, applied.policy, auto_headroom, ports, remove, ())
+        state = _on_ports(state, plan, applied.policy, auto_headroom, ports, remove, ())
     for setting in SWITCH_SETTINGS:
-        if setting.follows_ports or setting.keep not in plan.policy.keep:
+        if setting.follows_ports or not plan.policy.keeps(setting.keep):
             state = setting.removed(state, plan) if remove else setting.planned(state, plan)
     return state
 
 
 def _on_ports(
     state: State,
-    intent: Intent,
+    switch: SwitchPlan,
     policy: Policy,
     auto_headroom: Size | None,
     ports: Iterable[Port],
@@ -78,7 +78,7 @@ def _on_ports(
 ) -> State:
     def resolved(interface: Interface, settings: Iterable[PortSetting]) -> Interface:
         plan = PortPlan(
-            intent, _EMPTY if release else policy, auto_headroom, state.lossless(interface), release
+            switch, _EMPTY if release else policy, auto_headroom, state.lossless(interface), release
         )
         for setting in settings:
             interface = setting.planned(interface, plan)

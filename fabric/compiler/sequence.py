@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fabric.compiler.change import PRIORITY_3_REMAINS
-from fabric.qos import deadlock, pfc, static_ecn
+from fabric.qos import breakout, deadlock, pfc, static_ecn
 from fabric.qos.setting import StageName
 from fabric.qos.settings import SETTINGS
-from fabric.qos.state import BUFFERS, Interface, Queue, State
+from fabric.qos.state import BUFFERS, DEFAULT_PRIORITIES, Interface, Queue, State
 from fabric.site.dialects import DEFAULT_PRIORITY, Dialect
 
 
@@ -32,22 +32,32 @@ def sequence(
     def go(purpose: str, after: State, reboot: bool = False) -> None:
         before = now()
         steps.append(Transition(purpose, before, after, reboot=reboot))
-        if pfc.may_keep_default_priority(before, after):
-            survived = pfc.with_priorities(after, {DEFAULT_PRIORITY, *after.priorities})
+        for name in pfc.may_keep_default_priority(before, after):
+            survived = pfc.with_priorities(after, name, {DEFAULT_PRIORITY, *after.profiles[name]})
             steps.append(Transition("remove the default priority 3", survived, after, PRIORITY_3_REMAINS))
 
     to_shut = []
     if deadlock.needs_shutdown(dialect, running, wanted) and any(name in ours for name in running.pfc_ports):
         to_shut = [name for name in wanted.pfc_ports if name in ours]  # those that only now get PFC too
+    joining = running.lane_speeds.keys() - wanted.lane_speeds.keys()
+    go(
+        "join the split ports" if joining else "split the ports",
+        breakout.resplit(running, wanted.lane_speeds),
+    )
+    to_shut = [name for name in to_shut if name in now().interfaces]
     # V200 is known to take commands for a group's members only after they are committed.
-    go("set the port group", replace(running, port_groups={**running.port_groups, **wanted.port_groups}))
+    go("set the port group", replace(now(), port_groups={**now().port_groups, **wanted.port_groups}))
     go("turn the old ECN off", _old_ecn_off(now(), wanted))
     if any(deadlock.resets(running, wanted)):
         go("shut the PFC ports", _shut(now(), to_shut))
-    for priorities in pfc.room_for_priorities(dialect, set(running.priorities), set(wanted.priorities)):
-        go("make room for the new PFC priorities", _with_priorities(now(), priorities, ours))
-    undetected = pfc.with_priorities(now(), wanted.priorities).priorities
-    go("set mapping, scheduling and PFC", replace(_advanced(now(), wanted, "queues"), priorities=undetected))
+    for name, profile in wanted.profiles.items():
+        had = set(running.profiles.get(name, DEFAULT_PRIORITIES))
+        for priorities in pfc.room_for_priorities(dialect, had, set(profile)):
+            go("make room for the new PFC priorities", _with_priorities(now(), name, priorities, ours))
+    queues = _advanced(now(), wanted, "queues")
+    for name, profile in wanted.profiles.items():  # their deadlock settings have a commit of their own
+        queues = queues.with_profile(name, pfc.with_priorities(now(), name, profile).profiles[name])
+    go("set mapping, scheduling and PFC", queues)
     go("shut the PFC ports", _shut(now(), to_shut))
     go("set deadlock detection", _advanced(now(), wanted, "deadlock"))
     go("bring the PFC ports back", _advanced(now(), wanted, "shutdown"))
@@ -112,14 +122,14 @@ def _old_ecn_off(state: State, wanted: State) -> State:
     )
 
 
-def _with_priorities(state: State, priorities: set[int], ours: Collection[str]) -> State:
+def _with_priorities(state: State, profile: str, priorities: set[int], ours: Collection[str]) -> State:
     def unbuffered(interface: Interface) -> Interface:
-        for number in state.priorities.keys() - priorities:
+        for number in state.profiles.get(profile, {}).keys() - priorities:
             interface = interface.with_queue(number, xon_is_offset=False, **dict.fromkeys(BUFFERS))
         return interface
 
     interfaces = {name: unbuffered(own) if name in ours else own for name, own in state.interfaces.items()}
-    return replace(pfc.with_priorities(state, priorities), interfaces=interfaces)
+    return replace(pfc.with_priorities(state, profile, priorities), interfaces=interfaces)
 
 
 def _shut(state: State, ports: list[str]) -> State:

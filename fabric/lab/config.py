@@ -150,6 +150,7 @@ class Config(NamedTuple):
     profiles: Mapping[str, PfcProfile] = {DEFAULT: PfcProfile()}
     drop_profiles: Mapping[str, DropProfile] = {DEFAULT: DropProfile()}
     groups: Mapping[str, PortGroup] = {}
+    uplink_groups: Mapping[str, PortGroup] = {}
     dscp_mapping: frozenset[int] = frozenset()  # slots
     pools: Pairs[int, Size] = ()  # by slot
     recovery: Pairs[int, str] = ()  # by slot

@@ -16,6 +16,7 @@ _SUFFIXES = {
     "domain": "dsdomain-{}",
     "profile": "dcb-pfc-{}",
     "drop": "drop-{}",
+    "uplinks": "dcb-pfc-uplink-group-{}",
     "low-latency": "low-latency-fabric",
     "ai-service": "ai-service",
     "ai-ecn": "ai-service-ai-ecn",
@@ -27,6 +28,7 @@ _HEADERS = {
     "profile": "dcb pfc {}",
     "drop": "drop-profile {}",
     "group": "port-group {}",
+    "uplinks": "dcb pfc uplink group {}",
     "low-latency": "low-latency fabric",
     "ai-service": "ai-service",
     "ai-ecn": "ai-ecn",
@@ -73,6 +75,8 @@ class View(NamedTuple):
                 return self.name in config.profiles
             case "drop":
                 return self.name in config.drop_profiles
+            case "uplinks":
+                return self.name in config.uplink_groups
             case "group":
                 return not self.name or self.name in config.groups
             case "port" | "trunk" | "logical":

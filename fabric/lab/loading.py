@@ -39,7 +39,13 @@ user-interface vty 0 4
  protocol inbound ssh
 #
 """
-_HOLDERS = {"domain": "domains", "profile": "profiles", "drop": "drop_profiles", "group": "groups"}
+_HOLDERS = {
+    "domain": "domains",
+    "profile": "profiles",
+    "drop": "drop_profiles",
+    "group": "groups",
+    "uplinks": "uplink_groups",
+}
 
 
 class Start(NamedTuple):

@@ -35,6 +35,9 @@ def blocks_of(config: Config, dialect: Dialect, readings: frozenset[Reading]) ->
     show_offset = "B" in dialect.tags and Reading.DEFAULTS_PRINTED in readings
     for name, interface in config.interfaces.items():
         yield (f"interface {name}", *_interface(interface, show_offset))
+    for name, group in config.uplink_groups.items():
+        members = (f"group-member interface {port}" for port in group.members)
+        yield _block(f"dcb pfc uplink group {name}", *group.lines, *members)
     if config.ai_service is not None:
         yield _block("ai-service", *_ai_ecn(config), *config.ai_service)
     yield from (section.lines for section in config.sections if section.after_interfaces)
@@ -120,10 +123,12 @@ def _merged(queues: frozenset[int]) -> str:
 
 
 def _interface(interface: Interface, show_offset: bool) -> Block:
-    lines = interface.lines
+    # These have a place of their own, whenever they were typed.
+    fixed = sorted(line for line in interface.lines if line.startswith(("jumboframe ", "qos queue ")))
+    lines = [line for line in interface.lines if line not in fixed]
     cut = next((index for index, line in enumerate(lines) if line.startswith(_PRINTED_LAST)), len(lines))
     qos = _qos_lines(interface._replace(lines=()), show_offset)  # the other lines may hold secrets
-    return tuple(f" {line}" for line in (*lines[:cut], *qos, *lines[cut:]))
+    return tuple(f" {line}" for line in (*lines[:cut], *fixed, *qos, *lines[cut:]))
 
 
 @lru_cache(maxsize=4096)  # most ports are alike

@@ -14,7 +14,7 @@ PORT = ("port", "group")
 PORT_OR_TRUNK = (*PORT, "trunk")
 ANY_INTERFACE = (*PORT_OR_TRUNK, "logical")
 CONFIGURATION_VIEWS = (
-    *("system", *ANY_INTERFACE, "domain", "profile", "drop"),
+    *("system", *ANY_INTERFACE, "domain", "profile", "uplinks", "drop"),
     *("low-latency", "ai-service", "ai-ecn", "vlan"),
     *("bgp", "family", "ospf", "route-policy", "maintenance"),
 )

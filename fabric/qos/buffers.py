@@ -63,7 +63,7 @@ def _planned(interface: Interface, plan: PortPlan) -> Interface:
         if traffic.lossless
     }
     return interface.with_each_queue(
-        lambda n, queue: _buffered(queue, plan.intent.model, sizes.get(n, {}), n not in plan.protected)
+        lambda n, queue: _buffered(queue, plan.switch.intent.model, sizes.get(n, {}), n not in plan.protected)
     )
 
 
@@ -81,10 +81,10 @@ def _buffered(queue: Queue, model: Model, sizes: Mapping[str, Size | None], firs
 
 
 def _sizes(buffers: Buffers, plan: PortPlan) -> dict[str, Size | None]:
-    model, guaranteed = plan.intent.model, buffers.guaranteed
+    model, guaranteed = plan.switch.intent.model, buffers.guaranteed
     xoff = _threshold(buffers.xoff, model) if isinstance(buffers.xoff, Threshold) else None
     if buffers.xoff == "auto" and "xoff" not in model.dialect.queue_defaults:
-        xoff = Size(auto_xoff(len(plan.intent.ports)), "dynamic")
+        xoff = Size(auto_xoff(len(plan.switch.intent.ports)), "dynamic")
     headroom = kilobytes(buffers.headroom.kb) if isinstance(buffers.headroom, Kilobytes) else None
     return {
         "xoff": xoff,
@@ -225,7 +225,7 @@ THRESHOLDS = PortSetting(
     fields=("Queue.xoff", "Queue.xon", "Queue.xon_is_offset", "Queue.headroom", "Queue.guaranteed"),
     label="the PFC thresholds",
     key=("pfc",),
-    keep="pfc",
+    keep="pfc.buffers",
     stage="queues",
     reads={_LINE: _read},
     declared=always,
@@ -279,7 +279,7 @@ POOL = SwitchSetting(
     fields=("State.headroom_pools",),
     label="the headroom pool",
     key=("pfc", "headroom_pool"),
-    keep="pfc",
+    keep="pfc.buffers",
     stage="queues",
     reads={
         r"qos buffer headroom-pool size (\d{1,9}) (kbytes|mbytes) slot (\d{1,3})": (

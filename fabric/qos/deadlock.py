@@ -8,7 +8,7 @@ from typing import TypeVar
 from fabric.qos.intent import SwitchPlan, declared
 from fabric.qos.limits import Problem, lacking, within
 from fabric.qos.setting import Edit, Lines, PortSetting, SwitchSetting, Turn, View, never, nothing
-from fabric.qos.state import DEFAULT_TIMERS, DEFAULT_WATCHDOG, Interface, State, Timers, Watchdog
+from fabric.qos.state import DEFAULT, DEFAULT_TIMERS, DEFAULT_WATCHDOG, Interface, State, Timers, Watchdog
 from fabric.qos.votes import Answer, Question, RunningPort, Vote
 from fabric.site.dialects import (
     DEADLOCK_INTERVALS_MS,
@@ -24,7 +24,6 @@ from fabric.words import listed, span
 
 Numbers = TypeVar("Numbers", Timers, Watchdog)
 
-PROFILE = (View("dcb pfc", "dcb-pfc-default"),)
 # By field: the words before the value, and the label.
 _WATCHDOG = {
     "detect_ticks": ("deadlock-detect time", "the deadlock detection time in intervals"),
@@ -43,6 +42,14 @@ PRIORITY_LINE = re.compile(rf"priority ([0-7])(?: {_WATCHDOG_VALUE})+")
 TIMER_LINE = rf"({'|'.join(words for words, _ in _TIMERS.values())}) (\d{{1,9}})"
 
 
+def profile_view(name: str) -> tuple[View]:
+    return (View("dcb pfc" if name == DEFAULT else f"dcb pfc {name}", f"dcb-pfc-{name}"),)
+
+
+def of_profile(name: str) -> str:
+    return "" if name == DEFAULT else f" in profile `{name}`"
+
+
 def read_watchdog(watchdog: Watchdog, line: str) -> Watchdog:
     return watchdog._replace(
         **{_FIELDS[words]: int(value) for words, value in re.findall(_WATCHDOG_VALUE, line)}
@@ -56,22 +63,25 @@ def read_timer(state: State, _: Lines, words: str, value: str) -> State:
 def _detecting(state: State, plan: SwitchPlan) -> State:
     if not plan.policy.lossless or not (deadlock := plan.policy.pfc.deadlock):
         return _default_timers(state, plan)
-    known = {} if plan.first_time else plan.running.priorities
-    times = {state.deadlock_ms(queue, plan.dialect) for queue in state.priorities}
+    name = plan.binding.profile
+    if not (profile := state.profiles.get(name)):
+        return state
+    known = {} if plan.first_time else plan.running.profiles.get(name, {})
+    times = {state.deadlock_ms(own, plan.dialect) for own in profile.values()}
     ticks = deadlock_ticks(deadlock.detect_ms, deadlock.recovery_ms)
     timers, watchdog = Timers(), Watchdog(turn_off=deadlock.turn_off_after)
-    if state.priorities.keys() <= known.keys() and times == {(deadlock.detect_ms, deadlock.recovery_ms)}:
+    if profile.keys() <= known.keys() and times == {(deadlock.detect_ms, deadlock.recovery_ms)}:
         pass  # the times are right, perhaps with another interval
     elif plan.dialect.deadlock_in_ticks and ticks:
         timers, watchdog = Timers(ticks[0]), Watchdog(ticks[1], ticks[2], deadlock.turn_off_after)
     else:
         timers = Timers(None, deadlock.detect_ms, deadlock.recovery_ms)
     priorities = {
-        queue: _stored(watchdog, old, DEFAULT_WATCHDOG, queue not in known)
-        for queue, old in state.priorities.items()
+        queue: _stored(watchdog, old, DEFAULT_WATCHDOG, queue not in known) for queue, old in profile.items()
     }
     return replace(
-        state, priorities=priorities, timers=_stored(timers, state.timers, DEFAULT_TIMERS, plan.first_time)
+        state.with_profile(name, priorities),
+        timers=_stored(timers, state.timers, DEFAULT_TIMERS, plan.first_time),
     )
 
 
@@ -88,29 +98,30 @@ def _default_timers(state: State, plan: SwitchPlan) -> State:
 
 def resets(old: State, new: State) -> Iterator[Edit]:
     """A priority cannot go while it has settings, and the default one may go as soon as another is named."""
-    for queue in sorted(old.priorities.keys() - new.priorities.keys()):
-        for (words, label), was, default in zip(
-            _WATCHDOG.values(), old.priorities[queue], DEFAULT_WATCHDOG, strict=True
-        ):
-            if was not in (None, default):
+    for name in old.profiles.keys() & new.profiles.keys():
+        for queue in sorted(old.profiles[name].keys() - new.profiles[name].keys()):
+            for field, was, _ in _to_write(old.profiles[name][queue], Watchdog(), DEFAULT_WATCHDOG):
+                words, label = _WATCHDOG[field]
                 undo = words.removesuffix(" time") if words.endswith(" time") else f"{words} {was}"
-                yield Edit(
-                    was, None, f"undo priority {queue} {undo}", f"{label} of priority {queue}", views=PROFILE
-                )
+                label += f" of priority {queue}{of_profile(name)}"
+                yield Edit(was, None, f"undo priority {queue} {undo}", label, views=profile_view(name))
 
 
 def _detection_edits(dialect: Dialect, old: State, new: State) -> Iterator[Edit]:
     yield from resets(old, new)
-    for queue, watchdog in new.priorities.items():
-        for name, was, value in _to_write(old.priorities.get(queue, Watchdog()), watchdog, DEFAULT_WATCHDOG):
-            words, label = _WATCHDOG[name]
-            command = f"priority {queue} {words} {value}"
-            yield Edit(was, value, command, f"{label} of priority {queue}", Turn.FOLLOW, PROFILE)
-    for name, was, value in _to_write(old.timers, new.timers, DEFAULT_TIMERS):
-        words, label = _TIMERS[name]
-        yield Edit(
-            was, value, f"{words} {value}", label, Turn.LAST, PROFILE if dialect.interval_in_profile else ()
-        )
+    for name, profile in new.profiles.items():
+        for queue, watchdog in profile.items():
+            had = old.profiles.get(name, {}).get(queue, Watchdog())
+            for field, was, value in _to_write(had, watchdog, DEFAULT_WATCHDOG):
+                words, label = _WATCHDOG[field]
+                label += f" of priority {queue}{of_profile(name)}"
+                yield Edit(
+                    was, value, f"priority {queue} {words} {value}", label, Turn.FOLLOW, profile_view(name)
+                )
+    for field, was, value in _to_write(old.timers, new.timers, DEFAULT_TIMERS):
+        words, label = _TIMERS[field]
+        views = profile_view(DEFAULT) if dialect.interval_in_profile else ()
+        yield Edit(was, value, f"{words} {value}", label, Turn.LAST, views)
 
 
 def _to_write(old: Numbers, new: Numbers, defaults: Numbers) -> Iterator[tuple[str, int | None, int | None]]:
@@ -151,19 +162,16 @@ def _times(deadlock: Deadlock, dialect: Dialect) -> Iterator[Problem]:
 
 def _detection_votes(port: RunningPort) -> Iterable[Vote]:
     state = port.state
-    found = {
-        (*state.deadlock_ms(queue, port.dialect), own.in_force()[2])
-        for queue, own in state.priorities.items()
-    }
+    found = {(*state.deadlock_ms(own, port.dialect), own.in_force()[2]) for own in state.priorities.values()}
     agreed = dict(zip(Deadlock.model_fields, found.pop(), strict=True)) if len(found) == 1 else None
     return [(Question("deadlock"), [Answer(pfc={"deadlock": agreed})])]
 
 
 DETECTION = SwitchSetting(
-    fields=("State.priorities", "State.timers"),
+    fields=("State.priorities", "State.named_priorities", "State.timers"),
     label="deadlock detection",
     key=("pfc", "deadlock"),
-    keep="pfc",
+    keep="pfc.deadlock",
     stage="deadlock",
     reads={TIMER_LINE: read_timer},
     block=(PRIORITY_LINE.pattern,),
@@ -217,7 +225,7 @@ RECOVERY = SwitchSetting(
     fields=("State.recovery",),
     label="the recovery behaviour",
     key=("pfc", "recovery"),
-    keep="pfc",
+    keep="pfc.deadlock",
     stage="deadlock",
     reads={
         r"dcb pfc deadlock recovery-behavior (forwarding|discard) slot (\d{1,3})": (

@@ -7,13 +7,13 @@ from typing import NamedTuple, TypeVar
 
 from fabric.grouping import by_key
 from fabric.qos import headroom
-from fabric.qos.state import State
+from fabric.qos.state import DEFAULT, PfcBinding, State
 from fabric.site.catalogue import Model
 from fabric.site.dialects import Dialect
 from fabric.site.model import Site, Switch
 from fabric.site.overrides import Applied
 from fabric.site.plan import Buffers, Kilobytes, Policy, TrafficClass
-from fabric.site.ports import Port
+from fabric.site.ports import Port, sort_ports
 from fabric.site.units import KB, MB, Size, kilobytes
 
 ADVISED_POOL_BYTES = 4 * MB
@@ -35,20 +35,12 @@ class Intent(NamedTuple):
     groups: tuple[PortIntent, ...]
     pools: tuple[tuple[int, Size], ...]  # by slot
     recovery: str | None
+    uplinks: tuple[Port, ...]  # only where the plan has deadlock prevention
+    breakout: tuple[tuple[Port, int], ...]
 
     @property
     def port_policies(self) -> list[Policy]:
         return [group.applied.policy for group in self.groups]
-
-
-class PortPlan(NamedTuple):
-    """All that decides a port's settings, besides what it runs."""
-
-    intent: Intent
-    policy: Policy
-    auto_headroom: Size | None
-    protected: Collection[int]  # the queues that have PFC already
-    releasing: bool  # the policy is an empty one
 
 
 class SwitchPlan(NamedTuple):
@@ -65,6 +57,15 @@ class SwitchPlan(NamedTuple):
         return self.intent.model.dialect
 
     @property
+    def binding(self) -> PfcBinding:
+        """What a port gets. Where the plan keeps the profile, that is what most of the ports have."""
+        if self.policy.keeps("pfc.profile"):
+            ports = (self.running.interfaces.get(port) for port in self.intent.ports)
+            for usual, _ in Counter(port.pfc for port in ports if port and port.pfc).most_common(1):
+                return usual
+        return PfcBinding(self.policy.pfc.profile or DEFAULT)
+
+    @property
     def first_time(self) -> bool:
         return not self.running.pfc_ports
 
@@ -76,6 +77,16 @@ class SwitchPlan(NamedTuple):
         """A slot without managed ports stays as it is, unless the change takes its last PFC port away."""
         was, now = ({p.slot for p in own.pfc_ports if isinstance(p, Port)} for own in (self.running, state))
         return {slot: value for slot, value in by_slot.items() if slot not in (was - now).union(self.slots)}
+
+
+class PortPlan(NamedTuple):
+    """All that decides a port's settings, besides what it runs."""
+
+    switch: SwitchPlan
+    policy: Policy
+    auto_headroom: Size | None
+    protected: Collection[int]  # the queues that have PFC already
+    releasing: bool  # the policy is an empty one
 
 
 def declared(value: Value | None, running: Value | None, default: Value | None, first: bool) -> Value | None:
@@ -93,7 +104,9 @@ def intent_of(site: Site, switch: Switch) -> Intent:
         for size, ports in _by_headroom(switch, port_applied.policy, all_ports, in_flight).items()
     )
     pools = _pools(switch, applied.policy, groups, in_flight)
-    return Intent(switch.model, applied, switch.ports, groups, pools, _recovery(site, switch, applied.policy))
+    above = sort_ports(map(Port, site.uplinks(switch.name))) if applied.policy.pfc.deadlock_prevention else ()
+    recovery, splits = _recovery(site, switch, applied.policy), tuple(switch.breakout.items())
+    return Intent(switch.model, applied, switch.ports, groups, pools, recovery, above, splits)
 
 
 def buffers_of(policy: Policy, traffic: TrafficClass) -> Buffers:

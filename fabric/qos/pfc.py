@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from fabric.qos import deadlock
-from fabric.qos.intent import SwitchPlan
+from fabric.qos.intent import PortPlan, SwitchPlan
 from fabric.qos.limits import Problem
 from fabric.qos.setting import Edit, Lines, PortChange, PortSetting, SwitchSetting, Turn, always, nothing
 from fabric.qos.spelling import listed
@@ -16,6 +16,18 @@ from fabric.site.plan import Policy
 from fabric.words import counted, numbers, span
 
 _PRIORITIES = r"priority((?: [0-7])+)"
+
+
+def _bound(interface: Interface, plan: PortPlan) -> Interface:
+    if not plan.policy.lossless:
+        return interface._replace(pfc=None)
+    kept = interface.pfc if plan.policy.keeps("pfc.profile") else None
+    return interface._replace(pfc=kept or plan.switch.binding)
+
+
+def _binding_votes(port: RunningPort) -> Iterator[Vote]:
+    if pfc := port.interface.pfc:
+        yield Question("profile"), [Answer(pfc={"profile": None if pfc.profile == DEFAULT else pfc.profile})]
 
 
 def _binding_edits(_: Dialect, old: Interface, new: Interface) -> Iterator[Edit]:
@@ -41,12 +53,12 @@ BINDING = PortSetting(
         )
     },
     declared=always,
-    planned=lambda port, plan: port._replace(pfc=PfcBinding() if plan.policy.lossless else None),
+    planned=_bound,
     edits=_binding_edits,
     excluded_by=("flow-control", "mac-security-profile", "abs-pfc enable"),
     loses=lambda port: bool(port.protected) and port.old.pfc != port.new.pfc,
     limits=nothing,
-    recover=nothing,  # the ports that have it are the managed ones
+    recover=_binding_votes,
 )
 
 
@@ -63,32 +75,38 @@ def _read_profile(state: State, lines: Lines, name: str | None) -> State:
         elif name in (None, DEFAULT):
             state = replace(state, foreign=(*state.foreign, line))
     profile = {queue: watchdogs.get(queue, Watchdog()) for queue in sorted(priorities or [DEFAULT_PRIORITY])}
-    if name is None or name == DEFAULT:
-        return replace(state, priorities=profile)
-    return state.put("named_priorities", name, profile)
+    return state.with_profile(name or DEFAULT, profile)
 
 
-def with_priorities(state: State, queues: Collection[int]) -> State:
-    """Those that stay keep their deadlock settings."""
-    return replace(
-        state, priorities={queue: state.priorities.get(queue, Watchdog()) for queue in sorted(queues)}
-    )
+def with_priorities(state: State, name: str, queues: Collection[int]) -> State:
+    """Those that stay in the profile keep their deadlock settings."""
+    had = state.profiles.get(name, {})
+    return state.with_profile(name, {queue: had.get(queue, Watchdog()) for queue in sorted(queues)})
 
 
 def _planned_priorities(state: State, plan: SwitchPlan) -> State:
-    return (
-        with_priorities(state, plan.policy.lossless) if plan.policy.lossless else _no_priorities(state, plan)
+    lossless = plan.policy.lossless
+    return with_priorities(state, plan.binding.profile, lossless) if lossless else _no_priorities(state, plan)
+
+
+def _no_priorities(state: State, plan: SwitchPlan) -> State:
+    """Like every device-wide setting of PFC, they go with the last port that uses them, whoever owns it."""
+    if (name := plan.binding.profile) == DEFAULT:
+        return state if state.pfc_ports else replace(state, priorities=DEFAULT_PRIORITIES)
+    used = any(port.pfc and port.pfc.profile == name for port in state.interfaces.values())
+    return replace(
+        state, named_priorities={n: own for n, own in state.named_priorities.items() if used or n != name}
     )
 
 
-def _no_priorities(state: State, _: SwitchPlan) -> State:
-    """Like every device-wide setting of PFC, they go with the last PFC port, whoever owns it."""
-    return state if state.pfc_ports else replace(state, priorities=DEFAULT_PRIORITIES)
-
-
-def may_keep_default_priority(old: State, new: State) -> bool:
-    """Whether priority 3 may be only the default, which naming another priority may or may not end."""
-    return list(old.priorities) == [DEFAULT_PRIORITY] and DEFAULT_PRIORITY not in new.priorities
+def may_keep_default_priority(old: State, new: State) -> list[str]:
+    """The profiles whose priority 3 may be only the default, which naming another may or may not end."""
+    return [
+        name
+        for name, profile in new.profiles.items()
+        if DEFAULT_PRIORITY not in profile
+        and list(old.profiles.get(name, DEFAULT_PRIORITIES)) == [DEFAULT_PRIORITY]
+    ]
 
 
 def room_for_priorities(dialect: Dialect, have: set[int], want: set[int]) -> Iterator[set[int]]:
@@ -104,12 +122,21 @@ def room_for_priorities(dialect: Dialect, have: set[int], want: set[int]) -> Ite
 
 
 def _priority_edits(_: Dialect, old: State, new: State) -> Iterator[Edit]:
-    was, now = sorted(old.priorities), sorted(new.priorities)
-    edit = Edit(listed(was), listed(now), None, views=deadlock.PROFILE)
-    if set(now) - set(was):
-        yield edit._replace(command=f"priority {listed(now)}", turn=Turn.BIND)
-    if (leaving := sorted(set(was) - set(now))) and not may_keep_default_priority(old, new):
-        yield edit._replace(command=f"undo priority {listed(leaving)}", turn=Turn.FOLLOW)
+    for name in sorted(old.profiles.keys() - new.profiles.keys()):
+        yield Edit("present", "absent", f"undo dcb pfc {name}", f"PFC profile `{name}`", Turn.DELETE)
+    for name, profile in new.profiles.items():
+        if profile.keys() == old.profiles.get(name, {}).keys():
+            continue
+        views, label = deadlock.profile_view(name), f"{PRIORITIES.label}{deadlock.of_profile(name)}"
+        if name not in old.profiles:
+            yield Edit("absent", "present", None, f"PFC profile `{name}`", Turn.BIND, views)
+        was, now = sorted(old.profiles.get(name, DEFAULT_PRIORITIES)), sorted(profile)
+        if set(now) - set(was):
+            yield Edit(listed(was), listed(now), f"priority {listed(now)}", label, Turn.BIND, views)
+        if (leaving := sorted(set(was) - set(now))) and name not in may_keep_default_priority(old, new):
+            yield Edit(
+                listed(was), listed(now), f"undo priority {listed(leaving)}", label, Turn.FOLLOW, views
+            )
 
 
 def _unprotects(port: PortChange) -> bool:
@@ -138,10 +165,10 @@ def _priority_limits(policy: Policy, dialect: Dialect) -> Iterator[Problem]:
 
 
 PRIORITIES = SwitchSetting(
-    fields=("State.priorities",),
+    fields=("State.priorities", "State.named_priorities"),
     label="the list of PFC priorities",
     key=("classes",),
-    keep="pfc",
+    keep="pfc.profile",
     stage="queues",
     reads={r"dcb pfc(?: (\S+))?": _read_profile},
     block=(_PRIORITIES,),

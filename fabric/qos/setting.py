@@ -13,7 +13,7 @@ from fabric.site.dialects import Dialect
 from fabric.site.plan import Feature, Policy
 from fabric.site.yamlfile import KeyPath
 
-StageName = Literal["name", "port group", "queues", "deadlock", "shutdown", "reboot", "ecn"]
+StageName = Literal["name", "breakout", "port group", "queues", "deadlock", "shutdown", "reboot", "ecn"]
 Lines = tuple[str, ...]
 
 
@@ -81,7 +81,7 @@ class PortSetting(Setting):
     on_trunk: bool = False  # a trunk's member refuses it
 
     def is_owned(self, policy: Policy) -> bool:
-        return self.keep not in policy.keep and self.declared(policy)
+        return not policy.keeps(self.keep) and self.declared(policy)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -2,12 +2,15 @@
 
 from fabric.qos import (
     ai_ecn,
+    breakout,
     buffers,
     classification,
     deadlock,
+    frames,
     low_latency,
     naming,
     pfc,
+    prevention,
     scheduling,
     shaping,
     static_ecn,
@@ -15,6 +18,7 @@ from fabric.qos import (
 
 PORT_SETTINGS = (
     deadlock.SHUTDOWN,
+    frames.FRAME_LIMIT,
     classification.TRUST,
     classification.DOMAIN,
     scheduling.SCHEDULING,
@@ -25,6 +29,7 @@ PORT_SETTINGS = (
 )
 SWITCH_SETTINGS = (
     naming.SYSNAME,
+    breakout.BREAKOUT,
     naming.PORT_GROUP,
     classification.LANES,
     pfc.PRIORITIES,
@@ -32,6 +37,7 @@ SWITCH_SETTINGS = (
     buffers.POOL,
     deadlock.DETECTION,
     deadlock.RECOVERY,
+    prevention.PREVENTION,
     static_ecn.DROP_PROFILES,
     low_latency.LOW_LATENCY,
     low_latency.DYNAMIC_ECN,

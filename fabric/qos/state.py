@@ -58,11 +58,11 @@ class Interface(NamedTuple):
     pfc: PfcBinding | None = None
     queues: tuple[Queue, ...] = (Queue(),) * len(QUEUES)
     shutdown: bool = False
+    max_frame: int | None = None  # `jumboframe enable N`
     # Read, and never changed:
     routed: bool = False
     trunk: str | None = None
     stacking: bool = False
-    max_frame: int | None = None  # `jumboframe enable N`
     ip_mtu: int | None = None
     foreign: tuple[str, ...] = ()  # QoS lines that fabricc does not understand
 
@@ -171,12 +171,12 @@ class State:
     ai_service: bool = False  # the view exists
     ai_ecn: bool = False
     ai_queues: Mapping[int, str] = field(default_factory=dict)  # the model; "" is the default one
-    # Read, and never changed:
     named_priorities: Mapping[str, Mapping[int, Watchdog]] = field(default_factory=dict)
-    ai_service_shared: bool = False  # something besides AI ECN is set there
-    pfc_disabled: bool = False  # `dcb pfc global disable`
     uplink_groups: Mapping[str, UplinkGroup] = field(default_factory=dict)
     lane_speeds: Mapping[str, int] = field(default_factory=dict)  # Gb/s, by the port that was split
+    # Read, and never changed:
+    ai_service_shared: bool = False  # something besides AI ECN is set there
+    pfc_disabled: bool = False  # `dcb pfc global disable`
     foreign: tuple[str, ...] = ()  # device-wide lines that bear on lossless queues, and are not understood
 
     def __hash__(self) -> int:
@@ -206,14 +206,22 @@ class State:
         """The priorities that PFC protects on a port."""
         if not interface.pfc or self.pfc_disabled:
             return {}
-        if interface.pfc.profile == DEFAULT:
-            return self.priorities
-        return self.named_priorities.get(interface.pfc.profile, {})
+        return self.profiles.get(interface.pfc.profile, {})
 
-    def deadlock_ms(self, priority: int, dialect: Dialect) -> tuple[int, int]:
-        """The detection and the recovery time of a priority of the default profile."""
+    @cached_property
+    def profiles(self) -> Mapping[str, Mapping[int, Watchdog]]:
+        """The priorities of each PFC profile."""
+        return {DEFAULT: self.priorities, **self.named_priorities}
+
+    def with_profile(self, name: str, priorities: Mapping[int, Watchdog]) -> "State":
+        if name == DEFAULT:
+            return replace(self, priorities=priorities)
+        return self.put("named_priorities", name, priorities)
+
+    def deadlock_ms(self, watchdog: Watchdog, dialect: Dialect) -> tuple[int, int]:
+        """A priority's detection and recovery time."""
         interval, detect_ms, recovery_ms = self.timers.in_force()
-        detect, recovery, *_ = self.priorities[priority].in_force()
+        detect, recovery, *_ = watchdog.in_force()
         return (
             (detect * interval, recovery * interval)
             if dialect.deadlock_in_ticks

@@ -41,7 +41,7 @@ def _profiles(intent: Intent) -> dict[tuple[Curve, str | None], str]:
 def _marking(interface: Interface, plan: PortPlan) -> Interface:
     def marked(number: int, queue: Queue) -> Queue:
         if number in curves:
-            return queue._replace(drop_profile=_profiles(plan.intent)[curves[number]], ecn=True)
+            return queue._replace(drop_profile=_profiles(plan.switch.intent)[curves[number]], ecn=True)
         # WRED without marking is no ECN, and stays, unless it would drop lossless traffic.
         return queue._replace(drop_profile=None, ecn=False) if queue.ecn or number in lossless else queue
 

@@ -93,6 +93,8 @@ def _typed(stage: Stage) -> Iterator[str]:
         yield "system-view"
         inside = ""
         for line in stage.lines:
+            if line.text.removeprefix("undo ").startswith("port split "):
+                yield "# type the next line alone, and answer y"
             yield (" " if inside else "") + line.text
             inside = line.view
         yield from ("commit", "return")

@@ -15,6 +15,7 @@ WEIGHTS = range(1, 101)
 DYNAMIC_INDEXES = range(13)  # of all dialects together
 TURN_OFF_COUNTS = range(1, 301)
 DEFAULT_PRIORITY = 3
+DEFAULT_FRAME = 9216
 FACTORY_NAME = "HUAWEI"
 
 DEADLOCK_INTERVALS_MS = (10, 100, 500, 1000)
@@ -59,6 +60,10 @@ class Dialect:
     ecn_cells: range | None = None
     ecn_global_switch: bool = False
     max_drop_profiles: int | None = None
+    max_pfc_profiles: int | None = 2  # with `default`
+    deadlock_prevention: bool = True
+    frames: range = range(1518, 9501)
+    split_needs_refresh: bool = False
 
     def fits(self, priorities: Collection[int]) -> bool:
         """Whether one PFC profile can hold so many priorities at once."""
@@ -76,6 +81,10 @@ V200 = Dialect(
     interval_in_profile=True,
     statistics_confirmed=False,
     low_latency=True,
+    max_pfc_profiles=None,
+    deadlock_prevention=False,
+    frames=range(1536, 12289),
+    split_needs_refresh=True,
 )
 V300_A = Dialect(
     name="V300-A",

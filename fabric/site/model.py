@@ -24,6 +24,7 @@ __all__ = ["Access", "Limit", "Link", "LinkKind", "Server", "Site", "Switch", "s
 
 Limit = str | Sequence[str] | None
 LinkKind = Literal["data", "peer", "management", "ub"]
+TIERS = {"leaf": 0, "spine": 1, "core": 2}
 
 
 class Link(NamedTuple):
@@ -72,6 +73,14 @@ class Site:
     @cached_property
     def dialects(self) -> frozenset[Dialect]:
         return frozenset(switch.dialect for switch in self.switches.values())
+
+    def uplinks(self, name: str) -> dict[str, Place]:
+        """A switch's far ends that are switches of a higher tier."""
+        switches, tier = self.switches, TIERS[self.switches[name].role]
+        ends = ((port, link.other(name)) for port, link in self.cables[name].items() if port)
+        return {
+            port: end for port, end in ends if end.host in switches and TIERS[switches[end.host].role] > tier
+        }
 
     def select_switches(self, limit: Limit = None) -> list[Switch]:
         return select(self.switches, limit, "switch")

@@ -29,7 +29,9 @@ Colour = Literal["green", "yellow", "red"]
 EcnMode = Literal["ai", "dynamic", "static", "none"]
 AiModel = Literal["default", "ai_ecn_hpc", "ai_ecn_centralizedstorage", "ai_ecn_distributedfilestorage"]
 Role = Literal["leaf", "spine", "core", "server"]
-Feature = Literal["trust", "scheduling", "shaping", "pfc", "ecn"]
+Feature = Literal[
+    "trust", "scheduling", "shaping", "frames", "pfc", "pfc.buffers", "pfc.deadlock", "pfc.profile", "ecn"
+]
 
 Priority = Annotated[int, number(QUEUES)]
 Weight = Annotated[int, number(WEIGHTS, {"%": 1})]
@@ -100,7 +102,19 @@ class Deadlock(Section):
     """So many deadlocks in 20 s turn PFC off on the port."""
 
 
+class Rewrite(Section):
+    """Where a flow of this DSCP goes when it enters and leaves by uplinks."""
+
+    dscp: spelt.Dscp
+    to_priority: Priority
+    to_dscp: spelt.Dscp
+
+
 class Pfc(Buffers):
+    profile: spelt.PfcProfileName | None = None
+    """A named PFC profile, in place of the default one."""
+    deadlock_prevention: Entries[Rewrite] | None = None
+    """V300 only. The uplinks come from the cabling. Left out, it stays as it runs; `[]` takes it away."""
     deadlock: Deadlock | None = None
     """Left out, deadlock detection stays as it runs."""
     recovery: Word[Literal["auto", "discard", "forwarding"]] = "auto"
@@ -215,6 +229,15 @@ class Names(Section):
     drop_profile: spelt.ProfilePrefix = "fabricc"
 
 
+class Mtu(Section):
+    roce: ByteCount = 4096
+    """The RoCE payload in bytes."""
+    frame: ByteCount = 9216
+    """The largest frame of any class."""
+    manage: Flag = False
+    """Set the frame limit of the managed ports, and the MTU of the NICs."""
+
+
 class Shared(Section):
     """What a plan and an override spell alike."""
 
@@ -234,6 +257,7 @@ class Policy(Shared):
     classes: dict[spelt.Label, TrafficClass]
     ecn: Annotated[Ecn, _BARE_MODE] | None = None
     """Left out, ECN stays as it runs."""
+    mtu: MayBeBlank[Mtu] = Mtu()
 
     @field_validator("ecn")
     @classmethod
@@ -261,6 +285,10 @@ class Policy(Shared):
             for each in classes
             if each.lossless and not each.ecn
         }
+
+    def keeps(self, feature: str | None) -> bool:
+        """Whether it stays as it runs: `pfc` covers its parts."""
+        return feature is not None and (feature in self.keep or feature.partition(".")[0] in self.keep)
 
     def purpose_of(self, name: str) -> str:
         return self.classes[name].purpose or (name.lower() if name.lower() in ("roce", "cnp") else "other")
@@ -302,13 +330,6 @@ class ModelSpec(Section):
     """A CE6885-LL that runs in low-latency forwarding mode."""
 
 
-class Mtu(Section):
-    roce: ByteCount = 4096
-    """The RoCE payload in bytes."""
-    frame: ByteCount = 9216
-    """The largest frame of any class."""
-
-
 class Topology(Section):
     oversubscription: Annotated[float, number(None, {":1": 1}, whole=False)] | None = None
     """The highest acceptable ratio of a leaf's server capacity to its uplinks'."""
@@ -321,6 +342,10 @@ class Rollout(Section):
     """The part of its uplink capacity that each leaf keeps during reboots and port shutdowns."""
     max_out_per_group: Count = 1
     """How many members of one redundancy group may be out at once."""
+    drain: Word[Literal["none", "bgp", "ospf", "maintenance", "hooks"]] = "none"
+    """How traffic is moved off a switch before it reboots or has ports shut."""
+    drained_below_percent: Annotated[float, number(range(101), {"%": 1}, whole=False)] = 1
+    """A switch counts as drained once each of its ports carries less than this part of its speed."""
 
 
 class Thresholds(Section):
@@ -377,7 +402,6 @@ class Plan(Policy):
     waivers: Entries[Waiver] = ()
     models: dict[spelt.Label, ModelSpec] = {}
     cabling: MayBeBlank[Cabling] = Cabling()
-    mtu: MayBeBlank[Mtu] = Mtu()
     topology: MayBeBlank[Topology] = Topology()
     rollout: MayBeBlank[Rollout] = Rollout()
     thresholds: MayBeBlank[Thresholds] = Thresholds()

@@ -179,6 +179,12 @@ def _dscp(value: Any) -> range | list[int]:
         raise UnreadableError(f"{shown(value)} is not a DSCP", fix) from None
 
 
+def _one_dscp(value: Any) -> int:
+    if len(dscps := _dscp(value)) != 1:
+        raise UnreadableError(f"{shown(value)} is not one DSCP", "give a single value")
+    return dscps[0]
+
+
 def _dscp_schema(schema: Json) -> Json:
     one = _DSCP.widen({"type": "integer"})
     one["anyOf"].append(_text(rf"{any_case(*DSCP_NAMES)}|[0-9]+\s*-\s*[0-9]+"))
@@ -207,6 +213,7 @@ def _prefixes(*words: str) -> str:
 _TOKEN = r"""(?!#)(?:(?![?"'\\])[!-~])+"""
 _TOKEN_RULE = "ASCII characters, without spaces, quotes, `\\` or `?`"
 _PROFILE_KEYWORDS = _prefixes("brief")
+_PFC_KEYWORDS = "enable|buffer|mode|global|uplink|dscp-mapping|deadlock(-detect|-recovery)?"
 
 Word = Annotated[Item, _AnyCase()]
 Many = Annotated[tuple[Item, ...], Spelling(_several, _one_or_several)]
@@ -216,6 +223,7 @@ MayBeBlank = Annotated[Item, Spelling(lambda v: {} if v is None else v, _or({"ty
 Code = Annotated[str, AfterValidator(plain_code)]
 Flag = Annotated[bool, Spelling(_flag, _or(_text(any_case(*_TRUTH))))]
 Day = Annotated[date, Spelling(_day, lambda _: _text(r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}"))]
+Dscp = Annotated[int, Spelling(_one_dscp, lambda schema: {"anyOf": [schema, {"type": "string"}]})]
 Dscps = Annotated[tuple[int, ...], Spelling(read_dscps, _dscp_schema)]
 Ports = Annotated[Many[str], AfterValidator(expand_ports)]
 Patterns = Annotated[Many[str], AfterValidator(_patterns)]
@@ -232,6 +240,10 @@ DomainName = Annotated[str, name("a DiffServ domain", 31, _TOKEN, _TOKEN_RULE, _
 GroupName = Annotated[str, name("a port group", 32, _TOKEN, _TOKEN_RULE, "all|" + _prefixes("group-member"))]
 ProfileName = Annotated[str, name("a drop profile", 31, _TOKEN, _TOKEN_RULE, _PROFILE_KEYWORDS)]
 ProfilePrefix = Annotated[str, name("drop profiles", 28, _TOKEN, _TOKEN_RULE, _PROFILE_KEYWORDS)]
+PfcProfileName = Annotated[
+    str,
+    name("a PFC profile", 31, r"[A-Za-z0-9-][A-Za-z0-9_-]*", "letters, digits, `-` and `_`", _PFC_KEYWORDS),
+]
 Label = Annotated[str, name("this", 64, r"[^\x00-\x1f\x7f-\x9f]+", "characters on one line")]
 Sysname = Annotated[
     str,

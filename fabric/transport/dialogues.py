@@ -16,6 +16,9 @@ _SAVE = {
     r"input the file name.*\[.+\]": "",  # it shows a default, and Enter takes that
     r"input the file name": "vrpcfg.zip",
 }
+_SPLIT = {
+    r"(?s)\A(?!.*(reboot|reset))": "Y"
+}  # the wording is not known; a split that needs a reset is declined
 _REBOOT = r"system will reboot"
 
 
@@ -49,7 +52,9 @@ def edit(session: Session, lines: Iterable[Line]) -> None:
     configure(session)
     try:
         for line, view, or_view in lines:
-            reply = session.run(line)
+            reply = session.run(
+                line, _SPLIT if line.removeprefix("undo ").startswith("port split ") else None
+            )
             # A line that is wrong in its own view may succeed in a parent view, and ends up there.
             if not any(_is_view(reply.prompt.view, each) for each in (view, or_view) if each is not None):
                 raise RefusedError(f"`{line}` led to {reply.prompt.text}, not to the {view or 'system'} view")

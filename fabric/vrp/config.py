@@ -22,6 +22,7 @@ _END = re.compile(r"\nreturn[ \t]*\n")
 _RELEASE = re.compile(r"\n!Software Version (V\d{3}R\w+)")
 _MODEL = re.compile(r"\ndevice board \d+ board-type (\S+)")
 
+_SETTING = re.compile(r"\n[ \t]+(?![\s#~]|shutdown|device transceiver)\S")
 _ALWAYS_INDENTED = ("trust ", "qos drr ", "dcb pfc enable", "ip-dscp-inbound ")
 _BEARS_ON_LOSSLESS = (
     "dcb pfc ",
@@ -47,8 +48,17 @@ def read_config(text: str) -> Reading:
     model, release = _MODEL.search(text), _RELEASE.search(text)
     blocks = _BLOCK.findall(text, 0, end.start())
     forwarding = read_forwarding({head.strip(): body for head, body in blocks}, text)
+    configured = frozenset(
+        head.split()[1].partition(".")[0]
+        for head, body in blocks
+        if head.startswith("interface ") and ("." in head or _SETTING.search(body))
+    )
     return Reading(
-        _read(blocks), model[1] if model else None, release[1] if release else None, forwarding=forwarding
+        _read(blocks),
+        model[1] if model else None,
+        release[1] if release else None,
+        forwarding=forwarding,
+        configured=configured,
     )
 
 

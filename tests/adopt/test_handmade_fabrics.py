@@ -49,12 +49,13 @@ def imported(cli, tmp_path):
     return run
 
 
-def test_a_named_pfc_profile_tells_the_lossless_queue_and_is_left_alone(imported):
+def test_a_named_pfc_profile_tells_the_lossless_queue_and_is_planned(imported):
     system = DOMAIN + "dcb pfc\n#\ndcb pfc rdma\n priority 4\n#\n" + MAPPING
     ports = on_ports(TRUST + SHARES + " dcb pfc enable rdma mode manual\n")
     findings, plan, changed = imported((system, ports), (system, ports | {2: TRUST + SHARES}))
-    assert sorted(findings) == [("outlier", [("sw2", "100GE1/0/2")]), ("unknown-line", [])]
-    assert (plan["classes"]["roce"], plan["keep"], changed) == (ROCE, ["pfc"], [])
+    assert sorted(findings) == [("outlier", [("sw2", "100GE1/0/2")])]
+    assert (plan["classes"]["roce"], plan["pfc"]["profile"], changed) == (ROCE, "rdma", ["sw2"])
+    assert "keep" not in plan
 
 
 def test_negotiated_pfc_is_no_outlier_where_it_is_the_rule(imported):

@@ -301,8 +301,8 @@ BACKUP = """\
 #
 sysname old
 #
-dcb pfc uplink group up
- adjust original-dscp 24 to priority 4 dscp 32
+traffic behavior b1
+ remark dscp cs4
 #
 ntp server disable
 undo telnet server-source all-interface
@@ -327,7 +327,7 @@ return
 def test_a_backup_keeps_its_foreign_lines():
     text = lone_switch(B, configuration=BACKUP).configuration()
     assert text.startswith("!Software Version V300R023C00SPC600\n")
-    assert text.endswith(BACKUP[BACKUP.index("#\ndcb pfc uplink") :])
+    assert text.endswith(BACKUP[BACKUP.index("#\ntraffic behavior") :])
 
 
 def test_real_configurations_lose_no_line(samples):

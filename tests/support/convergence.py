@@ -1,19 +1,20 @@
 """Random pairs of plans, with the lab as the judge of the change between them."""
 
 import random
+from dataclasses import replace
 from pathlib import Path
 
 from fabric.checks.static import impossibilities
 from fabric.compiler.planner import plan_change
 from fabric.compiler.readback import applies, unmet
+from fabric.findings import Place
 from fabric.lab.network import lone_switch
 from fabric.lab.spec import Reading as LabReading
 from fabric.site import catalogue
-from fabric.site.model import Site, Switch
+from fabric.site.model import Link, Site, Switch
 from fabric.site.plan import Plan
 from fabric.site.ports import Port
 from fabric.vrp.config import read_config
-from fabric.vrp.reading import Reading
 from tests.support.sites import MODELS
 
 READINGS = [
@@ -68,12 +69,19 @@ port-group storage
 def site_of(plan, model, numbers):
     ports = tuple(Port(f"100GE1/0/{number}") for number in sorted(numbers))
     switch = Switch("Leaf1", "leaf", catalogue.MODELS[model], "Leaf1", ports)
-    return Site(Path(), Plan.model_validate(plan), {"Leaf1": switch})
+    if not (plan.get("pfc") or {}).get("deadlock_prevention"):
+        return Site(Path(), Plan.model_validate(plan), {"Leaf1": switch})
+    far = tuple(Port(f"100GE1/0/{number}") for number in (1, 2))
+    spine = Switch("Spine1", "spine", switch.model, "Spine1", far)
+    links = tuple(
+        Link(Place("Leaf1", near), Place("Spine1", end)) for near, end in zip(ports[::-1], far, strict=False)
+    )
+    return Site(Path(), Plan.model_validate(plan), {"Leaf1": switch, "Spine1": spine}, links=links)
 
 
 def read(box):
     """Every stage here is followed through its reboot."""
-    return Reading(read_config(box.configuration()).state, low_latency_active=True)
+    return replace(read_config(box.configuration()), model=None, release=None, low_latency_active=True)
 
 
 def text_of(box):
@@ -141,7 +149,15 @@ def _classes(rng, dialect, most_lossless):
     return classes
 
 
-def random_plan(rng, dialect):
+def _rewrites(rng, classes):
+    targets = [(each["priority"], each["dscp"][0]) for each in classes.values() if each["dscp"]]
+    chosen = zip(
+        rng.sample([24, 26, 33], 2), rng.sample(targets, min(len(targets), rng.randint(0, 2))), strict=False
+    )
+    return [{"dscp": was, "to_priority": queue, "to_dscp": dscp} for was, (queue, dscp) in chosen]
+
+
+def random_plan(rng, dialect, profile=None):
     """It declares every feature, since one that is left out stays as it runs."""
     mode = rng.choice(["ai", "static", "none"] + ["dynamic"] * (dialect == "V200"))
     detect, recovery = rng.choice([(100, 100), (100, 100), (50, 200), (200, 100), (1500, 1000)])
@@ -154,13 +170,16 @@ def random_plan(rng, dialect):
         "ecn": {"mode": mode, **(_curve(rng) if mode == "static" else {})},
         "other_queues": rng.choice([{}, {}, {"scheduling": "drr", "weight": 2}]),
         "trust": rng.choice(["dscp"] * 9 + ["8021p"]),
+        "mtu": {"frame": rng.choice([9216, 9216, 4500, 9400]), "manage": True},
         "overrides": [],
     }
+    plan["pfc"]["profile"] = profile
     if dialect == "V200":
         plan["low_latency"] = mode == "dynamic" or rng.random() < 0.6
     else:
         plan["pfc"]["recovery"] = rng.choice(["discard", "forwarding"])
         plan["pfc"]["headroom_pool"] = rng.choice(["auto", {"kb": 2048}])
+        plan["pfc"]["deadlock_prevention"] = _rewrites(rng, plan["classes"])
         if mode == "ai":
             plan["ecn"]["model"] = rng.choice(["default", "ai_ecn_hpc"])
     for _ in range(rng.choice([0, 0, 1, 2])):
@@ -175,9 +194,9 @@ def random_plan(rng, dialect):
     return plan
 
 
-def random_site(rng, dialect):
+def random_site(rng, dialect, profile=None):
     numbers = {1, *rng.sample([2, 5, 6, 7, 8, 9, 10, 11], rng.randint(1, 8)), *rng.choice([(), (3, 4)])}
-    site = site_of(random_plan(rng, dialect), MODELS[dialect], numbers)
+    site = site_of(random_plan(rng, dialect, profile), MODELS[dialect], numbers)
     assert impossibilities(site) == []
     return site
 
@@ -185,7 +204,8 @@ def random_site(rng, dialect):
 def judge_pair(dialect, seed):
     rng = random.Random(f"{dialect} {seed}")
     readings = [reading for reading in READINGS if rng.random() < 0.3]
-    first, second = random_site(rng, dialect), random_site(rng, dialect)
+    profile = rng.choice([None, None, "ROCE"])  # one for both: a profile that the plan stops naming stays
+    first, second = random_site(rng, dialect, profile), random_site(rng, dialect, profile)
     readings.append(LabReading.DEADLOCK_NEEDS_SHUTDOWN)
     cabled = sorted({*first.switches["Leaf1"].ports, *second.switches["Leaf1"].ports})
     box, fresh = (lone_switch(MODELS[dialect], cabled, FOREIGN, readings) for _ in range(2))

@@ -99,7 +99,9 @@ def handmade(rng, dialect):
     usual = _queues(rng, dialect, wred)
     for number in (*range(1, 12), 20):
         own = {2: ["undo portswitch"], 3: ["eth-trunk 7"], 4: ["eth-trunk 7"]}.get(number)
-        own = own or ["shutdown"] * (number == 5) + _classification(rng)
+        own = own or ["shutdown"] * (number == 5) + _some(
+            rng, 0.2, "jumboframe enable 4400"
+        ) + _classification(rng)
         own += usual if rng.random() < 0.7 else _queues(rng, dialect, wred)
         lines += [f"interface 100GE1/0/{number}", *(f" {line}" for line in own), "#"]
     if ai:
@@ -114,10 +116,10 @@ def _block(box, head):
     return box.configuration().partition(f"\n{head}")[2].partition("\n#")[0]
 
 
-def _foreign(box):
+def _foreign(box, profile):
     heads = ("interface 100GE1/0/20", "dcb pfc rdma", "diffserv domain old", "drop-profile drops")
     kept = (*_UNMODELLED, "8021p-inbound", "flow-control", "dcb ets", "lldp")
-    return [_block(box, head) for head in heads], [
+    return [_block(box, head) for head in heads if head != f"dcb pfc {profile}"], [
         line for line in text_of(box) if line.strip().startswith(kept)
     ]
 
@@ -127,13 +129,17 @@ def judge_handmade(dialect, seed):
     rng = random.Random(f"handmade {dialect} {seed}")
     readings = [reading for reading in READINGS if rng.random() < 0.3]
     box = lone_switch(MODELS[dialect], configuration=handmade(rng, dialect), readings=readings)
-    site, flags = random_site(rng, dialect), {"prune": rng.random() < 0.5, "remove": rng.random() < 0.15}
-    switch, start, foreign = site.switches["Leaf1"], box.configuration(), _foreign(box)
+    profile = rng.choice([None, None, "rdma"])
+    site, flags = (
+        random_site(rng, dialect, profile),
+        {"prune": rng.random() < 0.5, "remove": rng.random() < 0.15},
+    )
+    switch, start, foreign = site.switches["Leaf1"], box.configuration(), _foreign(box, profile)
     if any(each.severity == "error" for each in plan_change(site, switch, read(box), **flags).findings):
         return False
 
     change = converge(box, site, **flags)
-    assert _foreign(box) == foreign, "foreign configuration moved"
+    assert _foreign(box, profile) == foreign, "foreign configuration moved"
 
     send(box, switch, change.rollback)
     assert differences(switch.dialect, read(box).state, read_config(start).state) == []

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 
 from fabric.checks.live.sample import Sample
 from fabric.checks.live.traffic import Traffic, totals
-from fabric.checks.mesh import TIERS
-from fabric.site.model import Site
+from fabric.site.model import TIERS, Site
 from fabric.vrp import commands as show
 from fabric.vrp import statistics
 

@@ -11,10 +11,10 @@ from fabric.checks.cycles import channel_loads
 from fabric.checks.live.counters import faces_server
 from fabric.checks.live.diagnosis import Hop, Storm, StormKind
 from fabric.checks.live.traffic import Traffic, stall_rate
-from fabric.checks.mesh import TIERS, Mesh, far_end
+from fabric.checks.mesh import Mesh, far_end
 from fabric.findings import Place
 from fabric.grouping import by_key
-from fabric.site.model import Site
+from fabric.site.model import TIERS, Site
 
 UNLISTED = Place("")  # the far end of a port that the cabling leaves out
 

@@ -15,7 +15,7 @@ _IF_TAGGED = "if every frame is tagged with its priority, waive this code"
 
 def port_rules(view: PortView) -> Iterator[Remark]:
     for check in explanations().values() if view.planned else ():
-        if check.kept_by in view.policy.keep:
+        if check.kept_by and not view.knows(check.kept_by):
             yield NotEvaluated(
                 check.code, f"the plan keeps {check.kept_by} as it runs; `check --from` judges it"
             )

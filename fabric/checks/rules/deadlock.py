@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fabric.checks.mesh import uplinks
 from fabric.checks.rules.survey import FabricView, Result, SwitchView
 from fabric.findings import Finding, NotEvaluated, Place
 from fabric.qos.limits import Problem
@@ -108,7 +107,6 @@ def _recovery(view: SwitchView) -> Iterator[Problem]:
 
 
 def prevention(survey: FabricView) -> Iterator[Result]:
-    """Uplink groups are never planned, so only backups have any."""
     for view in survey.views:
         for switch in view.switches:
             for name, group in view.state.uplink_groups.items():
@@ -129,7 +127,7 @@ def _uplink_group(survey: FabricView, switch: Switch, name: str, group: UplinkGr
             message = f"uplink group `{name}` moves bouncing DSCP {original} to lossy queue {priority}"
             help = "such packets can be dropped: to keep them, enable PFC for that priority"
             yield Finding(_PREVENTION, "info", message, help, (here,))
-    if not (above := uplinks(survey.site, switch.name)):
+    if not (above := survey.site.uplinks(switch.name)):
         yield NotEvaluated(_PREVENTION, "the cabling gives no uplinks to compare the group with", (here,))
     members = {member for each in state.uplink_groups.values() for member in each.members}
     missing = [

@@ -66,7 +66,7 @@ def switch_rules(view: SwitchView) -> Iterator[Problem]:
 
 
 def _frame_sizes(view: PortView) -> Iterator[Problem]:
-    if view.planned or not (view.lossless or view.policy.lossless):
+    if (view.planned and not view.mtu.manage) or not (view.lossless or view.policy.lossless):
         return
     roce = view.mtu.roce
     for what, size, headers in (

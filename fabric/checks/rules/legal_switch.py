@@ -18,7 +18,7 @@ _PER_PORT_MODES = {"static", "none", None}
 # Of `classes` and `ecn`, a port can change some parts.
 _DEVICE_WIDE = dict.fromkeys(
     ("names",) if "names" in key else key
-    for key in (setting.key for setting in SWITCH_SETTINGS)
+    for key in (*(setting.key for setting in SWITCH_SETTINGS), ("pfc", "profile"))
     if key not in ((), ("classes",), ("ecn",))
 )
 

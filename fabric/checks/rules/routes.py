@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from fabric.checks import failures
 from fabric.checks.cycles import Cycle, find_cycle
-from fabric.checks.mesh import TIERS, Mesh, Pair, peers
+from fabric.checks.mesh import Mesh, Pair, peers
 from fabric.checks.rules.links import LinkViews
 from fabric.checks.rules.survey import FabricView, Result
 from fabric.checks.rules.topology import irregular
 from fabric.findings import Finding, NotEvaluated, Place
-from fabric.site.model import Link, Site
+from fabric.site.model import TIERS, Link, Site
 from fabric.words import counted
 
 _CODE = "buffer-cycle"

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from fabric.checks.mesh import uplinks
 from fabric.compiler.cautions import lists_ports
 from fabric.compiler.hazards import unmanaged_lines
 from fabric.compiler.resolve import wanted_from_factory
@@ -69,7 +68,7 @@ class PortView:
 
     def knows(self, *features: Feature) -> bool:
         """A plan does not tell what it keeps as it runs."""
-        return not self.planned or not any(feature in self.policy.keep for feature in features)
+        return not self.planned or not any(kept.startswith(features) for kept in self.policy.keep)
 
     def queues_of(self, name: str) -> set[int]:
         """Where a class really lands."""
@@ -155,7 +154,7 @@ class FabricView:
             for reading in (readings or {}).values()
             for group in reading.state.uplink_groups.values()
             for _, priority, _ in group.adjustments
-        )
+        ).union(each.to_priority for each in site.plan.pfc.deadlock_prevention or ())
         self._remarkers = _remarkers({reading.forwarding for reading in (readings or {}).values()})
         self._port_views: dict[object, PortView] = {}
         views: dict[object, SwitchView] = {}
@@ -165,7 +164,7 @@ class FabricView:
             state = wanted_from_factory(site, switch) if readings is None else readings[name].state
             whole, groups = site.policies.of_switch(switch), site.policies.of_ports(switch)
             forwarding = readings[name].forwarding if readings else Forwarding()
-            ways_up = len({end.host for end in uplinks(site, name).values()}) if forwarding.paths else 0
+            ways_up = len({end.host for end in site.uplinks(name).values()}) if forwarding.paths else 0
             speeds = tuple(switch.speeds.items()) if readings else ()
             key = (id(state), switch.model, whole, tuple(groups.items()), forwarding, ways_up, speeds)
             if key not in views:

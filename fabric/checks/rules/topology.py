@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from math import inf
 
-from fabric.checks.mesh import Mesh, uplinks
+from fabric.checks.mesh import Mesh
 from fabric.checks.rails import RAIL_HELP, strays_of
 from fabric.checks.rules.survey import Result
 from fabric.findings import Finding, NotEvaluated, Place, Source
@@ -90,7 +90,7 @@ def _odd_uplinks(site: Site) -> Iterator[Finding]:
     alike: dict[frozenset[tuple[str, int]], list[str]] = {}
     for name, switch in site.switches.items():
         if switch.role == "leaf":
-            spines = Counter(end.host for end in uplinks(site, name).values())
+            spines = Counter(end.host for end in site.uplinks(name).values())
             alike.setdefault(frozenset(spines.items()), []).append(name)
     ranked = sorted(alike, key=lambda kind: (-len(alike[kind]), -sum(count for _, count in kind)))
     usual: dict[str, int] = {}  # by spine, the rank of the commonest kind of leaf below it

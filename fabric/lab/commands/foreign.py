@@ -17,7 +17,7 @@ _INTERFACE_LINES = (
     ("mtu", "size=46-9600", ANY_INTERFACE),
     ("ospf enable", "text:text", ANY_INTERFACE),
     ("ospf network-type", "kind=p2p|broadcast", ANY_INTERFACE),
-    ("jumboframe enable", "size=1518-12288", PORT),
+    ("jumboframe enable", "size=1518-12288", PORT_OR_TRUNK),
     ("flow-control", "", PORT),
     ("lldp tlv-enable dcbx", "", PORT),
     ("dcb ets enable", "name:word", PORT),
@@ -55,6 +55,8 @@ def _declare(name: str, rest: str, views: tuple[str, ...]) -> None:
         line = None if edit.line.startswith("undo ") else edit.line
         if line and " shaping " in line:
             edit.require(not interface.line("dcb ets enable"), "Shaping conflicts with the ETS profile.")
+        if line and name == "jumboframe enable":
+            edit.require(not interface.trunk, "The command is not supported on an Eth-Trunk member.")
         if line == "flow-control" and "B" in edit.model.dialect.tags:
             edit.require(not interface.pfc, "Flow control conflicts with PFC.")
         return interface._replace(lines=replace_line(interface.lines, start, line))

@@ -2,17 +2,20 @@
 
 import re
 
+from fabric.lab.commands.interfaces import Spans, _members
 from fabric.lab.config import (
     DEADLOCK_DEFAULTS,
     DEFAULT,
     Interface,
     PfcBinding,
     PfcProfile,
+    PortGroup,
     Size,
     put,
     without,
 )
 from fabric.lab.edit import Editor, View, slots
+from fabric.lab.ports import listing_order
 from fabric.lab.registry import Commands
 from fabric.lab.spec import Reading
 
@@ -208,3 +211,41 @@ def enable(edit: Editor, interface: Interface, name: str = DEFAULT, mode: str = 
 def disable(edit: Editor, interface: Interface) -> Interface:
     edit.pfc_released.add(edit.port)
     return interface._replace(pfc=None)
+
+
+@COMMANDS.setting("system", "[undo=undo] dcb pfc uplink group name:word", only="A B")
+def uplink_group(edit: Editor, name: str, undo: str = "") -> None:
+    groups = edit.config.uplink_groups
+    if undo:
+        edit.require(name in groups, "The uplink group does not exist.")
+        edit.set(uplink_groups=without(groups, name))
+        return
+    edit.check(len(name) <= 31, "name")
+    edit.require(groups.keys() <= {name}, "Only one PFC uplink group can be created.")
+    edit.set(uplink_groups={**groups, name: groups.get(name, PortGroup())})
+    edit.view = View("uplinks", name)
+
+
+@COMMANDS.setting("uplinks", "[undo=undo] group-member interface spans:ports")
+def uplink_member(edit: Editor, spans: Spans, undo: str = "") -> None:
+    group, given = edit.config.uplink_groups[edit.view.name], set(_members(edit, spans))
+    members = set(group.members) - given if undo else set(group.members) | given
+    edit.require(len(members) <= 96, "An uplink group holds at most 96 interfaces.")
+    edit.set(
+        uplink_groups={edit.view.name: group._replace(members=tuple(sorted(members, key=listing_order)))}
+    )
+
+
+@COMMANDS.setting("uplinks", "[undo=undo] adjust original-dscp was=0-63 to priority queue=0-7 dscp dscp=0-63")
+def adjust(edit: Editor, was: int, queue: int, dscp: int, undo: str = "") -> None:
+    group, line = edit.config.uplink_groups[edit.view.name], edit.line.removeprefix("undo ")
+    others = [other for other in group.lines if other != line]
+    if undo:
+        edit.require(line in group.lines, "The rule does not exist.")
+    else:
+        values = (map(int, re.findall(r"\d+", other)) for other in others)
+        clash = any(a == b for own in values for a, b in zip(own, (was, queue, dscp), strict=False))
+        edit.require(len(others) < 2 and not clash, "The rule conflicts with an existing one.")
+    edit.set(
+        uplink_groups={edit.view.name: group._replace(lines=tuple(sorted(others + [line] * (not undo))))}
+    )
