@@ -16,6 +16,7 @@ from fabric.checks.rules.survey import Result
 from fabric.errors import UnknownError
 from fabric.findings import NotEvaluated, Place, Verdict
 from fabric.site.model import Site, Switch
+from fabric.vrp.commands import PFC
 from fabric.vrp.reading import Reading
 from fabric.vrp.snapshot import Snapshot, reading_of
 
@@ -23,7 +24,6 @@ Snapshots = Mapping[str, Snapshot]
 Reader = Callable[[Snapshot], Reading]
 
 _ONLY_A_BACKUP = "a backup shows only the configuration; verify the live switch, or a snapshot from `collect`"
-_ONE_SAMPLE = "it takes two samples: pass `--interval 30`, or `--since` with an older snapshot"
 
 
 def verify(
@@ -48,20 +48,22 @@ def examine(
     With `earlier`, rates are judged too. `interval_s` stands in for times that the snapshots lack.
     A caller who knows more than a snapshot tells, such as the time of a reboot, passes its own `read`.
     """
-    examination = _Examination(site, interval_s, read)
+    examination = Examination(site, interval_s, read)
     for name, snapshot in snapshots.items():
         before = None if earlier is None else earlier.get(name, Snapshot(name))
         examination.add(site.switches[name], snapshot, before)
     return examination.conclude(tuple(snapshots))
 
 
-def _planned_queues(site: Site, switch: Switch) -> dict[Key, None]:
+def planned_queues(site: Site, switch: Switch) -> dict[Key, None]:
     policies = site.policies.of_ports(switch).items()
     return {(port, queue): None for own, ports in policies for port in ports for queue in own.policy.lossless}
 
 
-class _Examination:
+class Examination:
     """Takes one switch at a time, and keeps only what the checks on the whole fabric need."""
+
+    one_sample = "it takes two samples: pass `--interval 30`, or `--since` with an older snapshot"
 
     def __init__(self, site: Site, interval_s: float | None, read: Reader) -> None:
         self.results: list[Result] = []
@@ -83,7 +85,7 @@ class _Examination:
             self.results += (replace(finding, where=finding.where or where) for finding in error.findings)
             if not (snapshot.is_backup or snapshot.failure):  # a storm needs no configuration to be traced
                 self._add_displays(
-                    Sample(switch, snapshot, self._tally), earlier, _planned_queues(self._site, switch)
+                    Sample(switch, snapshot, self._tally), earlier, planned_queues(self._site, switch)
                 )
 
     def _add_read(
@@ -106,7 +108,7 @@ class _Examination:
     def _add_displays(self, sample: Sample, earlier: Snapshot | None, lossless: counters.Lossless) -> None:
         self._survey.add(sample)
         self._down.update(Place(sample.switch.name, port) for port in sample.down)
-        if lossless:
+        if lossless or sample.snapshot.pasted:
             self._add_counters(sample, earlier, lossless)
         self.results += sample.results
 
@@ -114,7 +116,7 @@ class _Examination:
         traffic = None
         if earlier is None:
             for code in codes_where(lambda check: check.samples == "two"):
-                sample.skip(code, _ONE_SAMPLE)
+                sample.skip(code, self.one_sample)
         elif earlier.failure:
             cause = earlier.failure
             sample.report(cause.code, "unknown", f"in the earlier sample, {cause.message}", cause.help)
@@ -124,7 +126,7 @@ class _Examination:
                 counters.check(self._site, old, sample, traffic, lossless)
                 self._traffic[sample.switch.name] = traffic
             self.results += old.results
-        if traffic:
+        if traffic and earlier and earlier.asked(PFC) and sample.pfc is not None:
             self._ports += traffic.rates.values()
         else:
             counters.check_standing(self._site, sample, lossless)

@@ -85,15 +85,16 @@ def _require_current(log: Sequence[Exchange], configuration: Exchange) -> None:
 
 def _last_change(log: Sequence[Exchange]) -> int:
     """Its line, or 0."""
+    return max((each.line for each in log if is_change(each)), default=0)
+
+
+def is_change(each: Exchange) -> bool:
     changes = ("commit", "rollback configuration", "abort trial")
-    return max(
-        (
-            each.line
-            for each in log
-            if len("".join(each.words)) > 2 and any(map(each.starts, changes)) and not each.refused
-        ),
-        default=0,
-    )
+    return len("".join(each.words)) > 2 and any(map(each.starts, changes)) and not each.refused
+
+
+def is_evidence(each: Exchange) -> bool:
+    return any(each.starts(f"display {topic}") for topic in _EVIDENCE)
 
 
 def _displays(log: Sequence[Exchange], configuration: Exchange) -> tuple[dict[str, str], list[PassedOver]]:
@@ -123,21 +124,24 @@ def _displays(log: Sequence[Exchange], configuration: Exchange) -> tuple[dict[st
             continue
         else:
             why = "a later reply to it is read instead"
-        matters = any(each.starts(f"display {topic}") for topic in _EVIDENCE)
+        matters = is_evidence(each)
         passed_over.append(PassedOver(f"`{command or ' '.join(each.words[:8])}`", why, each.line, matters))
     return outputs, passed_over[::-1]
 
 
 def _unaccounted(log: Sequence[Exchange], configuration: Exchange) -> Iterator[PassedOver]:
-    """Output that no command accounts for, as under a prompt of an unknown form."""
     for each in log:
-        if each is configuration:
-            text = each.reply.partition("\nsysname ")[0] + "\n" + each.reply.partition("\nreturn\n")[2]
-        else:
-            text = each.reply
-        may_hold_tables = each.starts("display") and each is not configuration
-        if _STRAY_COMMAND.search(text) or (not may_hold_tables and _TABLE_ROW.search(text)):
+        if holds_stray_output(each, each is configuration, each.starts("display")):
             yield PassedOver("some output", "no prompt and `display` stand before it", each.line, True)
+
+
+def holds_stray_output(each: Exchange, is_configuration: bool, is_display: bool) -> bool:
+    """Output that no command accounts for, as under a prompt of an unknown form."""
+    text = each.reply
+    if is_configuration:
+        text = text.partition("\nsysname ")[0] + "\n" + text.partition("\nreturn\n")[2]
+    may_hold_tables = is_display and not is_configuration
+    return bool(_STRAY_COMMAND.search(text) or (not may_hold_tables and _TABLE_ROW.search(text)))
 
 
 def _configuration_and_version(text: str) -> dict[str, str]:

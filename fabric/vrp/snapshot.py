@@ -50,6 +50,7 @@ class Snapshot:
     taken: Mapping[str, float] = field(default_factory=dict)  # by command, in seconds since the epoch
     failure: Finding | None = None  # why the switch could not be reached, or its backup read
     passed_over: tuple[Finding | NotEvaluated, ...] = ()  # displays of a terminal log that were not read
+    pasted: bool = False  # someone chose the displays and their ports, so a missing one is no fault
 
     @cached_property
     def _commands(self) -> Mapping[str, Sequence[str]]:

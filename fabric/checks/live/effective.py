@@ -1,6 +1,6 @@
 """From one sample: whether what is configured is in force. `drift` says whether it is what was planned."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from fabric.checks.live import buffers
 from fabric.checks.live.sample import Key, Sample
@@ -43,7 +43,7 @@ def check(sample: Sample, reading: Reading, lossless: Lossless) -> None:
         _priorities(sample, lossless)
         _negotiation(sample, reading.state, lossless)
         buffers.check(sample, lossless)
-        _triggers(sample, reading.state, lossless)
+        triggers(sample, lossless, reading.state)
         if reading.state.ai_ecn:
             _ai_ecn(sample, reading.state, lossless)
         if reading.state.dynamic_ecn:
@@ -123,7 +123,7 @@ def _priorities(sample: Sample, lossless: Lossless) -> None:
             sample.report("drift", "error", message, f"send `undo priority {queue}` in the PFC profile", port)
 
 
-def _triggers(sample: Sample, state: State, lossless: Lossless) -> None:
+def triggers(sample: Sample, lossless: Collection[Key], state: State | None = None) -> None:
     sample.cover("pfc-auto-disabled", lossless)
     if sample.triggers is None:
         return
@@ -143,7 +143,7 @@ def _triggers(sample: Sample, state: State, lossless: Lossless) -> None:
             )
         elif row.status != "LinkUp" and row.port not in sample.down:
             sample.skip("pfc-auto-disabled", "the status is that of a port that is down or shut", [row.port])
-        else:
+        elif state:
             _trigger_threshold(sample, state, row)
 
 

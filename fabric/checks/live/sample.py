@@ -121,7 +121,10 @@ class Sample:
 
     def lacks(self, command: str, port: str | None, queue: int | None = None) -> None:
         """A row that should be there is not. A port that is down need not have one."""
-        if port not in self.down:
+        if self.snapshot.pasted and all(show.split_scope(form)[1] for form in self.snapshot.asked(command)):
+            for code in _needing(command):
+                self.skip(code, f"{self._label}`{command}` was shown only for other ports", [port])
+        elif port not in self.down:
             whole = "the port" if port else "the switch"
             subject = whole if queue is None else f"queue {queue} of {whole}"
             self.unclear(command, f"has no row for {subject}", port)
@@ -145,7 +148,9 @@ class Sample:
             if optional and isinstance(error, NoTableError):
                 return None
             message = f"{self._label}`{command}` cannot be read: {error}"
-            if self._is_excused(command, error):
+            if left_out := self.snapshot.pasted and not self.holds(command):
+                message = f"`{command}` is not {'repeated ' * bool(self._label)}in the log"
+            if left_out or self._is_excused(command, error):
                 for code in _needing(command):
                     self.skip(code, message)
             else:

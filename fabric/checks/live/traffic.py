@@ -81,20 +81,23 @@ def measure(
     old: Sample, new: Sample, lossless: Collection[Key], limits: Thresholds, interval_s: float | None
 ) -> Traffic | None:
     """None if the interval is of no use. Gaps are noted on the samples."""
-    if new.pfc is None or old.pfc is None:
+    paired = new.pfc is not None and old.pfc is not None
+    if not (paired or old.snapshot.pasted):
         return None
-    seconds, window = _elapsed(old, new, show.PFC, interval_s)
+    repeated = show.PFC if paired else show.split_scope(next(iter(old.snapshot.outputs)))[0]
+    seconds, window = _elapsed(old, new, repeated, interval_s)
     if _has_rebooted(old, new, seconds if window else 0):
         note_reset(new, None, "it rebooted")
         return None
     traffic = Traffic(window, seconds, port_speeds(new))
     traffic.busy = {port: (link.out_percent or 0) / 100 for port, link in (new.links or {}).items()}
-    _pauses(old, new, traffic)
+    if paired:
+        _pauses(old, new, traffic)
     traffic.blind = [key for key in lossless if key not in traffic.rates and key[0] not in new.down] + [
         key
-        for key, now in new.pfc.items()
+        for key, now in (new.pfc or {}).items()
         if now.port not in traffic.speeds
-        and (now.received - old.pfc.get(key, now).received) / seconds > limits.spreading_rate
+        and (now.received - (old.pfc or {}).get(key, now).received) / seconds > limits.spreading_rate
     ]
     _marks(old, new, traffic, interval_s)
     if new.queues is not None and old.queues is not None:
