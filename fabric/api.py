@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,10 +52,17 @@ def check(site: Site, *, limit: Limit = None, source: Evidence | None = None) ->
     return Report("check", check_snapshots(site, stored(source, switches)), site)
 
 
-def compile(site: Site, *, limit: Limit = None) -> Comparison:
+def compile(site: Site, *, limit: Limit = None, base: Folder | None = None) -> Comparison:
+    """`base` is the user's own template, whose lines go before the QoS."""
     from fabric.observe.comparison import from_factory
 
-    return from_factory(site, site.select_switches(limit))
+    compiled = from_factory(site, site.select_switches(limit))
+    if base is None:
+        return compiled
+
+    from fabric.compiler.base import Base
+
+    return replace(compiled, changes=list(map(Base(site, Path(base)).added_to, compiled.changes)))
 
 
 def collect(

@@ -20,6 +20,9 @@ def compile_(
             "--output", "-o", metavar="DIR", help="Write DIR/<host>.cfg; with --format json, this one file."
         ),
     ] = None,
+    base: Annotated[
+        Path | None, Option(metavar="FILE", help="Your Jinja2 template, for the lines before the QoS.")
+    ] = None,
     fail_on: options.FailOn = None,
 ) -> None:
     """Print the commands for factory switches, offline.
@@ -28,7 +31,7 @@ def compile_(
     """
     from fabric.report.change_text import paste_text
 
-    compiled = api.compile(api.load(inventory), limit=limit)
+    compiled = api.compile(api.load(inventory), limit=limit, base=base)
     output.show_findings(compiled.verdict)
     if format == "json":
         output.emit_json(compiled.document(), target)

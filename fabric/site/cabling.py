@@ -21,43 +21,54 @@ from fabric.site.cells import (
     unlabelled,
 )
 from fabric.site.columns import ENDS, MAX_HEADER_ROW, Columns, find_columns
+from fabric.site.inventory import Host
 from fabric.site.model import Link, LinkKind
 from fabric.site.panels import Passage, PatchedPath, PatchEnd, Segment, passage, runs
 from fabric.site.plan import Cabling
 from fabric.site.ports import parse_port
 from fabric.site.problems import Problems, UnreadableError, shown, suggestion
 from fabric.site.redaction import MAX_SHOWN, names_secret
-from fabric.site.sheets import UNCALCULATED, Row, Sheet, delimited_sheet
+from fabric.site.sheets import FAILED_FORMULAS, Row, Sheet, delimited_sheet
 from fabric.words import counted, in_backticks
 
 _End = tuple[str, str, Passage | None]  # as `PatchEnd`, which is too slow to build for every row
 
-_READABLE = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+WORKBOOKS = (".xlsx", ".xlsm")
+_READABLE = (".csv", ".tsv", ".txt", *WORKBOOKS)
 _UNREADABLE = (".xls", ".xlsb", ".ods", ".et", ".numbers")
 _FIELDS = (*ENDS, "length_m", "length_unit", "kind", "medium", "status", "type", "end_type")
 _HEADER_FIX = (
     f"name the columns {in_backticks(ENDS, 'and')}, or map yours under `cabling.columns` in the plan"
 )
 _PORT_LIKE = re.compile(r"GE ?[0-9]+/[0-9]+/[0-9]", re.IGNORECASE)
-_FAILED = frozenset((UNCALCULATED, "#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#SPILL!"))
 _NO_CABLE = "without a cable"
 _NOT_NETWORK = ("dcim.power", "dcim.console")  # NetBox lists these cables too
 
 
-def cabling_path(folder: Path) -> Path | None:
-    named = [path for path in sorted(folder.iterdir()) if path.stem.lower() == "cabling"]
+def cabling_path(folder: Path, layout: Cabling, any_workbook: bool) -> Path | None:
+    """The file that the plan names, or `cabling.*`, or else, with `any_workbook`, the folder's workbook."""
+    if layout.file:
+        return folder / layout.file
+    files = [path for path in sorted(folder.iterdir()) if not path.name.startswith(("~$", "."))]  # lock files
+    named = [path for path in files if path.stem.lower() == "cabling"]
+    if any_workbook and not named:
+        named = [path for path in files if path.suffix.lower() in (*WORKBOOKS, *_UNREADABLE)]
     readable = [path for path in named if path.suffix.lower() in _READABLE]
     if len(readable) > 1:
         names = in_backticks((path.name for path in readable), "and")
-        raise InputError(f"the folder holds both {names}", "keep one cabling list", Source(str(readable[1])))
+        raise InputError(
+            f"the folder holds both {names}",
+            "keep one cabling list, or name it as `cabling.file` in the plan",
+            Source(str(readable[1])),
+        )
     for path in () if readable else named:
         if path.suffix.lower() in _UNREADABLE:
             raise InputError("this format cannot be read", "save it as XLSX or CSV", Source(str(path)))
     return readable[0] if readable else None
 
 
-def read_cabling(path: Path, layout: Cabling, ends: EndReader, problems: Problems) -> tuple[Link, ...]:
-    reader = _Reader(str(path), layout.columns.model_dump(exclude_none=True), ends, problems)
+def read_cabling(path: Path, layout: Cabling, hosts: list[Host], problems: Problems) -> tuple[Link, ...]:
+    reader = _Reader(str(path), layout.columns.model_dump(exclude_none=True), EndReader(hosts), problems)
     sheets = reader.sheets(read_bytes(path))
     passed_over = []
     if layout.sheets and sheets[0].name is not None:
@@ -69,7 +80,8 @@ def read_cabling(path: Path, layout: Cabling, ends: EndReader, problems: Problem
         problems.add("no sheet has a cabling header", _HEADER_FIX, Source(str(path)))
     for run in runs(reader.patched):
         reader.lay(run)
-    reader.note_skipped(passed_over)
+    device_sheets = {host.source.sheet for host in hosts} - {None}
+    reader.note_skipped([sheet for sheet in passed_over if sheet.name not in device_sheets])
     if not reader.links:
         message, fix = "the cabling lists no cable", "add its rows, or remove the file"
         problems.note(Finding("input-ignored", "warning", message, fix, source=Source(str(path))))
@@ -154,7 +166,7 @@ class _Reader:
             cells = list(map(clean, pick([*row.cells, *padding])))
             text = row.text if row.text and not secret else ",".join(filter(None, cells))[:MAX_SHOWN]
             source = Source(self.file, row.number, text, sheet.name)
-            if cells[:4] != headings and (not cells[0].startswith("#") or cells[0] in _FAILED):
+            if cells[:4] != headings and (not cells[0].startswith("#") or cells[0] in FAILED_FORMULAS):
                 yield cells, row, source
 
     def _read_row(self, cells: list[str], columns: Columns, source: Source) -> None:
@@ -226,7 +238,7 @@ class _Reader:
     def _not_a_cable(self, cells: list[str], columns: Columns) -> str | None:
         """A row that names no device and no port is a heading or a total. Half a cable is a mistake."""
         ends, (status, cable_type, end_type) = cells[:4], cells[-3:]
-        if not _FAILED.isdisjoint(cells):
+        if not FAILED_FORMULAS.isdisjoint(cells):
             fix = "correct it in a spreadsheet, and save the file again"
             raise UnreadableError("a formula failed, or has no saved result", fix)
         if end_type.startswith(_NOT_NETWORK) or is_power_cable(cable_type or cells[7], ends[1], ends[3]):

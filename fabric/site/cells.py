@@ -7,16 +7,18 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fabric.findings import Place
 from fabric.grouping import by_key
 from fabric.site.columns import METRES
 from fabric.site.hosts import INTERFACE_NAME
-from fabric.site.inventory import Host
 from fabric.site.model import LinkKind
 from fabric.site.ports import parse_port
 from fabric.site.problems import UnreadableError, shown, suggestion
+
+if TYPE_CHECKING:
+    from fabric.site.inventory import Host
 
 _BLANKS = frozenset(("n/a", "null", "none", "无"))
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\xad"))
@@ -112,7 +114,7 @@ class Device(NamedTuple):
 class EndReader:
     """Turns a device and a port into a place, under the names that the inventory uses."""
 
-    def __init__(self, hosts: Iterable[Host]) -> None:
+    def __init__(self, hosts: Iterable["Host"]) -> None:
         hosts = list(hosts)
         by_sysname = by_key(
             (sysname.lower(), host) for host in hosts if (sysname := host.layer.facts.get("sysname"))

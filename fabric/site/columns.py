@@ -67,16 +67,20 @@ def find_columns(row: Sequence[str], above: Sequence[str], given: Mapping[str, s
     # A merged heading stands in the first of its columns.
     spread: Iterable[str] = accumulate(above, lambda left, own: own or left)
     stacked = [
-        top + cell if cell and _recognise(_plain(top + cell)) else cell or own
+        top + cell if cell and _recognise(plain_heading(top + cell)) else cell or own
         for top, own, cell in zip_longest(spread, above, row, fillvalue="")
     ]
-    sideless = any(_recognise(_plain(heading)) in _PARTS for heading in row)
+    sideless = any(_recognise(plain_heading(heading)) in _PARTS for heading in row)
     return _columns(stacked if sideless else row, given)
 
 
 def _columns(row: Sequence[str], given: Mapping[str, str]) -> Columns | None:
-    headings = [_plain(cell) for cell in row]
-    chosen = {name: headings.index(_plain(text)) for name, text in given.items() if _plain(text) in headings}
+    headings = [plain_heading(cell) for cell in row]
+    chosen = {
+        name: headings.index(plain_heading(text))
+        for name, text in given.items()
+        if plain_heading(text) in headings
+    }
     found: dict[str, list[int]] = {}
     for position, heading in enumerate(headings):
         if position not in chosen.values() and (name := _recognise(heading)):
@@ -129,5 +133,5 @@ def _recognise(heading: str) -> str | None:
     return next((name for name, pattern in _HEADINGS.items() if pattern.fullmatch(heading)), None)
 
 
-def _plain(heading: str) -> str:
+def plain_heading(heading: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading[:100])).lower()

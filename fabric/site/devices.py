@@ -114,6 +114,7 @@ def _switch(host: Host, model: Model, problems: Problems) -> Switch:
         host.layer.access,
         host.source,
         breakout=breakout,
+        data=host.layer.data,
     )
 
 

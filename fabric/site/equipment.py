@@ -35,6 +35,7 @@ class Switch:
     access: Access = field(default_factory=Access)
     source: Source | None = None
     breakout: Mapping[Port, int] = field(default_factory=dict)  # Gb/s of a lane, by the port to split
+    data: Mapping[str, Any] = field(default_factory=dict, repr=False)  # all of the host's data
 
     @property
     def dialect(self) -> Dialect:

@@ -99,7 +99,7 @@ class _Groups:
             name: (*read_layer(value, locate, problems), locate)
             for name, value, locate in _entries(groups, problems)
         }
-        self._spellings = {name.lower(): name for name in self._entries}
+        self.spellings = {name.lower(): name for name in self._entries}
         self._inherited: dict[tuple[str, ...], tuple[tuple[str, ...], Layer]] = {}
 
     def inherited(self, names: tuple[str, ...], locate: Locate) -> tuple[tuple[str, ...], Layer]:
@@ -116,7 +116,7 @@ class _Groups:
     def _climb(self, names: tuple[str, ...], locate: Locate, below: KeyPath, found: dict[str, None]) -> bool:
         sound = True
         for index, given in enumerate(names):
-            name = given if given in self._entries else self._spellings.get(given.lower())
+            name = given if given in self._entries else self.spellings.get(given.lower())
             if name is None:
                 fix = suggestion(given, self._entries, "define it in groups.yaml")
                 self._problems.add(f"unknown group {shown(given)}", fix, locate(("groups", index)))
@@ -151,20 +151,33 @@ def yaml_path(folder: Path, stem: str) -> Path:
     return short if short.exists() and not usual.exists() else usual
 
 
-def read_hosts(paths: Mapping[str, Path], problems: Problems) -> list[Host]:
-    """`paths` names the files of `hosts`, `groups` and `defaults`; the last two need not exist."""
+def read_hosts(paths: Mapping[str, Path], problems: Problems, workbook: Path | None = None) -> list[Host]:
+    """`paths` names the files of `hosts`, `groups` and `defaults`; the last two need not exist.
+
+    A `workbook` takes the place of the first.
+    """
     documents: dict[str, Document] = {}
-    wanted = {kind: path for kind, path in paths.items() if kind == "hosts" or path.exists()}
+    wanted = {
+        kind: path for kind, path in paths.items() if (kind == "hosts" and not workbook) or path.exists()
+    }
     for kind, path in wanted.items():
         with problems.collecting():
             documents[kind] = Document.read(path, MAX_INVENTORY_BYTES, problems)
     groups = _Groups(documents.get("groups"), documents.get("defaults"), problems)
     complete = len(documents) == len(wanted)
-    if complete and not documents["hosts"].root:
+    if complete and not workbook and not documents["hosts"].root:
         raise InputError("the inventory has no host", "add your switches", documents["hosts"].at(1))
+    entries = _rows(workbook, groups, problems) if workbook else _entries(documents.get("hosts"), problems)
     hosts = []
-    for name, value, locate in _entries(documents.get("hosts"), problems):
+    for name, value, locate in entries:
         own, named = read_layer(value, locate, problems)
         above, inherited = groups.inherited(named, locate) if complete else ((), Layer(sound=False))
         hosts.append(Host(name, above, own.over(inherited), locate(())))
     return hosts
+
+
+def _rows(workbook: Path, groups: _Groups, problems: Problems) -> Iterator[tuple[str, Any, Locate]]:
+    from fabric.site.devicesheet import device_entries  # openpyxl is slow to import
+
+    for name, entry, source in device_entries(workbook, set(groups.spellings), problems):
+        yield name, entry, lambda _, source=source: source  # type: ignore[misc]

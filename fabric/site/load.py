@@ -9,9 +9,8 @@ from pathlib import Path
 from fabric.errors import InputError
 from fabric.findings import Source
 from fabric.site.cablecheck import cabling_faults
-from fabric.site.cabling import cabling_path, read_cabling
+from fabric.site.cabling import WORKBOOKS, cabling_path, read_cabling
 from fabric.site.catalogue import MODELS
-from fabric.site.cells import EndReader
 from fabric.site.devices import build_devices
 from fabric.site.inventory import Host, yaml_path
 from fabric.site.model import Link, Site, Switch
@@ -40,19 +39,24 @@ def _load(folder: Path, problems: Problems) -> Site:
     layout: Cabling | None = Cabling()
     lines: dict[KeyPath, Source] = {}
     hosts: list[Host] = []
+    path: Path | None = None
     links: tuple[Link, ...] = ()
     with problems.collecting():
         document = Document.read(yaml_path(folder, "plan"), MAX_PLAN_BYTES, problems)
         plan, lines = read_plan(document, problems), plan_lines(document)
         layout = plan.cabling if plan else None if ("cabling",) in lines else layout
+    hosts_listed = any(yaml_path(folder, stem).exists() for stem in ("hosts", "config"))
     with problems.collecting():
-        hosts = read_inventory(folder, problems)
+        path = cabling_path(folder, layout, any_workbook=not hosts_listed) if layout else None
+    with problems.collecting():
+        from_workbook = path and not hosts_listed and path.suffix.lower() in WORKBOOKS
+        hosts = read_inventory(folder, problems, path if from_workbook else None)
     models = models_of(plan, lines, problems) if plan else None if ("models",) in lines else MODELS
     switches, servers = build_devices(hosts, models, problems)
     hosts_known = not problems.errors
     with problems.collecting():
-        if layout and (path := cabling_path(folder)):
-            links = read_cabling(path, layout, EndReader(hosts), problems)
+        if layout and path:
+            links = read_cabling(path, layout, hosts, problems)
     if plan and models:
         site = Site(folder, plan, _with_cabled_ports(switches, links), servers, links, lines, (), models)
         check_overrides(site, problems)

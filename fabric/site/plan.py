@@ -382,6 +382,8 @@ class CablingColumns(Section):
 
 
 class Cabling(Section):
+    file: str | None = None
+    """Its path from the inventory folder, if it is not named `cabling`."""
     columns: MayBeBlank[CablingColumns] = CablingColumns()
     sheets: Many[str] = ()
     """The sheets of a workbook to read. Left out: every visible one with a header."""

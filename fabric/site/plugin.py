@@ -49,10 +49,10 @@ class NornirConfig(BaseModel, extra="forbid"):
     user_defined: Any = None
 
 
-def read_inventory(folder: Path, problems: Problems) -> list[Host]:
+def read_inventory(folder: Path, problems: Problems, workbook: Path | None = None) -> list[Host]:
     files = {kind: yaml_path(folder, kind) for kind in _FILE_OPTIONS.values()}
     if not (path := yaml_path(folder, "config")).exists():
-        return read_hosts(files, problems)
+        return read_hosts(files, problems, workbook)
     document = Document.read(path, MIB, problems)
     if not (config := validate(NornirConfig, document.root or {}, document.source, problems)):
         return []

@@ -14,6 +14,9 @@ from fabric.site.redaction import MAX_SHOWN
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 100  # those to the right are not read
 UNCALCULATED = "=?"  # stands for a formula that was saved without its result
+FAILED_FORMULAS = frozenset(
+    (UNCALCULATED, "#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#SPILL!")
+)
 _SEPARATORS = ",;\t|\uff0c\uff1b:^~ "
 
 

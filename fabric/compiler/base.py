@@ -1,0 +1,166 @@
+"""`compile --base`: the user's own Jinja2 template, as a stage between the breakout and the QoS."""
+
+import re
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
+
+from jinja2 import StrictUndefined, TemplateSyntaxError
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from fabric.compiler.change import Change, Stage
+from fabric.errors import InputError
+from fabric.files import MIB, read_text
+from fabric.findings import Source
+from fabric.site.model import Server, Site, Switch
+from fabric.site.ports import Port
+from fabric.site.redaction import names_secret
+from fabric.vrp.commands import Line
+
+MAX_CHARACTERS = MIB  # of the template, and of what it writes for one switch
+_KEY = re.compile(r"keys?(?![a-z])|cipher|md5|psk", re.IGNORECASE)
+_URL_LOGIN = re.compile(r"://[^/\s]*@")
+_TEMPLATE = "<template>"  # Jinja2's file name for it in a traceback
+_FIX = "correct the template, or the host's `data`"
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    """Also stops the slips that would run for hours or fill the memory."""
+
+    intercepted_binops = frozenset(("*", "**"))
+
+    def __init__(self) -> None:
+        super().__init__(
+            undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+        )
+        self.counted = 0
+        self.globals["range"] = self._range
+        self.filters["plus"] = lambda address, offset: str(ip_address(str(address)) + offset)
+
+    def _range(self, *bounds: int) -> range:
+        self.counted += len(numbers := range(*bounds))
+        if self.counted > MAX_CHARACTERS:
+            raise OverflowError(f"its ranges pass the limit of {MAX_CHARACTERS:,} numbers")
+        return numbers
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "**":
+            size = right * left.bit_length() if isinstance(left, int) and isinstance(right, int) else 0
+        else:
+            pairs = ((left, right), (right, left))
+            size = sum(len(one) * n for one, n in pairs if isinstance(one, Sequence) and isinstance(n, int))
+        if size > MAX_CHARACTERS:
+            raise OverflowError(f"the result of `{operator}` is too large")
+        return super().call_binop(context, operator, left, right)
+
+    def get_template(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("it cannot include, import or extend another file")
+
+    select_template = get_template
+
+
+class Base:
+    def __init__(self, site: Site, path: Path) -> None:
+        self._site, self._file, self._sandbox = site, str(path), _Sandbox()
+        self._numbers = {link.a: number for number, link in enumerate(site.fabric_links)}
+        self._host = cache(self._describe)
+        try:
+            self._template = self._sandbox.from_string(read_text(path, MAX_CHARACTERS))
+        except (TemplateSyntaxError, SyntaxError, RecursionError) as error:
+            cause, line = (
+                (error.message, error.lineno) if isinstance(error, TemplateSyntaxError) else (error, None)
+            )
+            raise InputError(
+                f"the template is not valid Jinja2: {cause}", "correct it", Source(self._file, line)
+            ) from None
+
+    def added_to(self, change: Change) -> Change:
+        """After the breakout, whose lanes it names. A switch that was refused gets nothing."""
+        stages = change.stages
+        if not stages or not (lines := self._lines(change.switch)):
+            return change
+        splits = [any(line.text.startswith("port split") for line in stage.lines) for stage in stages]
+        at = max((number + 1 for number, splitting in enumerate(splits) if splitting), default=0)
+        state = stages[at - 1].after if at else stages[0].before
+        own = Stage("your base configuration", lines, state, state, frozenset({"loss"}))  # it may do anything
+        return replace(change, stages=(*stages[:at], own, *stages[at:]))
+
+    def _lines(self, switch: Switch) -> tuple[Line, ...]:
+        """Without the lines that every stage starts and ends with."""
+        lines = [line.expandtabs(1).rstrip() for line in self._render(switch).split("\n") if line.strip()]
+        for number, line in enumerate(lines, 1):  # the line itself may hold a password
+            if "?" in line or not line.isprintable():
+                raise InputError(
+                    f"line {number} of the base of `{switch.name}` holds `?` or a control character",
+                    "remove it: a switch acts on it at once, even in a comment",
+                    Source(self._file),
+                )
+        while lines and lines[-1].strip() in ("#", "commit", "return"):
+            lines.pop()
+        return tuple(Line(line, "") for line in lines if line.strip() != "system-view")
+
+    def _render(self, switch: Switch) -> str:
+        pieces, size, self._sandbox.counted = [], 0, 0
+        host = self._host(switch.name)
+        writing: Any = self._template.generate(host=host, data=host["data"], cables=self._cables(switch))
+        try:
+            for piece in writing:
+                pieces.append(piece)
+                if (size := size + len(piece)) > MAX_CHARACTERS:  # thrown in, so that it has a line
+                    writing.throw(OverflowError(f"it writes more than {MAX_CHARACTERS:,} characters"))
+        except Exception as error:  # a template may raise anything
+            frames = traceback.extract_tb(error.__traceback__)
+            line = next((frame.lineno for frame in reversed(frames) if frame.filename == _TEMPLATE), None)
+            cause = str(error).replace("'dict object' has no attribute", "there is no key")[:200]
+            message = f"the template fails for `{switch.name}`: {cause or type(error).__name__}"
+            raise InputError(message, _FIX, Source(self._file, line)) from None
+        return "".join(pieces)
+
+    def _describe(self, name: str) -> dict[str, Any]:
+        host: Switch | Server | None = self._site.switches.get(name) or self._site.servers.get(name)
+        facts: dict[str, Any] = {"name": name, "role": "server", "groups": (), "data": {}}
+        if isinstance(host, Switch):
+            facts |= {"role": host.role, "model": host.model.name, "dialect": host.dialect.name}
+            facts |= {"sysname": host.sysname}
+        if host:
+            own = {"groups": host.groups, "hostname": host.access.hostname, "data": host.data}
+            facts |= _offered(own, "", host.access.password)
+        return facts
+
+    def _cables(self, switch: Switch) -> list[dict[str, Any]]:
+        links = self._site.cables[switch.name]
+        return [
+            {
+                "port": str(port),
+                "gbps": _offered(switch.speed(Port(port)), "gbps"),
+                "peer": self._host(link.other(switch.name).host),
+                "peer_port": str(link.other(switch.name).port),
+                "number": self._numbers[link.a],
+            }
+            for port in switch.ports
+            if (link := links.get(port))
+        ]
+
+
+def _offered(value: Any, key: str, password: str | None = None) -> Any:
+    """The value, with an error that explains itself in place of each part that must not reach a switch."""
+    if names_secret(key) or _KEY.search(key):
+        return StrictUndefined(f"`{key}` may be a secret, and the inventory's secrets are withheld")
+    if isinstance(value, Mapping):
+        return {name: _offered(part, str(name), password) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_offered(part, key, password) for part in value]
+    if value is None:
+        return StrictUndefined(f"`{key}` has no value")
+    if isinstance(value, float):  # the AS 65000.10 would become 65000.1
+        return StrictUndefined(f"`{key}` was read as a decimal, which loses its last zeros: put it in quotes")
+    if str(value) == password or _URL_LOGIN.search(str(value)):
+        return StrictUndefined(f"`{key}` holds a password, and the inventory's secrets are withheld")
+    if not str(value).isprintable():
+        return StrictUndefined(f"`{key}` holds a line break or a control character")
+    return value

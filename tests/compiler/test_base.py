@@ -1,0 +1,71 @@
+import pytest
+
+from fabric import api
+from fabric.errors import InputError
+from fabric.site import starter
+from fabric.site.load import load_site
+
+DATA = """username: netops
+password: hunter2
+data: {asn: 65001, dotted: 65000.10, blank: , same: hunter2, aaa: {tacacs_key: s3}, note: "a\\nreboot"}
+"""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    starter.init(folder := tmp_path_factory.mktemp("site"))
+    (folder / "defaults.yaml").write_text(DATA)
+    return load_site(folder)
+
+
+def base_of(site, folder, template, host="Leaf1"):
+    (folder / "base.j2").write_text(template)
+    return api.compile(site, limit=host, base=folder / "base.j2").changes[0].stages[0].commands
+
+
+def test_both_ends_of_a_cable_agree_on_its_addresses(site, tmp_path):
+    template = """system-view
+{% for cable in cables if cable.peer.role != "server" %}
+interface {{ cable.port }}
+\tip address {{ "10.0.0.0" | plus(2 * cable.number + (host.role == "leaf")) }} 31
+{% endfor %}
+
+bgp {{ data.asn }}
+#
+return
+"""
+    number = site.fabric_links.index(link := site.cables["Spine1"]["100GE1/0/1"])
+    near = f"interface {link.other('Spine1').port}", f" ip address 10.0.0.{2 * number + 1} 31"
+    leaf, spine = base_of(site, tmp_path, template), base_of(site, tmp_path, template, "Spine1")
+    assert leaf[:3] == ["system-view", *near] and leaf[-3:] == ["bgp 65001", "commit", "return"]
+    assert spine[1:3] == ["interface 100GE1/0/1", f" ip address 10.0.0.{2 * number} 31"]
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("{{ data.loopback }}", "fails for `Leaf1`: there is no key 'loopback'"),
+        ("{% endfor %}", "not valid Jinja2"),
+        ("{{ data.blank }}", "has no value"),
+        ("{{ data.dotted }}", "quotes"),
+        ("{{ data.note }}", "line break"),
+        ("{{ data.aaa.tacacs_key }}", "withheld"),
+        ("{{ cables[0].peer.data.same }}", "withheld"),
+        ("{{ host.password }}", "no key"),
+        ("{{ host.__class__ }}", "unsafe"),
+        ("{% include 'plan.yaml' %}", "cannot include"),
+        ("{{ 'x' * 10 ** 10 }}", "too large"),
+        ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "ranges pass"),
+        ("{% for a in range(9999) %}{{ 'x' * 999 }}{% endfor %}", "writes more than"),
+        ("{{ '10.0.0' | plus(1) }}", "address"),
+    ],
+)
+def test_a_fault_names_its_line(site, tmp_path, line, said):
+    with pytest.raises(InputError, match=said) as caught:
+        base_of(site, tmp_path, f"aaa\n{line}\n")
+    assert caught.value.findings[0].source[:2] == (str(tmp_path / "base.j2"), 2)
+
+
+def test_a_question_mark_never_reaches_a_switch(site, tmp_path):
+    with pytest.raises(InputError, match="line 2 of the base"):
+        base_of(site, tmp_path, "aaa\n# why?\n")
