@@ -20,6 +20,7 @@ from fabric.compiler.resolve import resolve
 from fabric.errors import FabriccError, InputError, UnknownError
 from fabric.findings import Finding, Place, Severity, Verdict
 from fabric.qos.settings import SETTINGS
+from fabric.qos.shaping import SHAPING
 from fabric.site.cablecheck import cabling_faults
 from fabric.site.load import load_site
 from fabric.site.model import Site
@@ -178,9 +179,14 @@ def _with_waivers(plan: Tree, switches: Sequence[Found]) -> tuple[Tree, list[Fin
 def _detours(plan: Tree, switches: Sequence[Found]) -> Iterator[Finding]:
     """Policies, shapers and sub-interfaces in the way of the drafted classes. No plan can mend those."""
     readings = {found.name: found.reading for found in switches}
-    view = FabricView(_loaded(plan, switches), readings)
+    site = _loaded(plan, switches)
+    view = FabricView(site, readings)
     for result in (*view.on_ports(policies.port_rules), *view.on_ports(unmanaged.port_rules)):
-        if isinstance(result, Finding) and result.code in _DETOURS:
+        if not isinstance(result, Finding) or result.code not in _DETOURS:
+            continue
+        if SHAPING.declared(site.plan) and result.message.startswith("`qos queue"):
+            yield replace(result, source=None)  # the plan has the usual caps, and `diff` the odd ones
+        else:
             help = f"`apply` leaves it, and `verify` reports `{result.code}`; {result.help}"
             yield replace(result, code="outlier", severity="warning", help=help, source=None)
 

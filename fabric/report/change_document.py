@@ -104,7 +104,10 @@ class ChangeDocument:
         cut_off = {server for wave in self.waves for server in wave.servers}
         none = "none" if self.site.fabric_links else "unknown: the inventory has no cabling"
         allow = f" --allow {','.join(self.allowances)}" if self.allowances else ""
+        drain = self.site.plan.rollout.drain
+        drained = drain != "none" and {"shutdown", "reboot"}.intersection(self.allowances)
         return {
+            "Drain": f"by `{drain}`, before each wave that reboots or shuts ports" if drained else "",
             "Impact": "; ".join(f"{each}: {MEANINGS[each]}" for each in self.allowances or ["hitless"]),
             "Servers on these switches": self._servers(cabled) or none,
             "Servers cut off": self._servers(cut_off) or none,
