@@ -3,10 +3,14 @@ from dataclasses import replace
 
 import pytest
 
+from fabric import api
 from fabric.findings import Finding, Place, Proof, Verdict
+from fabric.lab.scenarios import play
 from fabric.report.document import Report
 from fabric.report.formats import render
 from fabric.site.clos import Clos, clos_files
+from tests.support.jobs import rail_site
+from tests.support.observed import Fabric
 from tests.support.reports import MARKUP, mixed_report, storm_report
 from tests.support.sites import make_site
 
@@ -138,3 +142,23 @@ def test_a_thousand_switches_stay_a_small_page_with_the_origin_first(show, tmp_p
     assert page.locator("path.hop").count() == 5  # leaf, spine, core, spine, leaf, server
     assert page.locator("*").count() < 12_000
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_rail_pods_storm_is_one_path_and_one_red_port_and_every_format_counts_alike(show, tmp_path):
+    fabric = Fabric(rail_site(tmp_path / "site"))
+    (origin,) = play(fabric.lab, "storm", 3)
+    later, earlier = fabric.samples()
+    report = api.verify(fabric.site, servers="gpu[05-06]", source=later, since=earlier)
+    page = show(report)
+    assert page.inner_text("h1").startswith(f"Network: at fault: pause-storm on {origin.peer} ")
+    path = page.locator(".path b").all_text_contents()
+    assert (path[0] in ("gpu05", "gpu06"), path[-2:]) == (True, [origin.switch, origin.peer])
+    assert page.locator("path.hop").count() == len(path) - 1 == 4
+    assert min(hop.rate for hop in report.storms[0].hops) > 5000
+    assert page.locator(".cells .h4").get_attribute("title").startswith(f"{origin.switch} {origin.port} ")
+    assert (page.locator(".nics tbody tr:visible").count(), page.locator(".nics tbody tr").count()) == (8, 16)
+    assert page.locator(".finding.error .places span").count() == 1
+    reach = report.storms[0].reach
+    assert reach in page.inner_text("#verdict")
+    assert all(reach in render(report, format) for format in ("text", "markdown", "json", "csv", "junit"))
+    assert "11 more stalled" in render(report, "text") and "11\nswitches stalled" in page.inner_text(".tiles")

@@ -81,6 +81,11 @@ def _paused_channels(site: Site, traffic: Mapping[str, Traffic]) -> dict[int, li
             if own.is_flooded(key, limits):
                 channel.stalled |= own.stalled.get(key, False)
                 channel.suspect |= own.stalled.get(key, True)
+    for channel in (channel for named in channels.values() for channel in named.values()):
+        least = min(_LEAST_CAUSE * channel.rate, limits.spreading_rate)  # below it, a cable is no victim
+        channel.hops = sorted(
+            (hop for hop in channel.hops if hop.rate >= least), key=lambda hop: -round(hop.rate)
+        )
     return {queue: list(named.values()) for queue, named in channels.items()}
 
 

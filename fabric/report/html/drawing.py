@@ -13,6 +13,7 @@ _LEFT = 84  # for the tiers' names
 _SPAN = WIDTH - _LEFT - 8
 _GAP = 68  # between tiers
 _CHARACTER = 6.8  # about the width of one in a label
+_TAG_HEIGHT = 18
 _SQUARE_PITCH = _SPAN / 64
 _MAX_SERVERS = 144  # of more, only those that findings point at are drawn
 _MAX_SINGLED_OUT = 8
@@ -68,7 +69,9 @@ def draw(report: Report) -> Drawing | None:
     origins = [nodes[name] for name in layout.culprits if name in nodes]
     tags = {node.name: _tag(node, "origin") for node in origins[:_MAX_SINGLED_OUT]}
     if paths_only:
-        tags = {node.name: _tag(node, "") for hop in hops for node in hop if not node.labelled} | tags
+        for node in (node for hop in hops for node in hop if not node.labelled):
+            if not any(_overlap(_tag(node, ""), other) for other in tags.values()):
+                tags[node.name] = _tag(node, "")
     return Drawing(
         layout.bottom - _GAP + (32 if tags else 8),
         layout.tiers,
@@ -151,6 +154,10 @@ def _curve(start: Node, end: Node) -> str:
     # Each cable leaves towards its far end, so that those of one box fan out.
     x1, x2 = (a.x + (b.x - a.x) / _SPAN * a.width * 0.45 for a, b in ((start, end), (end, start)))
     return f"M{x1:.0f} {y1:.0f}L{x2:.0f} {y2:.0f}"
+
+
+def _overlap(one: Caption, other: Caption) -> bool:
+    return abs(one.x - other.x) < (one.width + other.width) / 2 and abs(one.y - other.y) < _TAG_HEIGHT
 
 
 def _tag(node: Node, word: str) -> Caption:

@@ -14,6 +14,7 @@ from fabric.site.ports import Port, port_ranges
 LEVELS = (10, 100, 1000, 2500)  # pause frames a second at which the shade deepens
 PITCH = 14  # of a cell in a strip
 _DETAILED = 24  # switches whose cells carry their figures
+_WIDE_STORM = 24  # paused cables; the victims of a wider one share one pale shade, so that its origin shows
 
 
 class Cell(NamedTuple):
@@ -43,6 +44,7 @@ class HeatMap(NamedTuple):
     strips: list[Strip]
     columns: int
     measured: bool
+    has_held: bool
     levels: Sequence[int] = LEVELS
 
     @property
@@ -63,6 +65,7 @@ def heat_map(report: Report) -> HeatMap | None:
         [ports.strip(switch) for switch in switches[_DETAILED:]],
         max(len(switch.ports) for switch in switches),
         bool(report.ports),
+        bool(ports.held),
     )
 
 
@@ -74,6 +77,8 @@ class _Ports:
     def __init__(self, report: Report) -> None:
         self._report = report
         self._origins = {storm.origin.host for storm in report.storms}
+        wide = (storm for storm in report.storms if len(storm.hops) > _WIDE_STORM)
+        self.held = {end for storm in wide for hop in storm.hops for end in hop[:2]}
         self._busiest: dict[str, dict[str, PortRates]] = {}  # each port's most paused queue
         for row in sorted(report.ports, key=_pauses):
             self._busiest.setdefault(row.host, {})[row.port] = row
@@ -114,6 +119,8 @@ class _Ports:
             return "down"
         if not row or (row.received_rate is None and row.transmitted_rate is None):
             return "unread"
+        if (host, port) in self.held and (host, port) not in self._named:
+            return "held"
         return f"h{bisect_right(LEVELS, _pauses(row))}"
 
     def _cell(self, host: str, port: Port) -> Cell:
