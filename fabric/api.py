@@ -114,6 +114,20 @@ def verify(
     return verification.verify_job(site, job, source, since, interval, ssh, progress)
 
 
+def diagnose(
+    files: Folder | Iterable[Folder],
+    site: Site | None = None,
+    *,
+    interval: float | None = None,
+    model: str | None = None,
+) -> Report:
+    """Judge terminal logs. Without a `site`, the switches and cables are those that the logs show."""
+    from fabric.pasted import diagnosis
+
+    paths = [files] if isinstance(files, str | PathLike) else files
+    return diagnosis.diagnose(list(dict.fromkeys(map(Path, paths))), site, interval, model)
+
+
 def apply(
     site: Site,
     *,

@@ -34,6 +34,7 @@ COMMANDS = {
     "Prove and diagnose, read-only": {
         "verify": "verify:verify",
         "accept": "accept:accept",
+        "diagnose": "diagnose:diagnose",
         "watch": "watch:watch",
         "collect": "collect:collect",
         "discover": "discover:discover",

@@ -1,0 +1,1 @@
+"""`diagnose`: judging what someone pasted from a terminal, with or without an inventory."""

@@ -1,0 +1,196 @@
+"""`diagnose` on logs of sessions with the lab."""
+
+import json
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+import fabric
+from fabric.cli.main import run
+from fabric.findings import Place
+from fabric.lab.scenarios import play
+from fabric.twins.lab import build_lab
+from fabric.vrp.snapshot import ALL_COMMANDS
+from tests.support.rollouts import SWITCHES, backups, plan, three_switches
+
+PLAN = plan(ecn={"mode": "static", "low_kb": 100, "high_kb": 400, "probability": 20})
+COUNTERS = ["dis clock", "dis dcb pfc", "disp qos que stat slot 1", "dis int br"]
+
+
+@cache
+def site(dialect="V300-B"):
+    with TemporaryDirectory() as folder:
+        return three_switches(Path(folder), dialect, PLAN)
+
+
+class Session:
+    """A terminal's log."""
+
+    def __init__(self, folder, scenario="healthy", dialect="V300-B"):
+        self.lab = build_lab(site(dialect), backups(dialect, PLAN))
+        self.origin = next(iter(play(self.lab, scenario, seed=1)), None)
+        self.lab.advance(5)
+        self.path = folder / "putty.log"
+        self.text = "=~=~=~=~=~=~=~=~=~=~=~= PuTTY log 2026.03.01 02:10:00 =~=~=~=~=~=~=~=~=~=~=~=\n"
+
+    def type(self, lines, hosts=SWITCHES):
+        for host in hosts:
+            terminal = self.lab.switches[host].terminal()
+            for line in lines:
+                self.text += f"{terminal.prompt}{line}\n{terminal.send(line).text}"
+            terminal.close()
+        return self
+
+    def twice(self, lines, hosts=SWITCHES):
+        self.type(lines, hosts).lab.advance(30)
+        return self.type(lines, hosts)
+
+    def save(self):
+        self.path.write_text(self.text, newline="\r\n")
+        return str(self.path)
+
+    def verdict(self, *inventory, **options):
+        return fabric.diagnose([self.save()], *inventory, **options).verdict
+
+
+def faults(verdict):
+    return [(each.severity, each.code) for each in verdict.findings if each.severity != "info"]
+
+
+def said(verdict, code):
+    return "\n".join(each.message for each in verdict.findings if each.code == code)
+
+
+@pytest.mark.parametrize("dialect", ["V200", "V300-A", "V300-B"])
+@pytest.mark.parametrize("planned", [False, True])
+def test_a_whole_log_of_a_healthy_fabric_passes(tmp_path, dialect, planned):
+    session = Session(tmp_path, dialect=dialect).twice(["dis clock", *ALL_COMMANDS])
+    verdict = session.verdict(site(dialect) if planned else None)
+    assert (faults(verdict), said(verdict, "run-next")) == ([], "")
+    proved = {proof.check for proof in verdict.proved}
+    assert {"pause-storm", "link-qos-mismatch"} <= proved
+    assert ("drift" in proved) == planned
+
+
+def test_a_storm_is_traced_with_no_inventory_or_configuration(tmp_path):
+    session = Session(tmp_path, "storm").type(["dis lldp nei br"]).twice(COUNTERS)
+    first = session.verdict().findings[0]
+    assert (first.severity, first.code) == ("error", "pause-storm")
+    assert (first.where[0], first.where[1].host) == (session.origin[1:3], "gpu1")
+
+
+def test_a_trace_stops_at_a_switch_that_is_not_in_the_log(tmp_path):
+    session = Session(tmp_path, "storm")
+    others = [host for host in SWITCHES if host != session.origin.switch]
+    storms = said(session.twice(["dis lldp nei br", *COUNTERS], others).verdict(), "pause-storm")
+    assert (storms.startswith("the trace stops at Spine1"), "congested" in storms) == (True, False)
+
+
+def test_the_next_switch_is_the_one_that_the_pauses_come_from(tmp_path):
+    session = Session(tmp_path, "storm").type(["dis lldp nei br", "dis dcb pfc"], ["Spine1"])
+    assert f"pauses come from {session.origin.switch}: there, run" in said(session.verdict(), "run-next")
+
+
+@pytest.mark.parametrize("planned", [False, True])
+@pytest.mark.parametrize(
+    ("scenario", "once", "repeated", "expected"),
+    [
+        ("pfc-off", ["dis dcb pfc dead trig stat"], [], ("error", "pfc-auto-disabled")),
+        (
+            "lossless-drops",
+            ["dis dcb pfc"],
+            ["dis clock", "dis qos queue stat int {}"],
+            ("error", "lossless-drop"),
+        ),
+        ("deadlock", [], ["dis clock", "dis dcb pfc int {}"], ("error", "deadlock-detected")),
+        ("storm", ["dis dcb pfc"], ["dis clock", "dis int br"], ("warning", "pause-storm")),
+    ],
+)
+def test_a_few_displays_show_their_fault(tmp_path, scenario, once, repeated, expected, planned):
+    session = Session(tmp_path, scenario)
+    _, host, port, _ = session.origin
+    session.type(once, [host]).twice([line.format(port.lower()) for line in repeated], [host])
+    verdict = session.verdict(site() if planned else None)
+    assert any(
+        Place(host, port) in one.where for one in verdict.findings if (one.severity, one.code) == expected
+    )
+    assert ("unknown", fabric.UnknownError.code) not in faults(verdict)
+
+
+def test_drops_in_a_queue_of_unknown_kind_do_not_pass(tmp_path):
+    verdict = Session(tmp_path, "lossless-drops").type(["dis qos queue stat slot 1"]).verdict()
+    assert ("unknown", "lossless-drop") in faults(verdict)
+
+
+def test_a_repeat_needs_a_time_between_the_two(tmp_path):
+    session = Session(tmp_path, "slow-receiver").twice(["dis lldp nei br", "dis dcb pfc"])
+    assert "pass `--interval SECONDS`" in said(session.verdict(), "input-ignored")
+    assert not said(session.verdict(), "slow-receiver")
+    assert (timed := said(session.verdict(interval=30), "slow-receiver"))
+    stamps = iter(["[23:10:00] "] * 6 + ["[23:10:30] "] * 6)
+    session.text = "".join(
+        next(stamps) + line if line[0] == "<" else line for line in session.text.splitlines(True)
+    )
+    assert said(session.verdict(), "slow-receiver") == timed
+
+
+@pytest.mark.parametrize(
+    ("lines", "why", "status"),
+    [
+        (["dis dcb pfc | include 1/0/1"], "a filter narrows it", "unknown"),
+        (["dis users"], "fabricc does not read it", "pass"),
+        (["dis dcb pfc buffer"], "its checks need `display", "unknown"),
+        (["dis cur"], "its checks need `display", "unknown"),
+        (["dis cur", "sys", "vlan 7", "commit"], "the configuration changed after it", "pass"),
+        (["reset dcb pfc", "dis dcb pfc"], "a `reset` or a reboot came between", "pass"),
+        (["dis dcb pfc int 100ge1/0/1"], "`display dcb pfc` is read instead", "pass"),
+    ],
+)
+def test_what_was_not_used_is_named(tmp_path, lines, why, status):
+    verdict = Session(tmp_path).type(["dis dcb pfc", *lines], ["Leaf1"]).verdict()
+    assert (why in said(verdict, "input-ignored"), verdict.status) == (True, status)
+
+
+def test_a_configuration_is_audited_without_a_plan(tmp_path):
+    session = Session(tmp_path).type(["sys", "int 100ge1/0/2", "undo trust upstream", "commit"], ["Leaf1"])
+    verdict = session.type(["dis cur"]).verdict(model=site().switches["Leaf1"].model.name)
+    assert any(
+        Place("Leaf1", "100GE1/0/2") in one.where for one in verdict.findings if one.severity == "error"
+    )
+
+
+def test_a_table_without_its_prompt_is_known_by_its_heading(tmp_path):
+    session = Session(tmp_path, "deadlock")
+    session.text = session.lab.switches[session.origin.switch].type(["dis dcb pfc"])
+    assert session.verdict().hosts == ("putty",)
+    assert ("warning", "pause-rate-high") in faults(session.verdict())
+
+
+def test_a_switch_that_the_inventory_lacks_is_unknown(tmp_path):
+    session = Session(tmp_path).type(["dis dcb pfc"])
+    session.text = session.text.replace("<Leaf2>", "<Leaf9>")
+    verdict = session.verdict(site())
+    assert (verdict.status, verdict.hosts) == ("unknown", ("Leaf1", "Spine1"))
+
+
+@pytest.mark.parametrize("format", ["text", "json", "html", "junit", "markdown", "csv", "prometheus"])
+def test_no_format_holds_a_secret(tmp_path, capsys, format):
+    session = Session(tmp_path, "storm").type(["sys", "snmp-agent community read cipher hunter2", "commit"])
+    session.type(["hunter2", "dis ver", "dis cur", "dis cur | i hunter2", "dis lldp nei br"]).twice(COUNTERS)
+    session.text += "<Leaf1>dis dcb pfc buffer\nlocal-user admin password cipher hunter2\n"
+    assert run(["diagnose", session.save(), "--format", format]) == 1
+    shown = "".join(capsys.readouterr())
+    assert "pause-storm" in shown
+    assert "hunter2" not in shown
+
+
+def test_exit_codes(tmp_path, capsys):
+    log = Session(tmp_path).type(["dis dcb pfc"]).save()
+    (notes := tmp_path / "notes.txt").write_text("it was slow at ten past two\n")
+    commands = ([log], [log, "--fail-on", "not-evaluated"], [log, "--interval", "0"], [log, "--model", "x"])
+    assert [run(["diagnose", *more]) for more in commands] == [0, 3, 2, 2]
+    capsys.readouterr()
+    assert run(["diagnose", str(notes), "--format", "json"]) == 3
+    assert "no display" in json.loads(capsys.readouterr().out)["findings"][0]["message"]
