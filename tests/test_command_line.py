@@ -89,6 +89,7 @@ def options_of(command):
 NEEDED = {
     "parse": ["display dcb pfc", "absent.txt"],
     "link report": ["absent"],
+    "diagnose": ["putty.log"],
     "job": [
         *("--name=a", "--framework=pytorch", "--image=b", "--nfs-server=c", "--script=d"),
         *("--code-path=/a", "--data-path=/b", "--output-path=/c"),

@@ -178,7 +178,7 @@ def _for_a_log(result: Result | Proof) -> Result | Proof:
 
 
 def _unread(samples: Samples) -> Iterator[Unused]:
-    """Beside a configuration that was judged, a display that no check asked for is of a feature that is off."""
+    """If the configuration was judged, a display that no check asked for is of a feature that is off."""
     unread = {reply: show.split_scope(reply.command)[0] for reply in samples.unread()}
     configured = samples.later.asked(show.CONFIGURATION) and show.CONFIGURATION not in unread.values()
     for reply, name in unread.items():
