@@ -30,6 +30,7 @@ from fabric.compiler.cautions import refusals
 from fabric.compiler.resolve import nameless
 from fabric.errors import FabriccError, UnknownError
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Verdict
+from fabric.parallel import beside
 from fabric.qos.state import State
 from fabric.site.cablecheck import unreached
 from fabric.site.model import Site, Switch
@@ -162,6 +163,12 @@ def _left_out(survey: FabricView) -> Iterator[NotEvaluated]:
 
 
 def _rules(survey: FabricView) -> Iterator[Result]:
+    with beside(lambda: list(_fabric(survey)), len(survey.by_host)) as of_the_fabric:
+        yield from _switches(survey)
+        yield from of_the_fabric()
+
+
+def _switches(survey: FabricView) -> Iterator[Result]:
     planned = survey.planned
     for port_rule in (*_PORT_RULES, *[advice.port_rules] * planned):
         yield from survey.on_ports(port_rule)
@@ -176,7 +183,6 @@ def _rules(survey: FabricView) -> Iterator[Result]:
     yield from deadlock.prevention(survey)
     yield from links.lossy_by_override(survey)
     yield from links.hosts(survey)
-    yield from _fabric(survey)
 
 
 def _buffers(survey: FabricView) -> Iterator[Result]:

@@ -48,7 +48,9 @@ def refusals(switch: Switch, reading: Reading) -> Iterator[Finding]:
         yield refuse(
             "cabling-invalid", "the ports are split in another way than the inventory says", help, other
         )
-    if in_use := [port for port in switch.breakout if port in reading.configured]:
+    if in_use := [
+        port for port in switch.breakout if port in state.interfaces and port not in reading.unused
+    ]:
         help = "if the ports are free, remove their settings by hand; otherwise correct the host's `breakout`"
         yield refuse("foreign-conflict", "a split would delete the settings of ports in use", help, in_use)
     coming = {port for port in switch.breakout if port in state.interfaces}

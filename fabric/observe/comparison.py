@@ -1,16 +1,19 @@
 """`compile` and `diff`: the change for each switch, from the factory or from what it runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
-from fabric.checks.static import passed_over, require_sound
+from fabric.checks.static import impossibilities, passed_over, require_sound
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.change import Change
 from fabric.compiler.planner import plan_change
 from fabric.errors import UnknownError
 from fabric.findings import ExitCode, FailOn, Verdict
 from fabric.observe.progress import Progress
+from fabric.parallel import LEAST_SWITCHES, beside
 from fabric.qos.state import State
 from fabric.report import change_text, json_report
 from fabric.site.model import Site, Switch
@@ -53,9 +56,20 @@ def status_of(change: Change) -> Literal["same", "differs", "refused", "unknown"
 
 
 def from_factory(site: Site, switches: Sequence[Switch]) -> Comparison:
-    sound = require_sound(site, switches)
-    changes = [plan_change(site, switch, None) for switch in switches]
-    return replace(_comparison(site, changes, sound), factory=True)
+    with _checking(site, switches) as sound:
+        changes = [plan_change(site, switch, None) for switch in switches]
+        return replace(_comparison(site, changes, sound()), factory=True)
+
+
+@contextmanager
+def _checking(site: Site, switches: Sequence[Switch]) -> Iterator[Callable[[], Verdict]]:
+    """Planning needs only a plan that is possible, so in a large fabric the other checks run beside it."""
+    if len(switches) < LEAST_SWITCHES or impossibilities(site):
+        sound = require_sound(site, switches)
+        yield lambda: sound
+    else:
+        with beside(lambda: require_sound(site, switches), len(switches)) as result:
+            yield cache(result)
 
 
 def from_running(
@@ -68,13 +82,11 @@ def from_running(
     prune: bool = False,
     remove: bool = False,
 ) -> Comparison:
-    """The switches are read only once the plan is known to be sound."""
+    """The switches are dialled only once the plan is known to be sound."""
     from fabric.observe.evidence import gather
     from fabric.observe.reboots import BootProof
     from fabric.vrp.snapshot import READING_COMMANDS
 
-    sound = require_sound(site, switches)
-    snapshots = gather(site, switches, READING_COMMANDS, source, ssh, progress)
     proof = BootProof(site)
 
     def change(switch: Switch) -> Change:
@@ -85,7 +97,11 @@ def from_running(
         except UnknownError as error:
             return Change(switch, State(), State(), findings=error.findings)
 
-    comparison = _comparison(site, [change(switch) for switch in switches], sound)
+    with _checking(site, switches) as sound:
+        if source is None:
+            sound()
+        snapshots = gather(site, switches, READING_COMMANDS, source, ssh, progress)
+        comparison = _comparison(site, [change(switch) for switch in switches], sound())
     return replace(comparison, verdict=comparison.verdict + passed_over(snapshots))
 
 

@@ -145,7 +145,8 @@ def holds_stray_output(each: Exchange, is_configuration: bool, is_display: bool)
 
 
 def _configuration_and_version(text: str) -> dict[str, str]:
-    text = _PAGER_SPACES.sub("\n", text)
+    if "\n" + 16 * " " in text:
+        text = _PAGER_SPACES.sub("\n", text)
     if "~" in text:
         text = _DEFAULT.sub("", _DEFAULT_VIEW.sub("", text))
     # Both tools put what else they ask the switch into comments above the configuration.

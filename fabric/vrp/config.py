@@ -22,7 +22,8 @@ _END = re.compile(r"\nreturn[ \t]*\n")
 _RELEASE = re.compile(r"\n!Software Version (V\d{3}R\w+)")
 _MODEL = re.compile(r"\ndevice board \d+ board-type (\S+)")
 
-_SETTING = re.compile(r"\n[ \t]+(?![\s#~]|shutdown|device transceiver)\S")
+_UNUSED = re.compile(r"\ninterface (\d\S+)[ \t]*(?:\n[ \t]+(?:shutdown|device transceiver|~).*)*+(?=\n+\S)")
+_PARENT = re.compile(r"\ninterface (\d[^\s.]++)\.")
 _ALWAYS_INDENTED = ("trust ", "qos drr ", "dcb pfc enable", "ip-dscp-inbound ")
 _BEARS_ON_LOSSLESS = (
     "dcb pfc ",
@@ -48,17 +49,13 @@ def read_config(text: str) -> Reading:
     model, release = _MODEL.search(text), _RELEASE.search(text)
     blocks = _BLOCK.findall(text, 0, end.start())
     forwarding = read_forwarding({head.strip(): body for head, body in blocks}, text)
-    configured = frozenset(
-        head.split()[1].partition(".")[0]
-        for head, body in blocks
-        if head.startswith("interface ") and ("." in head or _SETTING.search(body))
-    )
+    unused = frozenset(_UNUSED.findall(text)).difference(_PARENT.findall(text))
     return Reading(
         _read(blocks),
         model[1] if model else None,
         release[1] if release else None,
         forwarding=forwarding,
-        configured=configured,
+        unused=unused,
     )
 
 

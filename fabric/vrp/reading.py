@@ -17,5 +17,5 @@ class Reading:
     thresholds: Mapping[tuple[str, int], Size] = field(default_factory=dict)
     # Whether the switch has booted since `low-latency fabric` was committed; None if nothing proves either.
     low_latency_active: bool | None = None
-    configured: frozenset[str] = frozenset()  # the interfaces with any setting, or with a sub-interface
+    unused: frozenset[str] = frozenset()  # the ports without a setting or a sub-interface
     forwarding: Forwarding = field(default_factory=Forwarding)
