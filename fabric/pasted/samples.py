@@ -69,8 +69,9 @@ class Samples:
 
     def _current(self, replies: Sequence[Reply]) -> dict[str, list[Reply]]:
         """By command, oldest first, without what a commit or a reset has outdated."""
-        if all(reply.time for reply in replies):
-            replies = sorted(replies, key=lambda reply: reply.time or 0)  # files may be given in any order
+        if all(reply.time for reply in replies if reply.command not in (CHANGE, RESET)):
+            begun = {reply.source.file: reply.time or 0 for reply in reversed(replies) if reply.time}
+            replies = sorted(replies, key=lambda reply: begun.get(reply.source.file, 0))  # given in any order
         found: dict[str, list[Reply]] = {}
         cleared: set[str] = set()
         for reply in replies:

@@ -168,6 +168,15 @@ def test_a_table_without_its_prompt_is_known_by_its_heading(tmp_path):
     assert ("warning", "pause-rate-high") in faults(session.verdict())
 
 
+def test_two_files_are_two_samples_in_either_order(tmp_path):
+    session = Session(tmp_path, "storm").type(["dis clock", "dis lldp nei br", *COUNTERS])
+    (older := tmp_path / "older.log").write_text(session.text)
+    session.lab.advance(30)
+    session.text = ""
+    report = fabric.diagnose([session.type(COUNTERS).save(), older])
+    assert (report.storms[0].kind, round(report.diagnosis.interval_s)) == ("stuck-nic", 30)
+
+
 def test_a_switch_that_the_inventory_lacks_is_unknown(tmp_path):
     session = Session(tmp_path).type(["dis dcb pfc"])
     session.text = session.text.replace("<Leaf2>", "<Leaf9>")
