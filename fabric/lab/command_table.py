@@ -12,11 +12,11 @@ from fabric.lab.commands import (
     session,
     transactions,
 )
-from fabric.lab.displays import configuration, counters, lossless, peers, system
+from fabric.lab.displays import configuration, counters, health, lossless, peers, system
 from fabric.lab.registry import CommandTable
 
 ALL_COMMANDS = CommandTable(
     *(module.COMMANDS for module in (breakout, routing, peers)),
     *(module.COMMANDS for module in (buffers, ecn, foreign, interfaces, pfc, qos, session, transactions)),
-    *(module.COMMANDS for module in (configuration, counters, lossless, system)),
+    *(module.COMMANDS for module in (configuration, counters, health, lossless, system)),
 )

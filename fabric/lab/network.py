@@ -17,6 +17,7 @@ from fabric.grouping import by_key
 from fabric.lab.access import Device
 from fabric.lab.faults import Fault
 from fabric.lab.grammar import Grammar
+from fabric.lab.history import LinkEvent
 from fabric.lab.ports import canonical, listing_order
 from fabric.lab.routing.underlay import Underlay
 from fabric.lab.spec import Cable, End, LabOptions, Reading, ServerSpec, SwitchSpec
@@ -51,6 +52,8 @@ class Lab:
         self.on_change: Callable[[Device], None] = lambda device: None  # it may have become (un)reachable
         self.match = lru_cache(maxsize=4096)(Grammar.match)  # the lab's own, since a line may hold a secret
         self._lock = threading.RLock()
+        self.dark: set[End] = set()  # ends whose module gives no light for now
+        self.flapping: dict[End, object] = {}  # each with the token of the timers that toggle it
         self.peers: dict[End, End] = {}
         for cable in cables:
             self.connect(End(*cable[:2]), End(*cable[2:]))
@@ -161,12 +164,18 @@ class Lab:
         if up:
             self.underlay.link_came_up(end)
         switch = self.switches.get(end.device)
+        if switch and end.port in switch.running.interfaces:
+            switch.history.note(
+                LinkEvent(self.timeline.now(), end.port, up, switch.running.is_shut(end.port))
+            )
         if switch and (meter := switch.meters.get(end.port)):
             meter.settle(self.timeline.now())
             meter.running = up
 
     def _carries(self, end: End) -> bool:
         peer = self.peers.get(end)
+        if end in self.dark or peer in self.dark:
+            return False
         return self._is_lit(end) and (peer is None or self._is_lit(peer))
 
     def _is_lit(self, end: End) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from fabric.errors import InputError
+from fabric.lab.history import LinkEvent
 from fabric.lab.network import Lab
 from fabric.lab.spec import End, check_scenario
 from fabric.lab.traffic import Load, Meter, line_rate
@@ -29,6 +30,14 @@ class Origin(NamedTuple):
     peer: str | None = None
 
 
+class Episode(NamedTuple):
+    """Trouble with a beginning and an end, on the lab's clock."""
+
+    origins: list[Origin]
+    start: float
+    end: float
+
+
 def stall_rate(gbps: int) -> float:
     """Pause frames a second that hold a link shut."""
     return gbps * 1e9 / (512 * 65535)
@@ -42,6 +51,7 @@ class _Script:
         self.pauses: dict[End, float] = {}
         self.shares: dict[End, float] = {}  # of the line rate
         self.extra: dict[End, dict[str, float]] = {}
+        self.effects: list[Callable[[], None]] = []  # what happens at the start, besides the new rates
         self._into: dict[str, list[End]] = {}
         for channel in self.channels:
             self._into.setdefault(lab.peers[channel].device, []).append(channel)
@@ -62,15 +72,20 @@ class _Script:
         end = channel if channel.device in self.lab.switches else self.lab.peers[channel]
         return self.lab.switches[end.device].speed(end.port)
 
-    def pick(self, kind: str, towards_server: bool = True) -> End:
+    def uplinks(self, device: str) -> list[End]:
+        ends = (self.lab.peers[channel] for channel in self._into.get(device, ()))
+        return [end for end in ends if self.tier(self.lab.peers[end].device) > self.tier(device)]
+
+    def pick(self, kind: str, needed: str = "to a server") -> End:
         """A switch port that is not yet in trouble."""
-        choices = [
-            end
-            for end in self._background
-            if (self.tier(self.lab.peers[end].device) == 0) == towards_server and end not in self.extra
-        ]
+        fits: Callable[[End], object] = {
+            "to a server": lambda end: not self.tier(self.lab.peers[end].device),
+            "between switches": lambda end: self.tier(self.lab.peers[end].device),
+            "among several uplinks": lambda end: end in (ups := self.uplinks(end.device)) and ups[1:],
+            "at a switch": lambda end: True,
+        }[needed]
+        choices = [end for end in self._background if fits(end) and end not in self.extra]
         if not choices:
-            needed = "to a server" if towards_server else "between switches"
             raise InputError(f"scenario `{kind}` needs a free cable {needed}", "add it to the cabling")
         chosen = self.random.choice(choices)
         self.extra[chosen] = {}
@@ -122,11 +137,24 @@ class _Script:
 
     def start(self) -> None:
         now = self.lab.timeline.now()
+        _mend(self.lab)
         for end, background in self._background.items():
             switch = self.lab.switches[end.device]
             meter = switch.meters.get(end.port)
+            if meter and (meter.current.drops or meter.current.ingress_drops):
+                switch.history.dropped[end.port] = now
             totals = meter.read(now) if meter else Load(*(rate * _HISTORY_S for rate in background))
             switch.meters[end.port] = Meter(self._load(end), totals, now, switch.is_up(end.port))
+        for effect in self.effects:
+            effect()
+
+
+def _mend(lab: Lab) -> None:
+    for switch in lab.switches.values():
+        switch.history.dim.clear()
+    lab.flapping.clear()
+    while lab.dark:
+        lab.update_links(lab.switches[lab.dark.pop().device])
 
 
 def _storm(script: _Script) -> list[Origin]:
@@ -154,7 +182,7 @@ def _congested_port(script: _Script) -> list[Origin]:
 def _cycle(script: _Script) -> list[End]:
     """The shortest loop of channels through some cable, such as a routing loop or a bounce makes."""
     peers = script.lab.peers
-    first = script.pick("deadlock", towards_server=False)
+    first = script.pick("deadlock", "between switches")
     onward: dict[str, list[End]] = {}
     for channel in script.channels:
         if script.tier(channel.device) and script.tier(peers[channel].device) and channel != peers[first]:
@@ -214,6 +242,71 @@ def _counter_reset(script: _Script) -> list[Origin]:
     return [script.origin("counter-reset", script.pick("counter-reset"))]
 
 
+def _dirty_optic(script: _Script) -> list[Origin]:
+    """One lane arrives near or below the module's limit, and frames are damaged."""
+    port, dice = script.pick("dirty-optic", "at a switch"), script.random
+    script.extra[port] = {"in_errors": 10 ** dice.uniform(0, 3)}
+    dirt = {port.port: (dice.randrange(8), dice.uniform(9.5, 13))}
+    script.effects.append(lambda: script.lab.switches[port.device].history.dim.update(dirt))
+    return [script.origin("dirty-optic", port)]
+
+
+def _flapping_link(script: _Script) -> list[Origin]:
+    """Down for a second, several times a minute."""
+    lab, port, token = script.lab, script.pick("flapping-link", "at a switch"), object()
+    period = script.random.uniform(8, 25)
+
+    def toggle(up: bool) -> None:
+        if lab.flapping.get(port) is token:
+            (lab.dark.discard if up else lab.dark.add)(port)
+            lab.update_links(lab.switches[port.device])
+            lab.timeline.after(period - 1 if up else 1, lambda: toggle(not up))
+
+    def begin() -> None:
+        lab.flapping[port] = token
+        for end in (port, lab.peers[port]):
+            for ago, up in ((3, False), (2, True)) if end.device in lab.switches else ():
+                lab.switches[end.device].history.note(LinkEvent(lab.timeline.now() - ago, end.port, up))
+        toggle(True)
+
+    script.effects.append(begin)
+    return [script.origin("flapping-link", port)]
+
+
+def _hot_uplink(script: _Script) -> list[Origin]:
+    """The hash puts a switch's flows on one uplink, and leaves another all but idle."""
+    port = script.pick("hot-uplink", "among several uplinks")
+    spared = script.random.choice([end for end in script.uplinks(port.device) if end != port])
+    script.shares[port], script.shares[spared] = (
+        script.random.uniform(0.95, 1),
+        script.random.uniform(0.02, 0.08),
+    )
+    return [script.origin("hot-uplink", port)]
+
+
+def _heavy_marking(script: _Script) -> list[Origin]:
+    port = script.pick("heavy-marking")
+    packets = script.shares[port] * line_rate(script.speed(port))
+    script.extra[port] = {"marks": packets * script.random.uniform(0.6, 0.95)}
+    return [script.origin("heavy-marking", port)]
+
+
+def _came_and_went(script: _Script) -> list[Origin]:
+    """A slow receiver's port dropped packets some minutes ago. Only totals and a drop time are left."""
+    port, ago = script.pick("came-and-went"), script.random.uniform(600, 3000)
+    switch = script.lab.switches[port.device]
+
+    def leave_traces() -> None:
+        meter = switch.meters[port.port]
+        meter.totals = meter.totals._replace(
+            received=meter.totals.received + 2000 * 1380, drops=meter.totals.drops + 5900 * 1380
+        )
+        switch.history.dropped[port.port] = script.lab.timeline.now() - ago
+
+    script.effects.append(leave_traces)
+    return [script.origin("came-and-went", port)]
+
+
 SCENARIOS: dict[str, Callable[[_Script], list[Origin]]] = {
     "healthy": lambda script: [],
     "storm": _storm,
@@ -224,7 +317,13 @@ SCENARIOS: dict[str, Callable[[_Script], list[Origin]]] = {
     "lossless-drops": _lossless_drops,
     "swapped-cable": _swapped_cable,
     "counter-reset": _counter_reset,
+    "dirty-optic": _dirty_optic,
+    "flapping-link": _flapping_link,
+    "hot-uplink": _hot_uplink,
+    "heavy-marking": _heavy_marking,
+    "came-and-went": _came_and_went,
 }
+_LASTING = ("pfc-off", "swapped-cable", "counter-reset", "came-and-went")  # no timer starts or ends these
 
 
 def _play(lab: Lab, names: Sequence[str], seed: int) -> list[Origin]:
@@ -251,6 +350,21 @@ def _falling(meter: Meter) -> Meter:
 def play(lab: Lab, name: str, seed: int = 0) -> list[Origin]:
     """Start a scenario among healthy, busy traffic. It replaces the rates of any earlier one."""
     return _play(lab, [name], seed)
+
+
+def episode(lab: Lab, name: str, after_s: float, for_s: float, seed: int = 0) -> Episode:
+    """Healthy traffic now; the scenario begins `after_s` from now, and ends by itself."""
+    check_scenario(name)
+    if name in _LASTING:
+        raise InputError(f"scenario `{name}` does not end by itself", "start it with `play`")
+    with lab.turn():
+        calm, trouble = _Script(lab, seed), _Script(lab, seed)
+        origins = SCENARIOS[name](trouble)
+        calm.start()
+        lab.timeline.after(after_s, trouble.start)
+        lab.timeline.after(after_s + for_s, calm.start)
+        start = lab.timeline.now() + after_s
+        return Episode(origins, start, start + for_s)
 
 
 def random_storm(lab: Lab, seed: int, kinds: Sequence[str] = ("storm",)) -> list[Origin]:

@@ -32,6 +32,7 @@ class Reading(StrEnum):
 SCENARIO_NAMES = (
     *("healthy", "storm", "slow-receiver", "congested-port", "deadlock"),
     *("pfc-off", "lossless-drops", "swapped-cable", "counter-reset"),
+    *("dirty-optic", "flapping-link", "hot-uplink", "heavy-marking", "came-and-went"),
 )
 
 

@@ -10,6 +10,7 @@ from fabric.lab.access import Device
 from fabric.lab.commands.breakout import splits_of
 from fabric.lab.config import Config
 from fabric.lab.errors import Refused
+from fabric.lab.history import LinkHistory
 from fabric.lab.loading import first_configuration
 from fabric.lab.models import find_model
 from fabric.lab.ports import physical
@@ -44,6 +45,7 @@ class Switch(Device):
         self.low_latency_booted = config.low_latency is not None
         self.terminals: dict[int, Terminal] = {}  # by VTY line
         self.meters: dict[str, Meter] = {}
+        self.history = LinkHistory()
         self.turned_off: set[str] = set()  # ports that lost PFC to repeated deadlocks
         self._ready_at = self.booted_at
         self._stuck = False
@@ -177,6 +179,7 @@ class Switch(Device):
         self.booted_at = self.timeline.now()
         self.low_latency_booted = self.store.saved.low_latency is not None
         self.turned_off.clear()
+        self.history = LinkHistory(dim=self.history.dim)
         self.meters = {port: Meter(meter.rates, running=False) for port, meter in self.meters.items()}
         self.record("boot")
         self.store.change(self.store.saved, "RESTORE")

@@ -1,5 +1,6 @@
 """What fabricc types. No `display` command here changes a switch or clears a counter."""
 
+import re
 from typing import NamedTuple
 
 VERSION = "display version"
@@ -17,6 +18,11 @@ NEIGHBORS = "display lldp neighbor brief"
 QUEUES = "display qos queue statistics"
 MARKS = "display qos ecn statistics"
 INGRESS_DROPS = "display qos buffer ingress-statistics"
+PORT_DETAILS = "display interface"
+TRANSCEIVERS = "display interface transceiver verbose"
+ALARMS = "display alarm active verbose"
+LOG = "display logbuffer"
+CLOCK = "display clock"
 
 BGP_PEERS = "display bgp peer"
 BGP_IPV6_PEERS = "display bgp ipv6 peer"
@@ -40,6 +46,8 @@ def abbreviates(typed: str, command: str) -> bool:
 def split_scope(command: str) -> tuple[str, str | None]:
     """The command without a final `interface X` or `slot N`, and that interface."""
     words = command.split()
+    if one := re.fullmatch(r"(?i)(display interface) ([0-9]+GE ?[0-9/:]+)(.*)", " ".join(words)):
+        return (one[1] + one[3]).lower(), one[2].replace(" ", "")
     lowered = [word.lower() for word in words]
     for index in range(2 if lowered[:2] == DCB.split() else 3, len(words) - 1):
         if lowered[index] in ("interface", "slot"):

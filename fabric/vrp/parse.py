@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from fabric.errors import InputError
 from fabric.vrp import commands as show
-from fabric.vrp import displays, statistics
+from fabric.vrp import displays, events, port_details, statistics, transceivers
 
 _READERS: Mapping[str, Callable[[str], Iterable[NamedTuple]]] = {
     show.DCB: displays.dcb,
@@ -22,6 +22,13 @@ _READERS: Mapping[str, Callable[[str], Iterable[NamedTuple]]] = {
     show.INGRESS_DROPS: statistics.ingress_drops,
     show.COMMITS: displays.commits,
     show.COMMITS.removesuffix(" verbose"): displays.commits,
+    show.PORT_DETAILS: port_details.details,
+    show.TRANSCEIVERS: transceivers.transceivers,
+    show.TRANSCEIVERS.replace("verbose", "brief"): transceivers.transceivers,
+    show.ALARMS: events.alarms,
+    show.ALARMS.replace("active", "history"): events.alarms,
+    show.LOG: events.log,
+    show.CLOCK: events.clock,
 }
 # Read for the checks, and no part of the documented rows.
 _UNLISTED = frozenset({"started", "protocol", "drop_rate", "last_drop", "tail_drop"})
@@ -33,6 +40,8 @@ def parse(command: str, text: str) -> list[dict[str, Any]]:
     if name not in _READERS:
         known = ", ".join(f"`{known}`" for known in _READERS)
         raise InputError(f"there is no parser for `{command}`", f"write one of these in full: {known}")
+    if name == show.PORT_DETAILS:
+        return [row | {"port": row["port"] or port} for row in port_details.all_values(text)]
     rows = statistics.queues(text, port) if name == show.QUEUES else _READERS[name](text)
     return [_plain(row) for row in rows]
 
@@ -45,4 +54,4 @@ def _plain(row: NamedTuple) -> dict[str, Any]:
             for name, value in values.items()
             if value is not None
         }
-    return values
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}

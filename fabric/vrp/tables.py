@@ -75,13 +75,23 @@ def columns_of(template: str, text: str, *, paired: bool = False) -> Columns:
         )
     layout = _layout(lines, paired)
     if layout is None:
-        if notice := re.search(r"^(?:Info|Warning):.*", text, re.MULTILINE):
-            raise NoTableError(f"the reply is {quoted(notice[0])}")
-        raise DisplayRefusedError("the reply holds no table")
+        raise _empty(text)
     tokens = text.split()
     tokens += [*(" ".join(tokens[span]) for span in layout.joined), ""]
     found = {name: list(map(tokens.__getitem__, places)) for name, places in layout.columns.items()}
     return defaultdict(lambda: [""] * layout.rows, found)
+
+
+def no_table(text: str) -> NoTableError | None:
+    """The error for a reply of nothing but notices and prompts; None if it holds more."""
+    shapes = (re.sub("[0-9]+", "0", " ".join(line[:_LONGEST_LINE].split())) for line in text.split("\n"))
+    return _empty(text) if all(map(_NOISE.fullmatch, shapes)) else None
+
+
+def _empty(text: str) -> NoTableError:
+    if notice := re.search(r"^(?:Info|Warning):.*", text, re.MULTILINE):
+        return NoTableError(f"the reply is {quoted(notice[0])}")
+    return DisplayRefusedError("the reply holds no table")
 
 
 @lru_cache(maxsize=128)

@@ -64,10 +64,11 @@ def reset_pfc(terminal: Terminal, port: str | None = None) -> None:
         meter.totals = meter.totals._replace(received=0, sent=0, deadlocks=0, recoveries=0)
 
 
-def _drop_time(switch: Switch, total: float, rate: float) -> tuple[str, str]:
+def _drop_time(switch: Switch, port: str, total: float, rate: float) -> tuple[str, str]:
     if not total:
         return "-", ""
-    date, _, time = stamp(switch.timeline.now() if rate else switch.booted_at).partition(" ")
+    last = switch.timeline.now() if rate else switch.history.dropped.get(port, switch.booted_at)
+    date, _, time = stamp(last).partition(" ")
     return date, time
 
 
@@ -87,7 +88,7 @@ def _queue_rows(switch: Switch, port: str) -> Iterator[str]:
     yield from (_QUEUE_HEADING, _QUEUE_RULE)
     for queue in range(8):
         total, rate, size = loads.get(queue) or (*_IDLE, 0)
-        yield _queue_lines(queue, pir, total, rate, size, _drop_time(switch, total.drops, rate.drops))
+        yield _queue_lines(queue, pir, total, rate, size, _drop_time(switch, port, total.drops, rate.drops))
 
 
 @COMMANDS.action(
@@ -118,7 +119,7 @@ def ingress_by_port(terminal: Terminal, port: str | None = None) -> str:
     lines = [_INGRESS_HEADING, "-" * 64]
     for name in ports_of(switch, port):
         total, rate = (load.ingress_drops for load in _sample(switch, name))
-        date, time = _drop_time(switch, total, rate)
+        date, time = _drop_time(switch, name, total, rate)
         lines += [
             row(name, total, rate, date),
             row("", total * PACKET_BYTES, rate * PACKET_BYTES * 8, time),
