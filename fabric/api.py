@@ -75,6 +75,20 @@ def collect(
     return gather(site, site.select_switches(limit), ALL_COMMANDS, None, ssh, progress)
 
 
+def probe(
+    site: Site, *, limit: Limit = None, ssh: Options = _SSH, progress: Progress = unseen
+) -> tuple[dict[str, Snapshot], Report]:
+    """What `collect` gives and a few more displays, and which of fabricc's assumptions they bear out."""
+    from fabric.observe import probe as assumptions
+    from fabric.observe.collect import collect as read
+    from fabric.report.document import Report
+
+    switches = site.select_switches(limit)
+    with progress("Reading switches", len(switches)) as done:
+        snapshots = read(site, switches, assumptions.commands, ssh, done)
+    return snapshots, Report("probe", assumptions.judge(site, snapshots), site)
+
+
 def diff(
     site: Site,
     *,

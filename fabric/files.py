@@ -61,8 +61,11 @@ def plain_newlines(text: str) -> str:
 
 
 def write_text(path: Path, text: str, mode: int = 0o666) -> None:
+    write_bytes(path, text.encode("utf-8", "backslashreplace"), mode)
+
+
+def write_bytes(path: Path, data: bytes, mode: int = 0o666) -> None:
     """Replace the file in one step, creating its folder. `mode` is narrowed by the umask and the old mode."""
-    data = text.encode("utf-8", "backslashreplace")
     try:
         if path.exists() and (not path.is_file() or path.parent in _DESCRIPTOR_FOLDERS):
             with path.open("ab") as stream:  # a pipe, a device or /dev/stdout is written to, never replaced

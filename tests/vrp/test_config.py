@@ -161,7 +161,11 @@ def test_real_v200_configurations(samples):
         3: 40,
         4: 10,
     }
-    assert (shaped.domain, len(shaped.foreign)) == ("circuit", 3)
+    assert (shaped.domain, len(shaped.foreign), sum(bool(queue.shaper) for queue in shaped.queues)) == (
+        "circuit",
+        2,
+        1,
+    )
 
     marked = read_excerpt(sample(samples, "v200.3")).interfaces["25GE1/0/1"].queues[0]
     assert (marked.drop_profile, marked.ecn) == ("ecn-750k", True)
