@@ -1,4 +1,4 @@
-"""Plays a restart, a colleague's commit and save, and a full disk at every step of every kind of run.
+"""Plays a restart, a colleague's commit and save, a full disk and a kill at every step of every kind of run.
 
 python benchmarks/mishap_sweep.py [--share 0.05] [--match rollback] [--together 2]
 """
@@ -27,7 +27,7 @@ def main():
     arguments = parser.parse_args()
     gc.set_threshold(50_000, 20)  # as the command line does
     chance, cases, started = random.Random(arguments.seed), [], time.monotonic()
-    for dialect in MODELS:
+    for dialect in (*MODELS, *mishaps.DRAINED):
         for run in mishaps.RUNS:
             alone = mishaps.cases(dialect, run)
             for case in alone:

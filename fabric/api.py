@@ -16,6 +16,7 @@ from fabric.errors import InputError
 from fabric.findings import Verdict
 from fabric.observe.progress import Progress, unseen
 from fabric.report.document import Report
+from fabric.rollout.hooks import parse_hooks
 from fabric.rollout.operator import Operator, Settings, parse_allowances
 from fabric.transport.options import Options
 
@@ -155,6 +156,8 @@ def apply(
     keep_on_failure: bool = False,
     reboot_timeout: float = Settings.reboot_timeout,
     interval: float | None = None,
+    before_wave: str | None = None,
+    after_wave: str | None = None,
     message: str | None = None,
     state: Folder | None = None,
     operator: Operator | None = None,
@@ -163,8 +166,9 @@ def apply(
     """Raises only while nothing has been sent; a later failure is in the result."""
     from fabric.rollout import operations
 
+    allowed, hooks = parse_allowances(allow), parse_hooks(before_wave, after_wave)
     settings = Settings(
-        parse_allowances(allow), dry_run, keep_on_failure, reboot_timeout, interval, _path(state), message
+        allowed, dry_run, keep_on_failure, reboot_timeout, interval, _path(state), message, hooks
     )
     hosts, file = _pattern(limit), _path(saved)
     return operations.apply(
@@ -195,16 +199,103 @@ def rollback(
     keep_low_latency: bool = False,
     keep_on_failure: bool = False,
     reboot_timeout: float = Settings.reboot_timeout,
+    before_wave: str | None = None,
+    after_wave: str | None = None,
+    message: str | None = None,
     state: Folder | None = None,
     operator: Operator | None = None,
     ssh: Options = _SSH,
 ) -> Result:
     from fabric.rollout import operations
 
-    settings = Settings(parse_allowances(allow), dry_run, keep_on_failure, reboot_timeout, state=_path(state))
+    allowed, hooks = parse_allowances(allow), parse_hooks(before_wave, after_wave)
+    settings = Settings(allowed, dry_run, keep_on_failure, reboot_timeout, None, _path(state), message, hooks)
     return operations.rollback(
         site, ssh, settings, operator, run=run, limit=_pattern(limit), keep_low_latency=keep_low_latency
     )
+
+
+def drain(
+    site: Site,
+    hosts: str | Sequence[str],
+    *,
+    allow: Allowances = None,
+    dry_run: bool = False,
+    interval: float | None = None,
+    before_wave: str | None = None,
+    after_wave: str | None = None,
+    message: str | None = None,
+    state: Folder | None = None,
+    operator: Operator | None = None,
+    ssh: Options = _SSH,
+) -> Result:
+    """The switches stay drained until `undrain`. A dry run raises unless they may go now."""
+    settings = Settings(
+        parse_allowances(allow),
+        dry_run,
+        interval=interval,
+        state=_path(state),
+        message=message,
+        hooks=parse_hooks(before_wave, after_wave),
+    )
+    return _maintain(site, "drain", hosts, settings, operator, ssh)
+
+
+def undrain(
+    site: Site,
+    hosts: str | Sequence[str],
+    *,
+    dry_run: bool = False,
+    force: bool = False,
+    reboot_timeout: float = Settings.reboot_timeout,
+    after_wave: str | None = None,
+    message: str | None = None,
+    state: Folder | None = None,
+    operator: Operator | None = None,
+    ssh: Options = _SSH,
+) -> Result:
+    """Without `force`, only once links, peers and prefixes are as before the drain."""
+    settings = Settings(
+        dry_run=dry_run,
+        reboot_timeout=reboot_timeout,
+        state=_path(state),
+        message=message,
+        hooks=parse_hooks(None, after_wave),
+        force=force,
+    )
+    return _maintain(site, "undrain", hosts, settings, operator, ssh)
+
+
+def reboot(
+    site: Site,
+    hosts: str | Sequence[str],
+    *,
+    allow: Allowances = None,
+    dry_run: bool = False,
+    interval: float | None = None,
+    reboot_timeout: float = Settings.reboot_timeout,
+    before_wave: str | None = None,
+    after_wave: str | None = None,
+    message: str | None = None,
+    state: Folder | None = None,
+    operator: Operator | None = None,
+    ssh: Options = _SSH,
+) -> Result:
+    """Saves first. A dry run raises unless the switches may go now."""
+    allowed, hooks = parse_allowances(allow) | {"reboot"}, parse_hooks(before_wave, after_wave)
+    settings = Settings(allowed, dry_run, False, reboot_timeout, interval, _path(state), message, hooks)
+    return _maintain(site, "reboot", hosts, settings, operator, ssh)
+
+
+def _maintain(
+    site: Site, command: str, hosts: Limit, settings: Settings, operator: Operator | None, ssh: Options
+) -> Result:
+    from fabric.rollout.maintenance import maintain
+    from fabric.rollout.operations import crew_of
+
+    names = [switch.name for switch in site.select_switches(hosts)]
+    with crew_of(site, ssh, settings, operator) as crew:
+        return maintain(crew, command, names)
 
 
 def import_backups(

@@ -68,6 +68,7 @@ def _comparison(comparison: Comparison, format: str, ticket: str) -> str:
 
 def _run_document(result: Result) -> dict[str, Any]:
     from fabric.report import change_text, json_report
+    from fabric.rollout.steering import drain_lines, undrain_lines
 
     planned = change_text.document(result.proposal.changes)["switches"]
     return {
@@ -79,10 +80,19 @@ def _run_document(result: Result) -> dict[str, Any]:
             {
                 "switches": wave.hosts,
                 "impact": wave.impact,
+                "reboots": wave.reboots,
                 "servers_cut_off": sorted(wave.harm.servers),
                 "breaches": sorted(wave.harm.breaches),
             }
             for wave in result.proposal.waves
         ],
+        "drains": {
+            host: {
+                "method": drain.method,
+                "drain": [line.text for line in drain_lines(drain.edits)],
+                "undrain": [line.text for line in undrain_lines(drain.edits)],
+            }
+            for host, drain in {**result.proposal.undrains, **result.proposal.drains}.items()
+        },
         "switches": [switch._asdict() | plan for switch, plan in zip(result.switches, planned, strict=True)],
     }

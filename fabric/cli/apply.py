@@ -35,6 +35,8 @@ def apply(
         float | None,
         Option("--interval", min=0.01, metavar="S", help="Compare counters this long after each wave."),
     ] = None,
+    before_wave: rollout_console.BeforeWave = None,
+    after_wave: rollout_console.AfterWave = None,
     message: rollout_console.Message = None,
     reporting: Reporting = options.REPORTING,
     reboot_timeout: rollout_console.RebootTimeout = rollout_console.REBOOT_TIMEOUT_S,
@@ -57,6 +59,7 @@ def apply(
         console = stack.enter_context(rollout_console.console_for(yes or lab, reporting))
         if lab:
             site = stack.enter_context(api.rehearsal(site, limit, file, source, ssh, output.progress))
+            before_wave = after_wave = "true"  # the real hooks would drain real switches
         result = api.apply(
             site,
             allow=allowed,
@@ -69,6 +72,8 @@ def apply(
             keep_on_failure=keep_on_failure,
             reboot_timeout=reboot_timeout,
             interval=interval,
+            before_wave=before_wave,
+            after_wave=after_wave,
             message=message,
             state=site.folder / ".fabricc" if lab else None,  # whatever FABRICC_STATE says
             operator=console,
@@ -76,5 +81,7 @@ def apply(
         )
     if lab:
         result = replace(result, proposal=replace(result.proposal, title="apply --lab"))
-        output.note("This was a rehearsal on emulated twins. No real switch was changed.")
+        output.note(
+            "This was a rehearsal on emulated twins. No real switch was changed, and no hook was run."
+        )
     rollout_console.finish(result, reporting)

@@ -31,6 +31,7 @@ COMMANDS = {
         "history": "rollback:history",
         "lab": "lab:app",
     },
+    "Maintain": {"drain": "drain:drain", "undrain": "drain:undrain", "reboot": "drain:reboot"},
     "Prove and diagnose, read-only": {
         "verify": "verify:verify",
         "accept": "accept:accept",

@@ -32,6 +32,13 @@ Keep = Annotated[
 Message = Annotated[
     str | None, Option("--message", "-m", metavar="TEXT", help="A ticket or a reason, to keep on record.")
 ]
+BeforeWave = Annotated[
+    str | None,
+    Option("--before-wave", metavar="CMD", help="Run this first, with the wave's switches as arguments."),
+]
+AfterWave = Annotated[
+    str | None, Option("--after-wave", metavar="CMD", help="Run this once the wave's switches are back.")
+]
 RebootTimeout = Annotated[
     float,
     Option("--reboot-timeout", min=0.01, metavar="S", help="Seconds to wait for a reboot, and for links."),

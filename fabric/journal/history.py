@@ -14,6 +14,8 @@ from fabric.compiler.change import Stage
 from fabric.errors import FabriccError, InputError
 from fabric.journal import store
 
+PLAIN_REBOOT = "reboot"  # the purpose of one that no setting calls for
+
 
 @dataclass
 class Standing:
@@ -27,6 +29,9 @@ class Standing:
     reboot_owed: store.Event | None = None  # the `begin` of a stage that still needs its reboot
     rebooting_since: float | None = None
     low_latency_booted: bool = False
+    drain: store.Event | None = None  # from before its first line until neither configuration holds it
+    held: bool = False  # the drain was asked for by name, so it outlasts its run
+    saved_drained: bool = False
 
     def take(self, event: store.Event) -> None:
         match event["event"]:
@@ -43,6 +48,13 @@ class Standing:
                 self.shut = {port: up for port, up in self.shut.items() if port not in event["ports"]}
             case "save" | "save-refused":
                 self.saving = event["event"] == "save"
+                self.saved_drained = bool(self.drain)
+            case "drain":
+                self.drain = event
+            case "held":
+                self.held = self.unsaved = True
+            case "undrained":
+                self.drain, self.held, self.saved_drained = None, False, False
             case "saved" | "matches-startup":
                 self.unsaved = self.saving = False
             case "reboot-refused":
@@ -62,15 +74,20 @@ class Standing:
         self.unsaved, self.saving = True, False
         self.shut = {**self.shut, **begin["shuts"]}
         if begin["reboot"]:
-            self.reboot_owed, self.low_latency_booted = begin, False
+            self.reboot_owed = begin
+            self.low_latency_booted &= begin["purpose"] == PLAIN_REBOOT
 
     @property
     def maybe_shut(self) -> tuple[str, ...]:
         return tuple({**self.shut, **(self.in_doubt["shuts"] if self.in_doubt else {})})
 
     @property
+    def undrain_owed(self) -> bool:
+        return bool(self.drain) and not self.held
+
+    @property
     def settled(self) -> bool:
-        return not (self.in_doubt or self.shut or self.unsaved or self.reboot_owed)
+        return not (self.in_doubt or self.shut or self.unsaved or self.reboot_owed or self.undrain_owed)
 
 
 @dataclass
@@ -216,7 +233,7 @@ class History:
 
     def _take(self, run: int, event: store.Event) -> None:
         if event["event"] == "start":
-            if event["version"] != store.VERSION:
+            if event["version"] not in (store.VERSION, store.WITH_DRAINS):
                 raise ValueError
             self.runs[run] = Run(run, self.folder(run), event)
         self.runs[run].take(event)
@@ -253,13 +270,13 @@ class History:
         finally:
             self._regardless = False
 
-    def start(self, **facts: Any) -> Run:
+    def start(self, version: int = store.VERSION, **facts: Any) -> Run:
         if self.write_failure:
             raise self.write_failure
         run = max(self.runs, default=0) + 1
         shutil.rmtree(self.folder("new"), ignore_errors=True)
         journal = self._journals[run] = store.Journal(self.folder("new"))
-        event = journal.append("start", ahead=True, version=store.VERSION, **facts)
+        event = journal.append("start", ahead=True, version=version, **facts)
         journal.publish(self.folder(run))
         self._take(run, event)
         return self.runs[run]

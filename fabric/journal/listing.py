@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from fabric.grouping import by_key
-from fabric.journal.history import History, Progress, Run, Standing
+from fabric.journal.history import PLAIN_REBOOT, History, Progress, Run, Standing
 from fabric.report import wording
 from fabric.site.ports import port_ranges
 
@@ -20,6 +20,7 @@ class SwitchResult(NamedTuple):
     reboot_pending: bool
     shut: tuple[str, ...]  # the ports that are, or may be, left shut
     unanswered: str | None  # `save` or `reboot`, if it was sent and its outcome is not known
+    drained: bool = False  # it holds a drain, or would boot with one
 
     def __str__(self) -> str:
         where = {
@@ -41,14 +42,14 @@ class SwitchResult(NamedTuple):
             saved = ["`save` was sent, and may or may not have worked"]
         elif self.unanswered == "reboot":
             reboot = ["told to reboot, and not seen back"]
-        return "; ".join([where, *saved, *reboot, *shut])
+        return "; ".join([where, *saved, *reboot, *shut, *["drained"] * self.drained])
 
 
 def switch_result(host: str, progress: Progress, standing: Standing) -> SwitchResult:
     state, stage = _position(progress, standing)
     unanswered = "save" if standing.saving else "reboot" if standing.rebooting_since else None
-    owed = bool(standing.reboot_owed)
-    return SwitchResult(host, state, stage, standing.unsaved, owed, standing.maybe_shut, unanswered)
+    owed, drained = bool(standing.reboot_owed), bool(standing.drain)
+    return SwitchResult(host, state, stage, standing.unsaved, owed, standing.maybe_shut, unanswered, drained)
 
 
 def _position(progress: Progress, standing: Standing) -> tuple[Position, str | None]:
@@ -64,7 +65,8 @@ def _position(progress: Progress, standing: Standing) -> tuple[Position, str | N
         case "undone" if progress.floor:
             return "partial", progress.begun[progress.floor - 1]["purpose"]
         case "undone":
-            return "partial" if any(begin["reboot"] for begin in progress.begun) else "undone", None
+            kept = any(begin["reboot"] and begin["purpose"] != PLAIN_REBOOT for begin in progress.begun)
+            return "partial" if kept else "undone", None
     return ("partial", progress.begun[-1]["purpose"]) if progress.begun else ("unchanged", None)
 
 
@@ -115,7 +117,11 @@ def document(history: History) -> dict[str, Any]:
         }
         for run, error in history.damaged.items()
     ]
-    return {"runs": sorted(runs, key=itemgetter("run"))}
+    return {"runs": sorted(runs, key=itemgetter("run")), "drained": _drained(history)}
+
+
+def _drained(history: History) -> list[str]:
+    return [host for host, standing in history.standings.items() if standing.drain]
 
 
 def text(history: History) -> str:
@@ -131,4 +137,6 @@ def text(history: History) -> str:
         lines += (f"  error: {failure}" for failure in wording.capped(run.failures, 5))
         lines += (f"  {line}" for line in _note(run))
         lines += grouped(_switches(run))
+    if drained := _drained(history):
+        lines.append(f"Still drained: {wording.names(drained)}")
     return wording.harmless("\n".join(lines)) or "No run has changed a switch yet."

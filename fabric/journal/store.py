@@ -17,6 +17,7 @@ from fabric.files import read_bytes
 from fabric.findings import Source
 
 VERSION = 1
+WITH_DRAINS = 2  # a release that knows no drain must not take such a run for finished
 EVENTS = "journal.jsonl"
 _GAP = "incomplete-after-line-"
 

@@ -13,7 +13,10 @@ LINE_FAULTS = ("refuse", "drop-before", "drop-after", "hang", "log", "question")
 # These hit the next commit, save or reboot.
 STEP_FAULTS = ("commit-fails", "save-fails", "slow-reboot", "failed-reboot")
 # Each takes the commands of one feature out of the release.
-MISSING_FEATURES = ("no-abort-trial", "no-persist", "no-trial-status", "no-rollback", "no-exclusive")
+MISSING_FEATURES = (
+    *("no-abort-trial", "no-persist", "no-trial-status"),
+    *("no-rollback", "no-exclusive", "no-maintenance"),
+)
 CONDITIONS = (
     *("lock", "user-lock", "busy", "fragments", "pager", "banner", "login-question", "password-change"),
     *("wrong-password", "vty-full", "low-privilege", "unreachable", "silent", *MISSING_FEATURES),

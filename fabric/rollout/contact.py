@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from fabric.compiler.change import Stage
 from fabric.compiler.readback import unmet, untouched
 from fabric.errors import FabriccError, UnknownError
-from fabric.journal.history import History, Standing
+from fabric.journal.history import PLAIN_REBOOT, History, Standing
 from fabric.journal.store import Event
 from fabric.observe import collect
 from fabric.observe.reboots import has_booted, reading_with_proof
@@ -158,5 +158,7 @@ class Contact:
                 self.note("reboot-needless")
             elif has_booted(begin, snapshot):
                 self.note("rebooted")
+            elif begin["purpose"] == PLAIN_REBOOT:
+                self.note("reboot-needless")
         if self.standing.unsaved and displays.differs_from_startup(snapshot.outputs[show.UNSAVED]) is False:
             self.note("matches-startup")

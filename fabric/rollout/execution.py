@@ -13,8 +13,9 @@ from fabric.journal.history import Run
 from fabric.report import wording
 from fabric.rollout import leftovers
 from fabric.rollout.crew import Crew
+from fabric.rollout.draining import Traffic
 from fabric.rollout.gate import Gate
-from fabric.rollout.live_cables import await_links, down_around
+from fabric.rollout.live_cables import await_links, down_around, drained_ports
 from fabric.rollout.management_path import lifeline_risks
 from fabric.rollout.preflight import Preflights
 from fabric.rollout.proposal import Proposal
@@ -39,6 +40,7 @@ class Execution:
             for host, each in found.items()
         }
         self.standings = crew.history.standings
+        self.traffic = Traffic(crew, run.id, proposal, self.transactions)
         self.passed: list[str] = []  # changed and verified
         self.failures: list[Finding] = []
 
@@ -58,6 +60,7 @@ class Execution:
         if self.failures:
             blamed = {place.host for failure in self.failures for place in failure.where} - set(self.passed)
             self._undo([host for host in self.transactions if not keep or host in blamed])
+        self._release(self.changes)
         if keep or not self.failures:
             self._each("Saving", self.passed, self._save)
         self._look_last()
@@ -72,6 +75,10 @@ class Execution:
                 yield Finding("no-trial", "warning", message, where=where)
             for notice in transaction.notices:
                 yield Finding("switch-notice", "info", f"the switch said: {redact(notice)}", where=where)
+        yield from self.traffic.proofs
+
+    def _release(self, hosts: Iterable[str]) -> None:
+        self._fail(self.traffic.release(list(hosts)), "not undrained: ")
 
     def _interrupted(self) -> bool:
         return self.crew.operator.interrupt.is_set()
@@ -125,7 +132,7 @@ class Execution:
             if self._interrupted():
                 break
             title = f"Wave {number} of {len(waves)}"
-            finished, failures = self._push(title, wave, self.changes, wave.harm, fail_fast=True)
+            finished, failures = self._push(title, wave, self.changes, wave.harm, undo=False)
             for host in finished:
                 self.transactions[host].record("finished")
             if failures or len(finished) < len(wave.hosts) or self._interrupted():
@@ -133,26 +140,34 @@ class Execution:
             read_back = {host: self.transactions[host].configuration for host in wave.hosts}
             if self.gate and (failures := self.gate.judge(wave, read_back)):
                 return failures
+            if failures := self.traffic.close(wave.hosts):
+                return failures
             self.passed += finished
         return []
 
     def _push(
-        self, title: str, wave: Wave, changes: Mapping[str, Change], approved: Harm, fail_fast: bool
+        self, title: str, wave: Wave, changes: Mapping[str, Change], approved: Harm, undo: bool
     ) -> tuple[list[str], list[Finding]]:
-        """Change one wave, and wait for its links. Returns the switches that got all their stages."""
+        """Drain one wave, change it, and bring it back. Returns the switches that got all their stages."""
         failed = threading.Event()
         out = [host for host in wave.hosts if takes_links_down(changes[host]) or self.standings[host].shut]
         try:
             down = down_around(self.crew, out)
         except FabriccError as error:
             return [], list(error.findings)
-        if harm := harm_of(self.crew.site, (changes[host] for host in out), down) - approved:
+        idle = drained_ports(self.crew, [host for host in wave.hosts if not self.standings[host].held])
+        if harm := harm_of(self.crew.site, (changes[host] for host in out), down | idle) - approved:
             return [], [_not_approved(harm, out)]  # links have failed since the preview
+        going = [
+            host for host in wave.hosts if takes_links_down(changes[host]) or self.proposal.command == "drain"
+        ]
+        if failures := self.traffic.take_out(wave, going, undo):
+            return [], failures
 
         def task(host: str) -> bool:
             try:
                 return self.transactions[host].push(
-                    changes[host].stages, lambda: self._interrupted() or (fail_fast and failed.is_set())
+                    changes[host].stages, lambda: self._interrupted() or (not undo and failed.is_set())
                 )
             except FabriccError:
                 failed.set()
@@ -163,8 +178,12 @@ class Execution:
         stuck = {
             Place(host, port) for host in out if host not in whole for port in self.crew.site.cables[host]
         }
-        failures += await_links(self.crew, [host for host in out if host in whole], down | stuck)
-        return [host for host in whole if whole[host]], failures
+        lost = await_links(self.crew, [host for host in out if host in whole], down | stuck)
+        self.traffic.stuck.update(place.host for failure in lost for place in failure.where)
+        finished = [host for host in whole if whole[host]]
+        missing = self.traffic.bring_back(finished)
+        blamed = {place.host for failure in missing for place in failure.where}
+        return [host for host in finished if undo or host not in blamed], [*failures, *lost, *missing]
 
     def _save(self, transaction: Transaction) -> None:
         if transaction.contact.standing.unsaved and not self._interrupted():
@@ -214,11 +233,18 @@ class Execution:
         if not changes or not self._store(changes.values(), undo=True):
             return []
         calm = tuple(host for host, change in changes.items() if not takes_links_down(change))
-        waves = plan_waves(self.crew.site, (change for host, change in changes.items() if host not in calm))
+        rough = [change for host, change in changes.items() if host not in calm]
+        if rough:  # those that stand in for them must carry traffic
+            self._release(host for host in self.changes if host in calm or host not in changes)
+        waves = plan_waves(
+            self.crew.site, rough, first=[host for host in changes if self.standings[host].drain]
+        )
         undone: list[str] = []
         for wave in (Wave(calm), *waves):
-            finished, failures = self._push("Undoing", wave, changes, self.proposal.harm, fail_fast=False)
+            finished, failures = self._push("Undoing", wave, changes, self.proposal.harm, undo=True)
             self._fail(failures, "not undone: ")
+            if wave in waves:
+                self._release(wave.hosts)
             undone += finished
         return undone
 

@@ -43,8 +43,8 @@ def _reboot(state: State) -> Stage:
 
 def _saving(stages: Sequence[Stage], state: State, standing: Standing) -> tuple[Stage, ...]:
     if not stages:
-        save = Stage("save what an earlier run left unsaved", (), state, state, save=True)
-        return (save,) if standing.unsaved else ()
+        purpose = "undrain" if standing.undrain_owed else "save what an earlier run left unsaved"
+        return (Stage(purpose, (), state, state, save=True),) * (standing.unsaved or standing.undrain_owed)
     return (*(replace(stage, save=stage.reboot) for stage in stages[:-1]), replace(stages[-1], save=True))
 
 

@@ -38,6 +38,14 @@ def down_around(crew: Crew, hosts: Collection[str]) -> set[Place]:
     return {place for place in ports if place.port not in up.get(place.host, ())} - _left_shut(crew, own)
 
 
+def drained_ports(crew: Crew, but: Collection[str]) -> set[Place]:
+    """A drained switch stands in for no other, though its links are up."""
+    drained = (
+        host for host, standing in crew.history.standings.items() if standing.drain and host not in but
+    )
+    return {Place(host, port) for host in drained for port in crew.site.cables.get(host, ())}
+
+
 def _left_shut(crew: Crew, hosts: Iterable[str]) -> set[Place]:
     ends = set()
     for host in hosts:

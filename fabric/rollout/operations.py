@@ -14,17 +14,19 @@ from fabric.errors import FabriccError, InputError
 from fabric.findings import Finding, Place, Verdict
 from fabric.journal.history import History, Progress, Run
 from fabric.journal.listing import switch_result
-from fabric.journal.store import exclusive, state_folder
+from fabric.journal.store import WITH_DRAINS, exclusive, state_folder
 from fabric.journal.transcripts import Transcripts
 from fabric.rollout import approval, leftovers
 from fabric.rollout.crew import Crew
 from fabric.rollout.execution import Execution
 from fabric.rollout.gate import Gate
+from fabric.rollout.hooks import AFTER, BEFORE
 from fabric.rollout.operator import Operator, Settings
 from fabric.rollout.preflight import Preflights, preflight
 from fabric.rollout.proposal import Proposal, propose
 from fabric.rollout.request import Request, forget, remember, to_resume
 from fabric.rollout.result import Result, whereabouts
+from fabric.rollout.steering import CannotDrainError
 from fabric.site.model import Site, Switch
 from fabric.transport.fleet import Fleet
 from fabric.transport.options import Options
@@ -123,7 +125,15 @@ def take_back(
 ) -> Result:
     selected = {switch.name for switch in crew.site.select_switches(limit)}
     forget(crew.history)
-    touched = [host for host, progress in target.switches.items() if progress.begun]
+    if target.start["command"] == "undrain":
+        raise InputError(f"run {target.id} is an undrain", "`fabricc drain` drains the switches again")
+    standings = crew.history.standings
+    release = list(target.switches) if target.start["command"] == "drain" else []
+    touched = [
+        host
+        for host, progress in target.switches.items()
+        if progress.begun or host in release or standings[host].undrain_owed
+    ]
     if limit is None and (missing := [host for host in touched if host not in selected]):
         raise InputError(
             f"run {target.id} changed {', '.join(missing)}, which the inventory no longer has",
@@ -131,12 +141,15 @@ def take_back(
         )
     found = preflight(crew, [host for host in touched if host in selected])
     changes = [_plan_back(crew, host, found[host].reading, target, keep_low_latency) for host in found]
-    proposal = replace(propose(crew, f"rollback of run {target.id}", found, changes), undoes=target.id)
+    proposal = propose(crew, f"rollback of run {target.id}", found, changes, "rollback", release)
+    proposal = replace(proposal, undoes=target.id)
     return decide(crew, proposal, found, None, None, command="rollback", undoes=target.id, **facts)
 
 
 def _plan_back(crew: Crew, host: str, reading: Reading, target: Run, keep_low_latency: bool) -> Change:
     switch, standing = crew.site.switches[host], crew.history.standings[host]
+    if target.start["command"] == "drain":
+        standing = replace(standing, held=False)
     later = [run for run in crew.history.runs.values() if run.id > target.id and run.begun_on(host)]
     # An earlier attempt at this rollback may have stopped between two of its own stages.
     attempts = [run for run in later if run.start.get("undoes") == target.id and run.outcome != "done"]
@@ -168,6 +181,8 @@ def decide(
 ) -> Result:
     crew.operator.preview(proposal)
     if crew.settings.dry_run:
+        if proposal.is_maintenance:
+            proposal.require(crew.settings.allow)
         damage = (each for error in crew.history.damaged.values() for each in error.findings)
         warnings = Verdict.of(replace(each, severity="warning") for each in damage)
         return _result(crew, proposal, "dry-run", None, proposal.notes + warnings)
@@ -177,7 +192,10 @@ def decide(
             crew.history.record(run.id, "finished", host=change.switch.name)
     if proposal.waves:
         proposal.require(crew.settings.allow)
+        _require_hooks(crew, proposal, run)
         crew.operator.confirm(proposal)
+        if proposal.drains or proposal.undrains:
+            facts["version"] = WITH_DRAINS
         run = open_run(crew, run, facts)
         execution = Execution(crew, run, proposal, found, gate)
         outcome = execution.carry_out()
@@ -191,6 +209,18 @@ def decide(
     return _result(crew, proposal, outcome, run, verdict)
 
 
+def _require_hooks(crew: Crew, proposal: Proposal, run: Run | None) -> None:
+    """The journal keeps no command, since one may hold a token, so each is given again."""
+    needed = set(run.start.get("hooks", ()) if run else ())
+    if any(drain.method == "hooks" for drain in proposal.drains.values()):
+        needed |= {BEFORE, AFTER}
+    if any(drain.method == "hooks" for drain in proposal.undrains.values()):
+        needed.add(AFTER)
+    if missing := [flag for flag in (BEFORE, AFTER) if flag in needed - crew.settings.hooks.keys()]:
+        cause = f"run {run.id} had hooks" if run else "hooks do the draining"
+        raise CannotDrainError(f"{cause}, and `{'` and `'.join(missing)}` is not given", "name the program")
+
+
 def open_run(crew: Crew, run: Run | None, facts: dict[str, Any]) -> Run:
     """Begin or resume the journal."""
     allow, message = sorted(crew.settings.allow), crew.settings.message
@@ -200,7 +230,9 @@ def open_run(crew: Crew, run: Run | None, facts: dict[str, Any]) -> Run:
         user = "unknown"
         with suppress(OSError, KeyError):
             user = getpass.getuser()
-        run = crew.history.start(allow=allow, user=user, message=message, **facts)
+        run = crew.history.start(
+            allow=allow, user=user, message=message, hooks=list(crew.settings.hooks), **facts
+        )
     crew.transcripts.begin(run.folder / "transcripts")
     return run
 

@@ -1,13 +1,14 @@
 """What a run is told, and how it talks to whoever started it."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fabric.errors import InputError
+from fabric.rollout.hooks import Hook
 
 if TYPE_CHECKING:
     from fabric.rollout.proposal import Proposal
@@ -25,6 +26,8 @@ class Settings:
     interval: float | None = None  # seconds between two samples of the counters, after every wave
     state: Path | None = None  # the journal's folder, in place of the inventory's
     message: str | None = None  # a ticket or a reason, for the journal
+    hooks: Mapping[str, Hook] = field(default_factory=dict)  # by their flags
+    force: bool = False  # undrain a switch that is not back
 
     def __post_init__(self) -> None:
         if not all(0 < seconds <= _DAY_S for seconds in (self.reboot_timeout, self.interval or 1)):

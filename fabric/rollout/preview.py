@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from fabric.compiler.hitless import route_steps
 from fabric.journal.listing import grouped
 from fabric.report import wording
+from fabric.report.change_document import fingerprint
 from fabric.report.change_text import paste_text, route_text
 from fabric.rollout.proposal import Proposal
 from fabric.rollout.result import Result
+from fabric.rollout.steering import NO_DRAIN, drain_lines, undrain_lines
 from fabric.rollout.waves import takes_links_down
 from fabric.words import counted
 
@@ -15,11 +17,26 @@ from fabric.words import counted
 def preview_text(proposal: Proposal) -> str:
     if proposal.text or not proposal.waves:
         return wording.harmless(proposal.text)
-    parts = [paste_text(proposal.changes, explained=True), "\n".join(_waves(proposal)) + "\n"]
+    parts = [
+        paste_text(proposal.changes, explained=True),
+        *_routing(proposal),
+        "\n".join(_waves(proposal)) + "\n",
+    ]
     moves_traffic = not proposal.undoes and "loss" in proposal.needs
     if moves_traffic and (steps := route_steps(proposal.site, proposal.changes)):
         parts.append(route_text(steps))
     return wording.harmless("\n".join(parts))
+
+
+def _routing(proposal: Proposal) -> Iterator[str]:
+    """Each switch has its own peers, so its own lines."""
+    for host, drain in {**proposal.undrains, **proposal.drains}.items():
+        steps = {"drain, before its wave": drain_lines(drain.edits) if host in proposal.drains else []}
+        steps["undrain, once it is back"] = undrain_lines(drain.edits)
+        for purpose, lines in steps.items():
+            if lines:
+                typed = ["system-view", *(line.text for line in lines), "commit", "return"]
+                yield "\n".join([f"# {host}: {purpose}", *typed, ""])
 
 
 def _waves(proposal: Proposal) -> Iterator[str]:
@@ -28,15 +45,19 @@ def _waves(proposal: Proposal) -> Iterator[str]:
         yield f"  {number}. [{wave.impact}] {wording.names(wave.hosts)}"
         if wave.reboots and wave.reboots != wave.hosts:
             yield f"     of these, only {wording.names(wave.reboots)} will reboot"
+        if drained := [host for host in wave.hosts if proposal.drains.get(host, NO_DRAIN) != NO_DRAIN]:
+            yield f"     drained first, by {proposal.drains[drained[0]].method}: {wording.names(drained)}"
         if wave.harm.servers:
             yield f"     outage: cuts off {wording.names(sorted(wave.harm.servers))}"
         yield from (f"     outage: {breach}" for breach in wording.capped(sorted(wave.harm.breaches), 8))
-    if any(map(takes_links_down, proposal.changes)):
-        yield "fabricc never changes routing: drain each switch before its wave."
+    if proposal.site.plan.rollout.drain == "none" and any(map(takes_links_down, proposal.changes)):
+        yield "Nothing is drained: set `rollout.drain` in the plan, or drain each switch before its wave."
     if "loss" not in proposal.needs and any(
         "loss" in stage.needs for change in proposal.changes for stage in change.rollback
     ):
         yield "If it fails, its undo takes lossless settings away again: start no jobs until it has ended."
+    if proposal.command == "apply":
+        yield f"Fingerprint: {fingerprint(proposal.changes)}"
     if proposal.needs:
         yield f"It needs `--allow {','.join(proposal.needs)}`."
 
@@ -45,5 +66,5 @@ def summary_text(result: Result) -> str:
     if not result.proposal.has_work:
         return f"Nothing to change on {counted(len(result.switches), 'switch')}."
     if result.outcome == "dry-run":
-        return "Dry run: nothing was sent."
+        return "Dry run: nothing was sent." + " It may be done now." * result.proposal.is_maintenance
     return wording.harmless("\n".join([f"Run {result.run} {result.outcome}:", *grouped(result.switches)]))

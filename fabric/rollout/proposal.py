@@ -1,7 +1,7 @@
 """All that a run would do, for the user to see before anything is sent."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.change import Change
@@ -9,14 +9,17 @@ from fabric.errors import FabriccError
 from fabric.findings import Finding, Place, Verdict
 from fabric.report import wording
 from fabric.rollout.crew import Crew
-from fabric.rollout.live_cables import down_around
+from fabric.rollout.drain_planning import plan_drains, still_drained
+from fabric.rollout.live_cables import down_around, drained_ports
 from fabric.rollout.management_path import lifeline_risks
 from fabric.rollout.operator import ALLOWANCES
 from fabric.rollout.preflight import Preflight, Preflights
 from fabric.rollout.redundancy import Harm
+from fabric.rollout.steering import Drain
 from fabric.rollout.waves import Wave, plan_waves, takes_links_down
 from fabric.site.model import Site
 
+MAINTENANCE = ("drain", "undrain", "reboot")
 _MEANINGS = {
     "loss": "lossless traffic may be dropped",
     "shutdown": "ports are shut for a moment",
@@ -34,6 +37,13 @@ class Proposal:
     undoes: int | None = None  # the run that a rollback takes back
     text: str = ""  # the preview of work that is not one list of waves
     question: str = ""  # what to ask about such work
+    command: str = "apply"
+    drains: Mapping[str, Drain] = field(default_factory=dict)  # of the switches that go out of service
+    undrains: Mapping[str, Drain] = field(default_factory=dict)  # what earlier runs left, and this one ends
+
+    @property
+    def is_maintenance(self) -> bool:
+        return self.command in MAINTENANCE
 
     @property
     def has_work(self) -> bool:
@@ -71,18 +81,38 @@ class Proposal:
         yield from (f"outage: {breach}" for breach in wording.capped(sorted(self.harm.breaches), 8))
 
 
-def propose(crew: Crew, title: str, found: Preflights, changes: Sequence[Change]) -> Proposal:
-    """Raises if any switch is not fit for its change."""
+def propose(
+    crew: Crew,
+    title: str,
+    found: Preflights,
+    changes: Sequence[Change],
+    command: str = "apply",
+    release: Collection[str] = (),
+) -> Proposal:
+    """Raises if any switch is not fit for its change. Only `release` ends a drain that was asked for."""
+    standings = crew.history.standings
+    undrains = {
+        host: Drain.journalled(event)
+        for host in found
+        if (event := standings[host].drain)
+        and command != "drain"
+        and (host in release or not standings[host].held)
+    }
+    out = [change.switch.name for change in changes if takes_links_down(change)]
+    drains, remarks = plan_drains(crew, found, list(found) if command == "drain" else out, command)
     findings = [
         finding for change in changes for finding in _findings(crew.site, found[change.switch.name], change)
     ]
+    findings += [*remarks, *still_drained(crew, undrains)]
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise FabriccError.of(errors)
-    out = [change.switch.name for change in changes if takes_links_down(change)]
-    shut = [host for host in found if crew.history.standings[host].shut]
-    down = down_around(crew, {*out, *shut})
-    waves = plan_waves(crew.site, changes, down, first=shut)
-    return Proposal(title, crew.site, changes, waves, apply_waivers(crew.site, Verdict.of(findings)))
+    shut = [host for host in found if standings[host].shut]
+    down = down_around(crew, {*out, *shut}) | drained_ports(crew, undrains)
+    waves = plan_waves(crew.site, changes, down, first=[*shut, *undrains])
+    notes = apply_waivers(crew.site, Verdict.of(findings))
+    return Proposal(
+        title, crew.site, changes, waves, notes, command=command, drains=drains, undrains=undrains
+    )
 
 
 def _findings(site: Site, found: Preflight, change: Change) -> Iterator[Finding]:

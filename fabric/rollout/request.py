@@ -43,8 +43,7 @@ def to_resume(history: History, site: Site) -> tuple[Request, Run | None]:
     if run and run.outcome == "done":
         run = None
     if run and run.start["command"] != "apply":
-        help = f"run `fabricc rollback {run.start['undoes']}` again"
-        raise FabriccError(f"the unfinished run {run.id} is a rollback", help)
+        raise FabriccError(f"the unfinished run {run.id} is a run of `{run.start['command']}`", ways_on(run))
     request = Request.model_validate(run.start["request"]) if run else _recall(history.state / _LAST)
     if request.plan != plan_fingerprint(site):
         raise FabriccError(
@@ -52,6 +51,21 @@ def to_resume(history: History, site: Site) -> tuple[Request, Run | None]:
             "`fabricc apply` without `--resume` goes to the new plan, and tidies up after that run too",
         )
     return request, run
+
+
+def ways_on(run: Run) -> str:
+    back = f"`fabricc rollback {run.id}`"
+    command: str = run.start["command"]
+    match command:
+        case "apply":
+            return f"`fabricc apply --resume` finishes run {run.id}; {back} takes it back"
+        case "reboot" if left := [host for host, own in run.switches.items() if not own.floor]:
+            return f"`fabricc reboot {' '.join(left)}` does the rest; {back} only undrains"
+        case "reboot":
+            return f"{back} undrains"
+        case "drain" | "undrain":
+            return f"run `fabricc {command}` again" + f"; {back} undrains" * (command == "drain")
+    return f"run `fabricc rollback {run.start.get('undoes', run.id)}` again"
 
 
 def _recall(path: Path) -> Request:

@@ -8,6 +8,7 @@ from fabric.journal.history import Run
 from fabric.journal.listing import SwitchResult
 from fabric.report.document import Report
 from fabric.rollout.proposal import Proposal
+from fabric.rollout.request import ways_on
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Result:
         return self.exit_code_on(frozenset())
 
     def exit_code_on(self, fail_on: FailOn) -> int:
-        if self.outcome == "dry-run" and self.proposal.has_work:
+        if self.outcome == "dry-run" and self.proposal.has_work and not self.proposal.is_maintenance:
             return 1
         return int(self.verdict.exit_code_on(fail_on))
 
@@ -36,11 +37,9 @@ class Result:
 
 def whereabouts(run: Run, switches: Sequence[SwitchResult]) -> Iterator[Finding]:
     """For a run that did not finish: where it left the switches, and the ways on."""
-    ways = "run `fabricc rollback` again"
-    if run.start["command"] == "apply":
-        ways = f"`fabricc apply --resume` finishes run {run.id}; `fabricc rollback {run.id}` takes it back"
+    ways = ways_on(run)
     for switch in switches:
-        owes = switch.unsaved or switch.reboot_pending or switch.shut
+        owes = switch.unsaved or switch.reboot_pending or switch.shut or switch.drained
         clean = not owes and switch.state in ("unchanged", "undone", "changed")
         message = f"after run {run.id}: {switch}"
         yield Finding("run-unfinished", "info" if clean else "error", message, ways, (Place(switch.name),))

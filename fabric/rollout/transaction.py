@@ -16,10 +16,12 @@ from fabric.journal.store import Event
 from fabric.qos.state import State
 from fabric.rollout import probes
 from fabric.rollout.contact import Contact
+from fabric.rollout.steering import Drain
 from fabric.transport import dialogues
 from fabric.transport.failures import ConnectionLostError, QuestionError, RefusedError
 from fabric.transport.session import Session
 from fabric.vrp import commands as show
+from fabric.vrp.commands import Line
 from fabric.vrp.config import read_config
 from fabric.vrp.displays import differs_from_startup
 from fabric.vrp.reading import Reading
@@ -56,6 +58,8 @@ class Transaction:
     others_changed: bool = False  # someone else changed the configuration after the preview
     without_trial: bool = False  # the release refused every form of trial
     notices: list[str] = field(default_factory=list)  # what the switch said of lines that it accepted
+
+    drain: Drain | None = None  # what must still be in place when links go down
 
     _seen_by: Session | None = None  # the login that last found `expected`; a restart ends it
 
@@ -102,9 +106,32 @@ class Transaction:
             raise MovedError
         self._seen_by = session
 
+    def look(self) -> None:
+        self.contact.twice(self._look)
+
+    def accept_routing(self) -> None:
+        """What a hook has changed counts as this run's, so it does not stand in the way of `save`."""
+        self.contact.twice(self._read)
+
+    def reroute(self, lines_for: Callable[[str], Sequence[Line]]) -> None:
+        """Commit the routing lines that the running configuration calls for. No trial may take them back."""
+
+        def commit(session: Session) -> None:
+            dialogues.discard(session)
+            self._look(session)
+            if lines := lines_for(self.configuration):
+                dialogues.edit(session, lines)
+                try:
+                    dialogues.commit(session)
+                finally:
+                    dialogues.discard(session)
+                self._read(session)
+
+        self.contact.twice(commit)
+
     def reread(self) -> Reading:
         """What an undo is planned from, whoever brought it about."""
-        self.contact.twice(self._look)
+        self.look()
         if self.running.state != self.expected:
             self._note_loss()
         self.expected = self.running.state
@@ -115,7 +142,7 @@ class Transaction:
     def last_look(self) -> None:
         """Before the report: raises unless the switch is as the run left it. The journal learns of either."""
         try:
-            self.contact.twice(self._look)
+            self.look()
             if not self.contact.standing.settled:
                 self.contact.strike_off(self.contact.read(show.VERSION, show.UNSAVED), self.running.state)
         except FabriccError:
@@ -179,6 +206,8 @@ class Transaction:
         dialogues.discard(session)  # what an earlier failure left pending must not join this commit
         if session is not self._seen_by:
             self._require_expected(session)
+        if (stage.shuts or stage.reboot) and self.drain and self.drain.missing(self.configuration):
+            raise NotInEffectError("the switch has lost its drain, by a restart or someone's commit")
         if stage.lines:
             dialogues.edit(session, stage.lines)
             self.notices += session.notices
@@ -287,7 +316,7 @@ class Transaction:
 
     def roll_back_to_point(self) -> None:
         """Use the switch's own rollback point, if it has one that takes back this run and nothing else."""
-        self.contact.twice(self._look)
+        self.look()
         if self.running.state != self.expected:
             return
         if self.others_changed or "configuration checkpoint auto-save disable" in self.configuration:

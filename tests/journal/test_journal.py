@@ -46,7 +46,7 @@ def test_a_torn_last_line_is_ignored_and_then_replaced(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line", ["nonsense", "[]", '{"event": "committed", "host": "x"}', '{"event": "start", "version": 2}']
+    "line", ["nonsense", "[]", '{"event": "committed", "host": "x"}', '{"event": "start", "version": 3}']
 )
 def test_a_damaged_journal_is_named_with_its_line(tmp_path, line):
     history, run = started(tmp_path)
@@ -67,7 +67,11 @@ def test_a_full_disk_stops_the_step_and_leaves_the_journal_readable(tmp_path, mo
 
 
 def test_history_without_a_run(cli, tmp_path):
-    assert cli("history", "-i", tmp_path, "--format", "json").json == {"version": 1, "runs": []}
+    assert cli("history", "-i", tmp_path, "--format", "json").json == {
+        "version": 1,
+        "runs": [],
+        "drained": [],
+    }
     assert cli("history", "-i", tmp_path / "missing").code == 2
 
 

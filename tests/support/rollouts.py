@@ -20,6 +20,7 @@ from fabric.site.save import yaml_text
 from fabric.twins.lab import build_lab
 from tests.support.lab import lab_of
 from tests.support.sites import MODELS, make_site
+from tests.support.underlay import with_underlay
 
 SWITCHES = ("Leaf1", "Leaf2", "Spine1")
 CABLING = """\
@@ -52,6 +53,30 @@ def three_switches(folder, dialect, wanted):
     hosts = {name: {"data": {"role": name[:-1].lower(), "model": MODELS[dialect]}} for name in SWITCHES}
     hosts["gpu1"] = {"data": {"role": "server", "nic": "linux", "bonds": {"bond0": ["eth2", "eth3"]}}}
     return make_site(folder, plan=wanted, hosts=hosts, groups=None, cabling=CABLING)
+
+
+def two_spines(folder, dialect, wanted, bonded=False):
+    """Two leaves under two spines, with routed ports between them."""
+    hosts = {
+        f"{role}{number}": {"data": {"role": role.lower(), "model": MODELS[dialect], "routed": ports}}
+        for role, ports in (("Leaf", ["100GE1/0/2", "100GE1/0/3"]), ("Spine", ["100GE1/0/1", "100GE1/0/2"]))
+        for number in (1, 2)
+    }
+    rows = [f"Leaf{a},100GE1/0/{b + 1},Spine{b},100GE1/0/{a},3" for a in (1, 2) for b in (1, 2)]
+    for number in (1, 2):
+        server = "gpu1" if bonded else f"gpu{number}"
+        bonds = {"bond0": ["eth1", "eth2"]} if bonded else {}
+        hosts[server] = {"data": {"role": "server", "nic": "linux", "bonds": bonds}}
+        rows.append(f"Leaf{number},100GE1/0/1,{server},eth{number},3")
+    cabling = "\n".join([CABLING.splitlines()[0], *rows, ""])
+    return make_site(folder, plan=wanted, hosts=hosts, groups=None, cabling=cabling)
+
+
+@cache
+def routed_backups(dialect, protocol, **choices):
+    with TemporaryDirectory() as folder:
+        site = two_spines(Path(folder), dialect, plan())
+        return with_underlay(site, configured(site), protocol, **choices)
 
 
 def _without_spare_ports(configuration, switch):

@@ -1,0 +1,211 @@
+"""Drains, judged by the lab's own record of its traffic."""
+
+import random
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from fabric import api
+from fabric.errors import FabriccError, InputError
+from fabric.lab.faults import Fault
+from fabric.rollout.hooks import parse_hooks
+from tests.support import mishaps
+from tests.support.lab import lab_of
+from tests.support.mishaps import Case, Killed, Mishap, world_of
+from tests.support.rollouts import plan, routed_backups, settings, two_spines
+
+BGP = ("bgp 65100", "ipv4-family unicast")
+LEAF_BGP = ("bgp 65001", "ipv4-family unicast")
+TO_SPINE1 = "ip route-static 203.0.113.0 24 198.51.100.1"
+
+
+def run(world, command, *arguments, **how):
+    return getattr(api, command)(world.site, *arguments, state=world.state, **how)
+
+
+def by_hand(world, name, *lines):
+    world.lab.switches[name].type(["system-view", *lines, "commit", "return", "save"])
+    world.lab.advance(60)
+    world.original = world.running()
+
+
+def reboots(world):
+    return [(each["switch"], each["gbps"]) for each in world.lab.events if each["event"] == "reboot"]
+
+
+def errors(result):
+    return [each.code for each in result.verdict.findings if each.severity == "error"]
+
+
+def is_untouched(world):
+    return world.running() == world.saved() == world.original and not world.still_drained()
+
+
+def test_low_latency_reboots_each_spine_only_after_its_traffic_has_left():
+    with world_of("V200+bgp") as world:
+        result = world.apply(limit=None)
+        assert result.exit_code == 0
+        load = dict(reboots(world))
+        assert load["Spine1"] == load["Spine2"] == 0 < load["Leaf1"]  # no routing moves a leaf's own servers
+        assert all("low-latency fabric" in lines for lines in world.saved().values())
+        assert not world.drained() | world.still_drained()
+
+
+@pytest.mark.parametrize("fabric", ["V200+ospf", "V300-A+bgp", "V300-B+maintenance"])
+def test_a_reboot_is_drained_and_leaves_the_routing_as_it_was(fabric):
+    with world_of(fabric, ipv6="bgp" in fabric) as world:
+        if "ospf" in fabric:
+            by_hand(world, "Spine2", "ospf 1", "stub-router on-startup 300")
+        assert run(world, "reboot", "Spine[1-2]").exit_code == 0
+        assert reboots(world) == [("Spine1", 0), ("Spine2", 0)]
+        assert is_untouched(world)
+
+
+def test_without_a_drain_in_the_plan_no_routing_is_touched():
+    with world_of("V200+none") as world:
+        with pytest.raises(FabriccError, match="does not let fabricc touch routing"):
+            run(world, "drain", "Spine1")
+        assert run(world, "reboot", "Spine1").exit_code == 0
+        assert world.struck_under_load()
+        assert "system-view" not in [line for _, line in world.steps]
+
+
+@pytest.mark.parametrize(
+    ("fabric", "spine_as", "host", "lines", "reason"),
+    [
+        ("V300-B+maintenance", "different", "Leaf1", (), "does not compare between AS numbers"),
+        ("V300-B+maintenance", "same", "Leaf1", (*LEAF_BGP, "load-balancing med-ignore"), "would ignore"),
+        ("V200+maintenance", "same", "Leaf1", (), "no maintenance mode is known on V200"),
+        ("V200+bgp", "same", "Leaf1", (*LEAF_BGP, "bestroute as-path-ignore"), "Leaf1 has .* would ignore"),
+        ("V200+bgp", "same", "Spine1", (*BGP, "advertise lowest-priority on-startup"), "has no delay"),
+        ("V200+ospf", "same", "Spine1", ("ospf 1", "stub-router"), "this journal does not know"),
+        (
+            "V200+bgp",
+            "same",
+            "Spine1",
+            ("route-policy OUT permit node 10", "quit", *BGP, "peer 198.51.100.0 route-policy OUT export"),
+            "would displace the export policy",
+        ),
+    ],
+)
+def test_a_trap_that_the_configuration_shows_is_refused(fabric, spine_as, host, lines, reason):
+    with world_of(fabric, spine_as=spine_as) as world:
+        by_hand(world, host, *lines)
+        with pytest.raises(FabriccError, match=reason):
+            run(world, "reboot", "Spine1")
+        assert is_untouched(world)
+
+
+@pytest.mark.parametrize("fault", ["drain-not-proved", "command-refused"])
+def test_a_drain_that_fails_is_taken_back_and_nothing_else_changes(fault):
+    with world_of("V200+bgp" if fault == "drain-not-proved" else "V300-B+maintenance") as world:
+        if fault == "drain-not-proved":
+            by_hand(world, "Leaf1", TO_SPINE1)
+            result = world.apply()
+        else:
+            world.lab.add_fault(Fault.parse("no-maintenance:Spine1"))
+            result = run(world, "reboot", "Spine1")
+        assert (result.exit_code, errors(result), reboots(world)) == (1, [fault], [])
+        assert is_untouched(world)
+
+
+def test_a_drained_switch_stays_so_and_stands_in_for_no_other():
+    with world_of("V200+bgp") as world:
+        assert run(world, "drain", "Spine1", dry_run=True).exit_code == 0
+        for hosts in ("Spine[1-2]", "Leaf1"):
+            with pytest.raises(FabriccError, match=r"--allow outage|has no other"):
+                run(world, "drain", hosts, dry_run=True)
+        assert run(world, "drain", "Spine1").exit_code == 0
+        with pytest.raises(FabriccError, match="--allow outage"):
+            run(world, "reboot", "Spine2", dry_run=True)
+        assert world.apply(limit="Spine1").exit_code == 0
+        assert world.drained() == world.still_drained() == {"Spine1"}
+        assert run(world, "rollback", 1).exit_code == 0
+        assert not world.drained() | world.still_drained() and not world.struck_under_load()
+
+
+def test_a_switch_that_is_not_back_gets_no_traffic_until_that_is_forced():
+    with world_of("V200+bgp") as world:
+        assert run(world, "drain", "Spine1").exit_code == 0
+        by_hand(world, "Leaf2", "interface 100GE1/0/2", "shutdown")
+        with pytest.raises(FabriccError, match=r"100GE1/0/2 is down; BGP peer 198\.51\.100\.4 is down"):
+            run(world, "undrain", "Spine1", dry_run=True)
+        assert errors(run(world, "undrain", "Spine1", reboot_timeout=1))[0] == "not-back"
+        assert world.drained() == {"Spine1"}
+        assert run(world, "undrain", "Spine1", force=True).exit_code == 0
+        assert not world.drained()
+
+
+@pytest.mark.parametrize("step", [180, 181])
+def test_a_seeded_share_of_the_kills(step):
+    kills = [case for case in mishaps.cases("V200+bgp", "apply") if case.mishaps[0].kind == "kill"]
+    case = random.Random(step).choice([case for case in kills if case.mishaps[0].step % 2 == step % 2])
+    assert mishaps.play(case) == mishaps.KILLED
+
+
+def test_a_restart_that_brings_the_drain_back_is_noticed():
+    saves = [line for name, line in mishaps.undisturbed("V200+bgp", "apply")[0] if name == "Spine1"]
+    assert saves.count("save") == 2  # before the reboot, and after the undrain
+    assert mishaps.play(Case("V200+bgp", "apply", (Mishap("restart", "Spine1", ("Spine1", "save", 2)),))) == 1
+
+
+def test_hooks_drain_and_are_owed_after_a_kill(monkeypatch):
+    with world_of("V200+hooks") as world:
+        calls = []
+
+        def call(words, **_):
+            calls.append(words)
+            lines = ["ospf 1", "stub-router"] if words[0] == "true" else ["ospf 1", "undo stub-router"]
+            world.lab.switches[words[-1]].type(["system-view", *lines, "commit", "return"])
+            return 0
+
+        monkeypatch.setattr("subprocess.call", call)
+        hooks = {"before_wave": "true 'a b'", "after_wave": "echo $HOME"}
+        with pytest.raises(FabriccError, match="`--before-wave` and `--after-wave` is not given"):
+            run(world, "reboot", "Spine1")
+        world.due = [Mishap("kill", None, ("Spine1", "reboot", 1))]
+        with pytest.raises(Killed):
+            run(world, "reboot", "Spine1", **hooks)
+        world.due, world.killed = [], False
+        assert world.still_drained() == {"Spine1"}
+        with pytest.raises(FabriccError, match="`--after-wave` is not given"):
+            run(world, "undrain", "Spine1")
+        assert run(world, "reboot", "Spine1", **hooks).exit_code == 0
+        assert calls == [["true", "a b", "Spine1"]] * 2 + [["echo", "$HOME", "Spine1"]]
+        assert reboots(world) == [("Spine1", 0)] and is_untouched(world)
+
+
+def test_a_failing_hook_stops_the_run(tmp_path):
+    log = tmp_path / "log"
+    after = shlex.join(["sh", "-c", f'echo "$@" $FABRICC_OUTCOME $FABRICC_SERVERS > {log}', "sh"])
+    with world_of("V200+none") as world:
+        result = run(world, "reboot", "Leaf1", allow="outage", before_wave="false", after_wave=after)
+        assert (errors(result), reboots(world)) == (["hook-failed"], [])
+        assert log.read_text() == "Leaf1 failed gpu1\n"
+
+
+@pytest.mark.parametrize("command", ["", "no-such-program", f"{sys.executable} 'open"])
+def test_a_hook_that_cannot_run_is_refused_at_once(command):
+    with pytest.raises(InputError, match="--after-wave"):
+        parse_hooks(None, command)
+
+
+def test_the_manual_runs_over_ssh(cli, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/maintenance.md").read_text()
+    site = two_spines(tmp_path / "site", "V200", plan(rollout={"drain": "bgp"}))
+    monkeypatch.setattr("fabric.rollout.vitals.WINDOW_S", 0.05)
+    monkeypatch.setattr("fabric.cli.output.confirm", lambda *_: None)
+    with lab_of(site, tmp_path / "lab", routed_backups("V200", "bgp"), time_scale=300) as running:
+        monkeypatch.setenv("FABRICC_INVENTORY", str(running.inventory))
+        switches, printed = running.lab.switches, ""
+        before = {name: settings(each.configuration()) for name, each in switches.items()}
+        for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
+            outcome = cli(*shlex.split(line, comments=True)[1:])
+            assert outcome.code == ("# exits 1" in line), f"{line}\n{outcome.out}{outcome.err}"
+            printed += outcome.out
+        assert "message: CHG-1042" in printed and "Still drained: Spine1" in printed
+        assert reboots(running) == [("Spine1", 0), ("Spine2", 0)]
+        assert {name: settings(each.saved_configuration()) for name, each in switches.items()} == before
