@@ -1,11 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# pip speaks only if it fails.
+install = echo 'Installing into $(VENV) ...'; $(BIN)/python -m pip install -e '$(1)' >$(VENV)/pip.log 2>&1 || { cat $(VENV)/pip.log; exit 1; }
 
 .PHONY: demo test test-judges lint bench clean
 
 demo: $(VENV)/.run
-	$(BIN)/fabricc demo
+	@$(BIN)/fabricc demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto
@@ -27,12 +29,12 @@ clean:
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("fabricc needs Python 3.11 or later: make PYTHON=python3.12")'
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.run: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
+	@$(call install,.)
 	@touch $@
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.[$*]'
+	@$(call install,.[$*])
 	@touch $@

@@ -18,6 +18,7 @@ def test_the_demo_verifies_switches_and_nics_and_writes_its_report(cli, tmp_path
     monkeypatch.setenv("FABRICC_PASSWORD", "for-the-real-switches")
     outcome = cli("demo")
     assert outcome.code == 0, outcome.out + outcome.err
+    assert len(outcome.out.splitlines()) <= 24
     report = (tmp_path / "fabricc-demo" / "report.html").read_text()
     assert all(host in report for host in ("Leaf1", "Leaf2", "Leaf3", "Spine1"))
     assert [path.name for path in tmp_path.iterdir()] == ["fabricc-demo"]

@@ -1,8 +1,5 @@
 """`fabricc demo`."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +11,7 @@ from fabric import api
 from fabric.cli import options, output
 from fabric.errors import FabriccError
 from fabric.report.document import Report
+from fabric.site.hostlist import fold
 
 if TYPE_CHECKING:
     from fabric.twins.lab import RunningLab
@@ -35,7 +33,7 @@ def demo(
     ] = REPORT,
     fail_on: options.FailOn = None,
 ) -> None:
-    """Do the whole job on emulated switches: compile, push, reboot, verify, report.
+    """Do the whole job on emulated switches, and write a report.
 
     It connects to nothing but its own lab on this machine.
 
@@ -49,43 +47,52 @@ def demo(
     options_from((), (), scenario=scenario)  # refuses a wrong name before the work begins
     target = target if target.suffix and not target.is_dir() else target / REPORT.name
     example = api.load(resources.folder("inventory"))
-    output.emit(f"{len(example.switches)} factory switches, {len(example.servers)} servers, and this plan:\n")
-    output.emit("".join(f"    {line}\n" for line in (example.folder / "plan.yaml").read_text().splitlines()))
+    output.emit(
+        f"{len(example.switches)} emulated factory switches, {len(example.servers)} servers, and this plan:"
+    )
+    plan = (example.folder / "plan.yaml").read_text().splitlines()
+    output.emit("".join(f"  {line}\n" for line in plan if line and not line.startswith("version")))
     with (
         TemporaryDirectory(prefix="fabricc-demo-") as folder,
         running_lab(example, None, LabOptions(), Path(folder)) as running,
     ):
         report = _whole_job(running, scenario)
-    output.console().print(terminal.styled(report), end="")
+    if report.unfolded or report.verdict.exit_code:
+        output.console().print(terminal.styled(report), end="")
+    else:
+        output.console().print(terminal.proofs(report.verdict) + terminal.verdict_line(report))
     output.emit(formats.render(report, "html"), target)
-    output.emit(f"\nThe report is {target}. For your own fabric, start with `fabricc init`.")
+    output.emit(f"\n{target} shows what changed. For your own fabric: `fabricc init`.")
     raise Exit(report.verdict.exit_code_on(fail_on or ()))
 
 
 def _whole_job(running: "RunningLab", scenario: str | None) -> Report:
-    from fabric.cli.rollout_console import RolloutConsole
     from fabric.lab.scenarios import play
 
     site = api.load(running.inventory)
-    with _step("fabricc apply --allow reboot,outage"), RolloutConsole(yes=True) as console:
-        applied = api.apply(site, allow="reboot,outage", operator=console, state=site.folder / ".fabricc")
+    _prompt("fabricc apply --allow reboot,outage")
+    applied = api.apply(site, allow="reboot,outage", state=site.folder / ".fabricc")
     if applied.exit_code:
         raise FabriccError.of(applied.verdict.findings)
-    with _step("fabricc nic apply --allow shutdown"):
-        nics = api.apply_nics(site, allow="shutdown")
+    names = fold(switch.name for switch in applied.switches)
+    output.emit(
+        f"{names}: changed over SSH, rebooted, verified and saved in {len(applied.proposal.waves)} waves"
+    )
+    _prompt("fabricc nic apply --allow shutdown")
+    nics = api.apply_nics(site, allow="shutdown")
+    output.emit(f"{fold(site.servers)}: {nics.status}")
     if not scenario:
-        with _step("fabricc verify"):
-            report = api.verify(site)
+        _prompt("fabricc verify")
+        report = api.verify(site)
     else:
         play(running.lab, scenario, seed=0)
-        with _step(f"fabricc verify --interval {_SAMPLES_APART_S}    # with the lab playing `{scenario}`"):
-            report = _diagnose(running)
+        _prompt(f"fabricc verify --interval {_SAMPLES_APART_S}    # with the lab playing `{scenario}`")
+        report = _diagnose(running)
     return replace(report, title="demo", verdict=report.verdict + nics, changes=applied.report.changes)
 
 
 def _diagnose(running: "RunningLab") -> Report:
     """Two snapshots, with the lab's clock moved on between them so that nobody has to wait."""
-
     site = api.load(running.inventory)
     earlier = api.collect(site)
     running.lab.advance(_SAMPLES_APART_S)
@@ -98,9 +105,5 @@ def _diagnose(running: "RunningLab") -> Report:
     return api.verify(site, source=later, since=earlier)
 
 
-@contextmanager
-def _step(command: str) -> Iterator[None]:
+def _prompt(command: str) -> None:
     output.console().print(f"\n$ {command}", style="bold")
-    started = time.monotonic()
-    yield
-    output.emit(f"Done in {time.monotonic() - started:.1f} s.")

@@ -59,8 +59,10 @@ class _GroupedByJob(TyperGroup):
         conventions.impose(self)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
+        formatter.write_paragraph()
         for job, names in COMMANDS.items():
-            with formatter.section(job):
+            formatter.write_heading(job)
+            with formatter.indentation():
                 formatter.write_dl(
                     [(f"{name:8}", self.commands[name].get_short_help_str(80)) for name in names]
                 )
@@ -79,12 +81,7 @@ def _root(
 ) -> None:
     """Compile one priority plan into a verified lossless fabric.
 
-    \b
-    Examples:
-      fabricc demo     # the whole job, on emulated switches
-      fabricc init     # then edit inventory/plan.yaml and inventory/hosts.yaml
-      fabricc check
-      fabricc apply
+    Example: fabricc demo, then fabricc init, fabricc check and fabricc apply
     """
 
 

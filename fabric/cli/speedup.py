@@ -56,7 +56,7 @@ def speedup(
     inventory: options.Inventory = options.INVENTORY,
     reporting: Reporting = options.REPORTING,
 ) -> None:
-    """Judge how training, or a collective benchmark, scales over the fabric.
+    """Judge how training or a collective benchmark scales.
 
     Example: fabricc speedup --single 1000 --total 8370 --nodes 9 -o scaling.html
     """
