@@ -57,13 +57,14 @@ def compile(site: Site, *, limit: Limit = None, base: Folder | None = None) -> C
     """`base` is the user's own template, whose lines go before the QoS."""
     from fabric.observe.comparison import from_factory
 
-    compiled = from_factory(site, site.select_switches(limit))
     if base is None:
-        return compiled
+        return from_factory(site, site.select_switches(limit))
 
     from fabric.compiler.base import Base
 
-    return replace(compiled, changes=list(map(Base(site, Path(base)).added_to, compiled.changes)))
+    own = Base(site, site.select_switches(limit), Path(base))
+    compiled = from_factory(own.site, own.switches)
+    return replace(compiled, changes=list(map(own.added_to, compiled.changes)))
 
 
 def collect(

@@ -18,7 +18,7 @@ from fabric.errors import InputError
 from fabric.files import MIB, read_text
 from fabric.findings import Source
 from fabric.site.model import Server, Site, Switch
-from fabric.site.ports import Port
+from fabric.site.ports import Port, parse_port, sort_ports
 from fabric.site.redaction import names_secret
 from fabric.vrp.commands import Line
 
@@ -27,6 +27,47 @@ _KEY = re.compile(r"keys?(?![a-z])|cipher|md5|psk", re.IGNORECASE)
 _URL_LOGIN = re.compile(r"://[^/\s]*@")
 _TEMPLATE = "<template>"  # Jinja2's file name for it in a traceback
 _FIX = "correct the template, or the host's `data`"
+
+
+class Base:
+    def __init__(self, site: Site, switches: Sequence[Switch], path: Path) -> None:
+        template = _Template(site, path)
+        self._lines = {switch.name: template.lines(switch) for switch in switches}
+        # The QoS must suit the ports as the base leaves them: a routed one refuses `trust dscp`.
+        self.switches = [_laid_out(switch, self._lines[switch.name]) for switch in switches]
+        self.site = replace(site, switches={**site.switches, **{one.name: one for one in self.switches}})
+
+    def added_to(self, change: Change) -> Change:
+        """After the breakout, whose lanes it names. A switch that was refused gets nothing."""
+        stages, lines = change.stages, self._lines[change.switch.name]
+        if not (stages and lines):
+            return change
+        splits = [any(line.text.startswith("port split") for line in stage.lines) for stage in stages]
+        at = max((number + 1 for number, splitting in enumerate(splits) if splitting), default=0)
+        state = stages[at - 1].after if at else stages[0].before
+        own = Stage("your base configuration", lines, state, state, frozenset({"loss"}))  # it may do anything
+        return replace(change, stages=(*stages[:at], own, *stages[at:]))
+
+
+def _laid_out(switch: Switch, lines: Sequence[Line]) -> Switch:
+    """With the routed ports and the trunks that the lines make."""
+    routed: set[str] = set()
+    trunk_of = {port: trunk for trunk, members in switch.trunks.items() for port in members}
+    view = ""
+    for line in lines:
+        words = line.text.lower().split()
+        if words[0] in ("interface", "int", "quit"):
+            view = "".join(words[1:])
+        elif words == ["undo", "portswitch"]:
+            routed.add(parse_port(view) or view)
+        elif words[0] == "eth-trunk" and (port := parse_port(view)):
+            trunk_of[port] = f"Eth-Trunk{''.join(words[1:2])}"
+    trunks = {
+        trunk: sort_ports(port for port in trunk_of if trunk_of[port] == trunk)
+        for trunk in dict.fromkeys(trunk_of.values())
+    }
+    made = (port for port in switch.ports if trunk_of.get(port, "").lower() in routed or port in routed)
+    return replace(switch, routed=switch.routed.union(made), trunks=trunks)
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
@@ -64,7 +105,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     select_template = get_template
 
 
-class Base:
+class _Template:
     def __init__(self, site: Site, path: Path) -> None:
         self._site, self._file, self._sandbox = site, str(path), _Sandbox()
         self._numbers = {link.a: number for number, link in enumerate(site.fabric_links)}
@@ -79,18 +120,7 @@ class Base:
                 f"the template is not valid Jinja2: {cause}", "correct it", Source(self._file, line)
             ) from None
 
-    def added_to(self, change: Change) -> Change:
-        """After the breakout, whose lanes it names. A switch that was refused gets nothing."""
-        stages = change.stages
-        if not stages or not (lines := self._lines(change.switch)):
-            return change
-        splits = [any(line.text.startswith("port split") for line in stage.lines) for stage in stages]
-        at = max((number + 1 for number, splitting in enumerate(splits) if splitting), default=0)
-        state = stages[at - 1].after if at else stages[0].before
-        own = Stage("your base configuration", lines, state, state, frozenset({"loss"}))  # it may do anything
-        return replace(change, stages=(*stages[:at], own, *stages[at:]))
-
-    def _lines(self, switch: Switch) -> tuple[Line, ...]:
+    def lines(self, switch: Switch) -> tuple[Line, ...]:
         """Without the lines that every stage starts and ends with."""
         lines = [line.expandtabs(1).rstrip() for line in self._render(switch).split("\n") if line.strip()]
         for number, line in enumerate(lines, 1):  # the line itself may hold a password

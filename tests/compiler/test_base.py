@@ -4,6 +4,7 @@ from fabric import api
 from fabric.errors import InputError
 from fabric.site import starter
 from fabric.site.load import load_site
+from fabric.twins.lab import build_lab
 
 DATA = """username: netops
 password: hunter2
@@ -69,3 +70,16 @@ def test_a_fault_names_its_line(site, tmp_path, line, said):
 def test_a_question_mark_never_reaches_a_switch(site, tmp_path):
     with pytest.raises(InputError, match="line 2 of the base"):
         base_of(site, tmp_path, "aaa\n# why?\n")
+
+
+def test_the_qos_suits_the_routed_ports_and_trunks_of_the_base(site, tmp_path):
+    (tmp_path / "base.j2").write_text(
+        "interface Eth-Trunk7\n undo portswitch\ninterface 100ge 1/0/1\n undo portswitch\n"
+        "interface 100GE1/0/2\n eth-trunk 7\n"
+    )
+    [change] = api.compile(site, limit="Leaf1", base=tmp_path / "base.j2").changes
+    twin = build_lab(site, limit="Leaf1").switches["Leaf1"]
+    twin.type(line for stage in change.stages for line in stage.commands)
+    ports = twin.running.interfaces
+    assert [ports[f"100GE1/0/{number}"].trust for number in (1, 2, 3)] == [None, None, "dscp"]
+    assert ports["Eth-Trunk7"].domain and ports["100GE1/0/1"].domain
