@@ -15,6 +15,7 @@ TRIAL = "display configuration trial status"
 LOCK = "display configuration exclusive user"
 USER_LOCK = "display configuration exclusive by-user-name"
 STARTUP = "display saved-configuration"
+_BARE_PORT = re.compile(r"^interface \d+GE[\d/:]+[ \r]*\n(?! )", re.MULTILINE)  # a split makes and deletes them
 _OWN_KIND = re.compile(rf"^[-+ \t]*+(?:[#!].*|{OWN_LINE})[ \t\r]*$\n?", re.MULTILINE)
 
 
@@ -53,7 +54,7 @@ def unsaved_lines(output: str) -> tuple[str, ...]:
 
 def foreign_settings(configuration: str) -> str:
     """The lines that no stage can change."""
-    return _OWN_KIND.sub("", configuration[configuration.find("\n#") + 1 :])
+    return _BARE_PORT.sub("", _OWN_KIND.sub("", configuration[configuration.find("\n#") + 1 :]))
 
 
 def settings_in(configuration: str) -> list[str]:
