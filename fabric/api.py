@@ -21,6 +21,8 @@ from fabric.rollout.operator import Operator, Settings, parse_allowances
 from fabric.transport.options import Options
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from fabric.adopt.adoption import Adoption
     from fabric.observe.comparison import Comparison
     from fabric.observe.evidence import Evidence
@@ -115,6 +117,8 @@ def verify(
     interval: float | None = None,
     servers: Limit = None,
     hostfile: Folder | None = None,
+    at: str | datetime | None = None,
+    window: str | None = None,
     ssh: Options = _SSH,
     progress: Progress = unseen,
 ) -> Report:
@@ -122,11 +126,21 @@ def verify(
     from fabric.observe import verification
     from fabric.site.hostfile import job_servers
 
-    if servers is None and hostfile is None:
-        return verification.verify(site, site.select_switches(limit), source, since, interval, ssh, progress)
-    if limit is not None:
-        raise InputError("a job's servers decide which switches are read", "leave out `--limit`")
-    job = job_servers(site, _pattern(servers), _path(hostfile))
+    switches, job = site.select_switches(limit), None
+    if servers is not None or hostfile is not None:
+        if limit is not None:
+            raise InputError("a job's servers decide which switches are read", "leave out `--limit`")
+        job = job_servers(site, _pattern(servers), _path(hostfile))
+    if at is not None:
+        from fabric.observe.past import verify_at
+
+        if since is not None or interval is not None:
+            raise InputError("`--at` chooses its own samples", "leave out `--since` and `--interval`")
+        return verify_at(site, switches, job, source, at, window, ssh, progress)
+    if window is not None:
+        raise InputError("`--window` needs the time at its middle", "add `--at 02:10`")
+    if job is None:
+        return verification.verify(site, switches, source, since, interval, ssh, progress)
     return verification.verify_job(site, job, source, since, interval, ssh, progress)
 
 

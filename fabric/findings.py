@@ -52,6 +52,8 @@ class Finding:
     source: Source | None = None
     evidence: tuple[str, ...] = ()  # the arithmetic or the device output behind the message
     past: bool = False  # of a count that may be much older than the samples
+    start: float | None = None  # of an episode in the past, in seconds since the epoch
+    end: float | None = None
 
 
 class NotEvaluated(NamedTuple):

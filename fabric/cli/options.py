@@ -44,6 +44,13 @@ TextOrJson = Annotated[Format, Option("--format", help="Output format.")]
 From = Annotated[
     Path | None, Option("--from", metavar="DIR", help="Read backups or a snapshot; connect to nothing.")
 ]
+At = Annotated[
+    str | None,
+    Option("--at", metavar="TIME", help="Look back to 02:10 or an ISO time; --from may be a recording."),
+]
+Window = Annotated[
+    str | None, Option("--window", metavar="SPAN", help="How much time around --at. By default 20m.")
+]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")]
 Allow = Annotated[
     str | None,

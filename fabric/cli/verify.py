@@ -28,6 +28,8 @@ def verify(
     hostfile: Annotated[
         Path | None, Option(metavar="FILE", help="The same, for the servers in a launcher's host file.")
     ] = None,
+    at: options.At = None,
+    window: options.Window = None,
     reporting: Reporting = options.REPORTING,
     ssh: options.Ssh = options.SSH,
 ) -> None:
@@ -49,6 +51,8 @@ def verify(
             interval=interval,
             servers=servers,
             hostfile=hostfile,
+            at=at,
+            window=window,
             ssh=ssh,
             progress=progress,
         )

@@ -5,18 +5,22 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from fabric import api
 from fabric.cli import options, output
-from fabric.findings import ExitCode
+from fabric.errors import InputError
+from fabric.findings import ExitCode, Verdict
 
 if TYPE_CHECKING:
     from fabric.observe.watch import Round
 
 Show = Callable[["Round"], None]
+
+_KEEP = "14d"
 
 
 def watch(
@@ -30,23 +34,36 @@ def watch(
         Option(metavar="[HOST:]PORT", help="Serve Prometheus metrics, on loopback unless a host is given."),
     ] = None,
     count: Annotated[int | None, Option(min=1, metavar="N", help="Stop after so many rounds.")] = None,
+    record: Annotated[
+        Path | None, Option(metavar="FILE", help="Store each round here, for `verify --at`.")
+    ] = None,
+    keep: Annotated[
+        str | None, Option(metavar="SPAN", help=f"How long the recording keeps a round. By default {_KEEP}.")
+    ] = None,
     rules: Annotated[bool, Option("--rules", help="Print alert rules for Prometheus, and stop.")] = False,
+    dashboard: Annotated[bool, Option("--dashboard", help="Print a Grafana dashboard, and stop.")] = False,
     format: options.TextOrJson = "text",
     fail_on: options.FailOn = None,
     ssh: options.Ssh = options.SSH,
 ) -> None:
-    """Verify again and again: a live table, or a Prometheus endpoint.
+    """Verify again and again: a live table, a Prometheus endpoint, a recording.
 
     Example: fabricc watch --interval 15 --listen 9464
     """
-    if rules:
+    if rules or dashboard:
         from fabric import resources
 
-        output.emit((resources.folder("templates") / "prometheus" / "alerts.yml").read_text(encoding="utf-8"))
+        name = "alerts.yml" if rules else "grafana.json"
+        output.emit((resources.folder("templates") / "prometheus" / name).read_text(encoding="utf-8"))
         return
 
+    from fabric.observe.recording import Recorder
+    from fabric.observe.times import parse_duration
     from fabric.observe.watch import rounds
 
+    if keep is not None and not record:
+        raise InputError("`--keep` is for a recording", "add `--record FILE`")
+    keep_s = parse_duration(_KEEP if keep is None else keep, "--keep")
     site = api.load(inventory)
     switches = site.select_switches(limit)
     code = ExitCode.UNKNOWN
@@ -56,7 +73,12 @@ def watch(
             shows.append(_print_json)
         elif listen is None:
             shows.append(stack.enter_context(_table()))
-        for latest in islice(stack.enter_context(closing(rounds(site, switches, ssh, interval))), count):
+        recorder = stack.enter_context(Recorder(record, keep_s)) if record else None
+        watched = stack.enter_context(closing(rounds(site, switches, ssh, interval, recorder)))
+        for latest in islice(watched, count):
+            if recorder and recorder.stopped:
+                output.show_findings(Verdict((recorder.stopped,)))
+                recorder = None
             code = latest.report.verdict.exit_code_on(fail_on or ())
             for show in shows:
                 show(latest)

@@ -16,6 +16,7 @@ from fabric.errors import FabriccError, InputError, UnknownError
 from fabric.findings import Verdict
 from fabric.observe.collect import sample
 from fabric.observe.reboots import BootProof
+from fabric.observe.recording import Recorder
 from fabric.report import prometheus
 from fabric.report.document import Report
 from fabric.site.model import Site, Switch
@@ -31,15 +32,20 @@ class Round(NamedTuple):
     report: Report
     reached: Mapping[str, bool]
     duration_s: float
+    recorder: Recorder | None = None
 
 
 def rounds(
-    site: Site, switches: Sequence[Switch], options: Options, interval_s: float
+    site: Site,
+    switches: Sequence[Switch],
+    options: Options,
+    interval_s: float,
+    recorder: Recorder | None = None,
 ) -> Generator[Round, None, None]:
     """Without end. Rates are those since the round before; a switch that is away is tried in each."""
     if problems := impossibilities(site):
         raise FabriccError.of(problems)
-    earlier = None
+    earlier, usual_s = None, 0.0
     with Fleet(site, options) as fleet:
         for number in count(1):
             start = time.monotonic()
@@ -51,7 +57,13 @@ def rounds(
             earlier = snapshots
             reached = {name: not snapshot.failure for name, snapshot in snapshots.items()}
             report = Report("watch", diagnosis.verdict, site, diagnosis)
-            yield Round(number, report, reached, time.monotonic() - start)
+            if recorder:
+                taken = (each for snapshot in snapshots.values() for each in snapshot.taken.values())
+                recorder.add(
+                    max(taken, default=report.created), max(interval_s, usual_s), snapshots, diagnosis
+                )
+            usual_s = time.monotonic() - start
+            yield Round(number, report, reached, usual_s, recorder)
             fleet.stop.wait(start + interval_s - time.monotonic())
 
 
@@ -63,6 +75,8 @@ def metrics(latest: Round | None, interval_s: float) -> str:
     if not latest:
         return own
     own += family("watch_round_duration_seconds", "Of the last round.", [({}, round(latest.duration_s, 3))])
+    if latest.recorder:
+        own += family("watch_recording", "1 while rounds are stored.", [({}, not latest.recorder.stopped)])
     reached = (({"host": host}, up) for host, up in latest.reached.items())
     return own + family("switch_up", "1 if the switch was read.", reached) + prometheus.render(latest.report)
 

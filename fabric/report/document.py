@@ -12,6 +12,7 @@ from fabric.findings import SEVERITIES, Finding, Verdict
 if TYPE_CHECKING:
     from fabric.checks.live.diagnosis import Diagnosis, Hop, Nic, PortRates, Storm
     from fabric.compiler.change import Change
+    from fabric.report.window import Window
     from fabric.site.model import Site
 
 TONES = ("error", "unknown", "warning", "stalled", "unjudged", "pass")  # the worst first
@@ -28,6 +29,7 @@ class Report:
     diagnosis: "Diagnosis | None" = None  # port rates and storm paths
     changes: Sequence["Change"] = ()  # shown as before and after
     created: float = field(default_factory=time.time)
+    window: "Window | None" = None  # of `--at`
 
     @property
     def ports(self) -> Sequence["PortRates"]:

@@ -8,6 +8,7 @@ from typing import Any
 from fabric.findings import Finding, Place, Verdict
 from fabric.report import headline, nics
 from fabric.report.document import Report
+from fabric.report.window import iso
 
 
 def render(report: Report) -> str:
@@ -27,6 +28,10 @@ def render(report: Report) -> str:
     more: dict[str, Any] = ({"storms": storms} if storms else {}) | {"headline": headline.line(report)}
     if report.network:
         more |= {"network": report.network, "servers": list(map(nics.document, report.nics))}
+    if window := report.window:
+        episodes = [_times(*each.span) | {"text": each.text} for each in window.events]
+        gaps = [_times(*each) for each in window.gaps]
+        more["window"] = {"at": iso(window.at), **_times(*window.span), "episodes": episodes, "gaps": gaps}
     return json.dumps(document(report.verdict) | more, indent=2) + "\n"
 
 
@@ -57,7 +62,12 @@ def finding(finding: Finding) -> dict[str, Any]:
         "sheet": source and source.sheet,
         "text": source and source.text,
         "evidence": list(finding.evidence),
+        **_times(finding.start, finding.end),
     }
+
+
+def _times(start: float | None, end: float | None) -> dict[str, str]:
+    return {} if start is None or end is None else {"start": iso(start), "end": iso(end)}
 
 
 def _hops(hops: Iterable[tuple[Place, Place, float]]) -> list[dict[str, object]]:

@@ -40,10 +40,20 @@ def styled(report: Report) -> Text:
     if report.folded:
         text.append_text(_folded(report.folded))
     text.append_text(_not_evaluated(report.verdict)).append_text(_hosts(report))
+    text.append_text(_episodes(report))
     text.append_text(proofs(report.verdict)).append_text(verdict_line(report)).append("\n")
     if report.network:
         text.append(headline.network(report), STYLES[report.verdict.status]).append("\n")
     return text
+
+
+def _episodes(report: Report) -> Text:
+    if not report.window:
+        return Text()
+    lines = wording.capped(report.window.lines, None if verbose.get() else _SAME_CODE) or ["no episode"]
+    return Text(
+        f"window {report.window.title}:\n" + "".join(f"  {one_line(line)}\n" for line in lines) + "\n"
+    )
 
 
 def _nics(report: Report) -> Text:

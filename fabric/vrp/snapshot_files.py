@@ -179,7 +179,7 @@ def _listing(folder: Path) -> dict[str, bool]:
     except OSError as error:
         raise InputError(
             f"cannot read the folder `{folder}`: {error.strerror}",
-            "name a folder of backups, or one that `fabricc collect` wrote",
+            "name a folder of backups, or one that `fabricc collect` wrote; a recording takes `--at`",
         ) from None
 
 

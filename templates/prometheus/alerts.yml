@@ -37,6 +37,40 @@ groups:
           summary: "{{ $labels.code }} on {{ $labels.host }}"
           description: "Nothing is lost, but jobs are slowed. See `fabricc verify --interval 10`."
 
+      - alert: FabricLinkErrors
+        # Plugging a cable in damages a few frames once, which this outwaits.
+        expr: rate(fabricc_port_receive_errors_total[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} {{ $labels.port }} receives {{ $value | humanize }} damaged frames a second"
+          description: "PFC cannot prevent these losses. `fabricc ports --interval 30` names both ends."
+
+      - alert: FabricLightLow
+        expr: >-
+          fabricc_light_received_dbm - ignoring (lane) group_left fabricc_light_received_low_dbm < 0
+          and on (instance, host, port) fabricc_port_up == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} {{ $labels.port }} lane {{ $labels.lane }} receives less light than its module needs"
+          description: "Clean both ends of the fibre. `fabricc verify --limit {{ $labels.host }}` gives the module's serial."
+
+      - alert: FabricCongested
+        expr: fabricc_finding_places{code=~"ecn-marks-heavy|uplink-imbalance", severity="warning"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.code }} on {{ $labels.host }}"
+          description: "Senders are slowed down. `fabricc ports --interval 30` shows each cable's load and marks."
+
+      - alert: FabricRecordingStopped
+        expr: fabricc_watch_recording == 0
+        labels: {severity: warning}
+        annotations:
+          summary: "fabricc watch no longer writes its recording"
+          description: "Make room on its disk or lower `--keep`, and restart it."
+
       - alert: FabricSwitchUnreachable
         expr: fabricc_switch_up == 0
         for: 5m

@@ -6,9 +6,12 @@ from pathlib import Path
 import pytest
 
 import fabric
+from fabric import api
 from fabric.journal.history import Standing
 from fabric.rollout.approval import require_unmoved
+from tests.support.recordings import NIGHT, minute
 from tests.support.rollouts import SWITCHES, backups, bench_of, plan, settings
+from tests.support.sites import EXAMPLE
 
 VERSIONS = sorted(Path(__file__).parent.glob("v[0-9]*"))
 
@@ -33,3 +36,11 @@ def test_a_change_saved_before_shapers_were_understood_is_not_stale():
     changes = fabric.diff(fabric.load(stored), source=stored / "backups").changes
     assert changes[0].stages
     require_unmoved(stored / "change.json", changes, {"Leaf1": Standing()})
+
+
+@pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
+def test_a_recording_still_replays(stored):
+    report = api.verify(api.load(EXAMPLE), source=stored / "recording.db", at=minute(7))
+    (found,) = (each for each in report.verdict.findings if each.code == "slow-receiver")
+    assert (found.start - NIGHT, found.end - NIGHT, report.storms[0].server) == (120, 360, ("gpu01", "eth2"))
+    assert (report.diagnosis.interval_s, len(report.ports)) == (120, 27)

@@ -14,6 +14,7 @@ from fabric.report import before_after, headline, nics, wording
 from fabric.report.document import Report
 from fabric.report.html.drawing import draw
 from fabric.report.html.heat_map import heat_map
+from fabric.report.html.plots import Plots
 from fabric.report.html.priorities import priority_tables
 
 _HEADLINES = {
@@ -49,6 +50,7 @@ def render(report: Report) -> str:
         tiles=_tiles(report),
         drawing=draw(report),
         heat=heat_map(report),
+        plots=report.window and Plots(report.window),
         plans=priority_tables(report.site) if report.site else [],
         groups=before_after.groups(report.changes),
     )
