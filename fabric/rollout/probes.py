@@ -15,7 +15,7 @@ TRIAL = "display configuration trial status"
 LOCK = "display configuration exclusive user"
 USER_LOCK = "display configuration exclusive by-user-name"
 STARTUP = "display saved-configuration"
-_BARE_PORT = re.compile(r"^interface \d+GE[\d/:]+[ \r]*\n(?! )", re.MULTILINE)  # a split makes and deletes them
+_BARE_PORT = re.compile(r"^interface \d+GE[\d/:]+[ \r]*\n(?! )", re.MULTILINE)  # a split makes these
 _OWN_KIND = re.compile(rf"^[-+ \t]*+(?:[#!].*|{OWN_LINE})[ \t\r]*$\n?", re.MULTILINE)
 
 
