@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fabric import api
-from fabric.cli import options
+from fabric.cli import options, rollout_console
 from fabric.cli.conventions import with_groups
 from fabric.cli.output import Reporting, confirm, emit, emit_json, note, progress, show_set_aside
 from fabric.errors import InputError
@@ -131,6 +131,7 @@ def apply(
     persist: Annotated[
         bool, typer.Option(help="Install the script and the unit that set the NICs at boot.")
     ] = True,
+    message: rollout_console.Message = None,
     reporting: Reporting = options.REPORTING,
     ssh: options.Ssh = options.SSH,
 ) -> None:
@@ -138,18 +139,20 @@ def apply(
 
     Example: fabricc nic apply --allow shutdown
     """
+    from fabric.servers.nic.over_ssh import preview_of
+
     if dry_run and reporting.format not in ("text", "json"):
         raise InputError("a dry run is shown as text or JSON only", "use `--format json`, or a .txt file")
 
     def preview(changes: Sequence["NicChange"]) -> None:
         pending = [change for change in changes if change.pending]
         if not dry_run:
-            (emit if reporting.format == "text" else note)(_preview(pending) + "\n\n")
+            (emit if reporting.format == "text" else note)(preview_of(pending) + "\n\n")
             return
         if reporting.format == "json":
             emit_json({"servers": list(map(_as_json, changes))}, reporting.path)
         else:
-            emit(_preview(pending), reporting.path)
+            emit(preview_of(pending), reporting.path)
         raise typer.Exit(ExitCode.FAILED if pending else ExitCode.OK)
 
     site = api.load(inventory)
@@ -158,6 +161,8 @@ def apply(
         allow=allow,
         limit=limit,
         persist=persist,
+        dry_run=dry_run,
+        message=message,
         preview=preview,
         confirm=lambda pending: confirm(f"Change {counted(len(pending), 'server')}?", yes),
         ssh=ssh,
@@ -166,25 +171,24 @@ def apply(
     reporting.finish(Report("nic apply", verdict, site))
 
 
-def _preview(pending: Sequence["NicChange"]) -> str:
-    """Servers with the same change are shown once."""
-    from fabric.report.wording import names
-    from fabric.servers.nic.scripts import SCRIPT_PATH, UNIT_NAME
+@app.command()
+@with_groups
+def rollback(
+    inventory: options.Inventory = options.INVENTORY,
+    yes: options.Yes = False,
+    allow: options.Allow = None,
+    dry_run: rollout_console.DryRun = False,
+    reporting: Reporting = options.REPORTING,
+    ssh: options.Ssh = options.SSH,
+) -> None:
+    """Take the last `nic apply` back. `fabricc rollback RUN` takes an older one.
 
-    hosts: dict[tuple[str, ...], list[str]] = {}
-    for change in pending:
-        lines = [
-            command + ("   # bounces the link" if step.bounces else "")
-            for _, step in change.steps
-            for command in step.commands
-        ]
-        if change.install:
-            lines.append(
-                f"# install the script of `fabricc nic compile` as {SCRIPT_PATH}, and enable {UNIT_NAME}"
-            )
-        hosts.setdefault(tuple(lines), []).append(change.server.name)
-    blocks = ["\n  ".join([f"{names(alike)}:", *lines]) for lines, alike in hosts.items()]
-    return "\n\n".join(blocks) or "The NICs need no change."
+    Example: fabricc nic rollback --allow shutdown
+    """
+    with rollout_console.console_for(yes, reporting) as console:
+        site = api.load(inventory)
+        result = api.rollback(site, nics=True, allow=allow, dry_run=dry_run, operator=console, ssh=ssh)
+    rollout_console.finish(result, reporting)
 
 
 def _as_json(change: "NicChange") -> dict[str, object]:

@@ -51,6 +51,7 @@ class RouteStep(NamedTuple):
 
 def route_of(site: Site, changes: Sequence[Change]) -> Route | None:
     """None if the changes move no lossless traffic. Raises if they do, and there is no way without loss."""
+    changes = [each for each in changes if all(own.severity in ("warning", "info") for own in each.findings)]
     for change in (change for change in changes if "loss" in change.needs):
         ports = (port for port in change.switch.ports if change.running.interfaces[port].pfc)
         port = next((port for port in ports if change.wanted.interfaces[port].pfc), None)
@@ -106,6 +107,12 @@ def costs(changes: Iterable[Change], idle: Collection[int] = ()) -> frozenset[Im
     return frozenset(
         need for change in changes for need in change.needs if need != "loss" or any(_losing(change, idle))
     )
+
+
+def once_idle(change: Change, idle: Collection[int]) -> Change:
+    """Without the `loss` that only traffic in those queues would suffer."""
+    needs = costs([change], idle)
+    return replace(change, stages=tuple(replace(stage, needs=stage.needs & needs) for stage in change.stages))
 
 
 def _losing(change: Change, idle: Collection[int]) -> Iterator[bool]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from fabric.lab.servers.syntax import CommandError, eight, number, options
+from fabric.lab.servers.traffic import Traffic
 
 BOUNCE_S = 1.5
 
@@ -18,13 +19,22 @@ class Netdev:
     takes_app: bool = True  # whether the driver accepts DSCP entries
     down_until: float = float("-inf")
     bounces: int = 0
+    traffic: Traffic = field(default_factory=Traffic)
 
     def set_pfc(self, bits: list[int], now: float) -> None:
         """mlx5 takes the link down and up when the bitmap changes, and only then."""
         if bits != self.pfc:
             self.pfc = bits
-            self.down_until = max(self.down_until, now + BOUNCE_S)
-            self.bounces += 1
+            self.bounce(now)
+
+    def set_mtu(self, mtu: int, now: float) -> None:
+        if mtu != self.mtu:
+            self.mtu = mtu
+            self.bounce(now)
+
+    def bounce(self, now: float) -> None:
+        self.down_until = max(self.down_until, now + BOUNCE_S)
+        self.bounces += 1
 
     def schedule(self, prio_tc: list[int], tsa: list[str], bandwidth: list[int]) -> None:
         if not set(tsa) <= {"ets", "strict", "vendor"}:
@@ -123,6 +133,12 @@ def dcb(netdevs: dict[str, Netdev], words: list[str], now: float) -> str:
             for code, _, priority in (pair.partition(":") for pair in pairs):
                 kept = port.dscp.get(number(code, 63), set()) if verb == "add" else set()
                 port.dscp[int(code)] = kept | {number(priority, 7)}
+        case "app", "flush", ["dscp-prio"]:
+            port.dscp = {}
+        case "app", "del", ["dscp-prio", *pairs] if pairs:
+            for code, _, priority in (pair.partition(":") for pair in pairs):
+                port.dscp.get(number(code, 63), set()).discard(number(priority, 7))
+            port.dscp = {dscp: priorities for dscp, priorities in port.dscp.items() if priorities}
         case "pfc", "show", []:
             states = ["on" if bit else "off" for bit in port.pfc]
             return f"pfc-cap 8 macsec-bypass off delay 7\nprio-pfc {_pairs(states)}\n"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from fabric.lab.servers.syntax import CommandError, eight, number
+from fabric.lab.servers.traffic import Traffic
 
 BOUNCE_S = 5.0
 
@@ -20,6 +21,8 @@ class Npu:
     down_until: float = float("-inf")
     bounces: int = 0
     process: str | None = None
+    mtu: int = 8192  # the site has set it, with the addresses
+    traffic: Traffic = field(default_factory=Traffic)
 
     def bounce(self, now: float) -> None:
         self.down_until = max(self.down_until, now + BOUNCE_S)
@@ -58,6 +61,8 @@ def _get(npu: Npu, option: str, rest: list[str], up: bool) -> str:
         case "-dscp_to_tc", [] | ["dscp", _]:
             codes = [number(rest[1], 63)] if rest else range(64)
             return "dscp      tc\n" + "\n".join(f"{code:4}{npu.dscp_tc.get(code, 0):8}" for code in codes)
+        case "-mtu", []:
+            return f"mtu:{npu.mtu}"
         case "-dcqcn", ["status"]:
             state = "enable" if npu.dcqcn else "disable"
             return f"dcqcn enable status:   {state}\ndcqcn enable alg_mode: {npu.algorithm}"
@@ -78,6 +83,9 @@ def _set(npu: Npu, option: str, rest: list[str], now: float) -> None:
             npu.bounce(now)
         case "-prio_tc", ["map", classes]:
             npu.prio_tc = [number(tc, 3) for tc in eight(classes, "map")]
+            npu.bounce(now)
+        case "-mtu", ["size", size]:
+            npu.mtu = number(size, 9702)
             npu.bounce(now)
         case "-dcqcn", ["enable", enable, "alg_mode", algorithm]:
             npu.dcqcn, npu.algorithm = number(enable, 1), number(algorithm, 1)

@@ -5,10 +5,11 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Protocol
 
-from fabric.lab.servers.disk import Disk
+from fabric.lab.servers.disk import CONFIGFS, Disk
 from fabric.lab.servers.ethernet import Netdev, dcb, ip_link, mlnx_qos
 from fabric.lab.servers.npu import Npu, hccn_tool, npu_smi
-from fabric.lab.servers.syntax import CommandError, options, parse_line
+from fabric.lab.servers.syntax import CommandError, number, options, parse_line
+from fabric.lab.servers.traffic import Traffic
 
 HCCN_TOOL = "/usr/local/Ascend/driver/tools/hccn_tool"
 
@@ -33,6 +34,7 @@ class EmulatedServer:
         rack: Surroundings,
     ) -> None:
         self.name, self.nic = name, nic
+        self.rdma = rdma
         names = {*ports, *rdma}
         chips = {int(port[3:]) for port in names if re.fullmatch("npu[0-9]{1,2}", port)}
         chips |= set(range(8)) if chips or nic == "ascend" else set()
@@ -56,6 +58,19 @@ class EmulatedServer:
                 return self._shell(line, stdin, root=False, login=False), "", 0
         except CommandError as error:
             return "", f"{error}\n", error.status
+
+    def traffic(self, port: str) -> Traffic | None:
+        nics: dict[str, Netdev | Npu] = {f"npu{chip}": npu for chip, npu in self.npus.items()} | self.netdevs
+        return nics[port].traffic if port in nics else None
+
+    def sent_dscps(self, port: str) -> set[int]:
+        """Of the jobs that run, and of new connections. An Ascend port marks nothing by itself."""
+        traffic, device = self.traffic(port), self.rdma.get(port)
+        forced = self.disk.files.get(f"/sys/class/infiniband/{device}/tc/1/traffic_class", "")
+        tos = re.search(
+            "[0-9]+", forced or self.disk.files.get(f"{CONFIGFS}/{device}/ports/1/default_roce_tos", "")
+        )
+        return ({int(tos[0]) >> 2} - {0} if tos else set()) | (traffic.jobs if traffic else set())
 
     def _shell(self, line: str, stdin: str, root: bool, login: bool) -> str:
         output = ""
@@ -110,8 +125,15 @@ class EmulatedServer:
                 if unit not in self.enabled_units:
                     raise CommandError("disabled")
                 return "enabled\n"
-            case ["mkdir" | "chmod" | "mv" | "systemctl", *_] if not root:
+            case ["mkdir" | "chmod" | "mv" | "rm" | "systemctl" | "ip", *_] if not root:
                 raise CommandError(f"{words[0]}: Permission denied")
+            case ["ip", "link", "set", "dev", name, "mtu", mtu] if name in self.netdevs:
+                self.netdevs[name].set_mtu(number(mtu, 9978), self.rack.clock())
+            case ["rm", "-f", *paths]:
+                for path in paths:
+                    self.disk.files.pop(path, None)
+            case ["systemctl", "disable", unit]:
+                self.enabled_units.discard(unit)
             case ["mkdir", "-p", path]:
                 self.disk.make_folder(path)
             case ["chmod", "644" | "755" as mode, path]:

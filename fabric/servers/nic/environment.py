@@ -21,7 +21,7 @@ def server_variables(site: Site, servers: Iterable[Server]) -> dict[str, str]:
             f"the plan's overrides mark RoCE in more than one way: {found}",
             "a job takes one marking: select its servers with `--limit`",
         )
-    variables = _marking(next(iter(profiles)) if profiles else profile_of(site.plan))
+    variables = marking_variables(next(iter(profiles)) if profiles else profile_of(site.plan))
     devices = {_devices(each) for each in ports.values()} - {""}
     if len(devices) == 1:
         (names,) = devices
@@ -30,7 +30,7 @@ def server_variables(site: Site, servers: Iterable[Server]) -> dict[str, str]:
     return variables
 
 
-def _marking(profile: NicProfile) -> dict[str, str]:
+def marking_variables(profile: NicProfile) -> dict[str, str]:
     return {
         "NCCL_IB_TC": str(profile.tos),
         "NCCL_IB_SL": str(profile.roce_priority),

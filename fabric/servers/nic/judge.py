@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from fabric.checks.proofs import NOTHING_PROVED
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Verdict
@@ -30,6 +31,11 @@ _IF_PASTED: dict[NicSetting, str] = {
 }
 
 
+class Boot(NamedTuple):
+    script: str | None = None
+    enabled: bool = False
+
+
 @dataclass(frozen=True)
 class Evidence:
     """What is known of one server."""
@@ -37,6 +43,7 @@ class Evidence:
     readings: dict[str, NicReading]  # by port; none if the server could not be read at all
     remarks: list[Finding | NotEvaluated] = field(default_factory=list)
     errors: dict[str, str] = field(default_factory=dict)  # what a command said in place of an answer
+    boot: Boot = field(default_factory=Boot)
 
     def reading(self, port: NicPort) -> NicReading:
         return self.readings.get(port.name, {})

@@ -36,7 +36,7 @@ def read_listings(output: str) -> Iterator[tuple[frozenset[str], NicReading]]:
     for name, flags, mtu, rest in re.findall(f"^{_NETDEV}$", output, re.M):
         carrier = re.search(r"\bUP\b.*\b(LOWER_UP|RUNNING)\b", flags)
         link = "UP" if carrier and "state DOWN" not in rest else "DOWN"
-        yield frozenset({name}), {Nic.LINK: link, Nic.MTU: roce_mtu(int(mtu))}
+        yield frozenset({name}), {Nic.LINK: link, Nic.MTU: roce_mtu(int(mtu)), Nic.PORT_MTU: int(mtu)}
     for device, port, state, netdev in re.findall(f"^{_RDMA_LINK}$", output, re.M):
         name = netdev or (device if port == "1" else f"{device} port {port}")
         yield frozenset({name}), {Nic.LINK: "UP" if state == "ACTIVE" else "DOWN"}

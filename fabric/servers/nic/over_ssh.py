@@ -1,15 +1,15 @@
 """Reading and setting the servers' NICs over SSH."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from shlex import quote
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from fabric.checks.waivers import apply_waivers
 from fabric.errors import FabriccError, UnknownError
 from fabric.findings import Finding, Place, Verdict
+from fabric.report.wording import names
 from fabric.servers.nic import scripts
-from fabric.servers.nic.judge import Evidence, is_down, judge_nics, unread
+from fabric.servers.nic.judge import Boot, Evidence, is_down, judge_nics, unread
 from fabric.servers.nic.ports import NicPort
 from fabric.servers.nic.readback import read_port, unread_lines
 from fabric.servers.nic.recipes import recipe_of
@@ -23,6 +23,11 @@ from fabric.transport.shell import shell
 from fabric.vrp.terminal_text import clean
 
 OnDone = Callable[[str], None] | None
+Task = Callable[[Root, str], Evidence]  # on the server of that name
+
+_INSTALL = (
+    f"install the script of `fabricc nic compile` as {scripts.SCRIPT_PATH}, and enable {scripts.UNIT_NAME}"
+)
 
 
 @dataclass(frozen=True)
@@ -68,9 +73,28 @@ def plan_nics(
     return changes
 
 
+def as_found(site: Site, changes: Sequence[NicChange]) -> Verdict:
+    ports = {change.server.name: change.ports for change in changes}
+    return apply_waivers(site, judge_nics(ports, {change.server.name: change.found for change in changes}))
+
+
+def preview_of(changes: Sequence[NicChange], boot: str = _INSTALL) -> str:
+    """Servers with the same change are shown once."""
+    hosts: dict[tuple[str, ...], list[str]] = {}
+    for change in (change for change in changes if change.pending):
+        lines = [
+            command + ("   # bounces the link" if step.bounces else "")
+            for _, step in change.steps
+            for command in step.commands
+        ]
+        hosts.setdefault((*lines, *[f"# {boot}"] * change.install), []).append(change.server.name)
+    blocks = ["\n  ".join([f"{names(alike)}:", *lines]) for lines, alike in hosts.items()]
+    return "\n\n".join(blocks) or "The NICs need no change."
+
+
 def require_allowance(changes: Sequence[NicChange], allow_shutdown: bool) -> None:
     if not allow_shutdown and (bounced := tuple(place for change in changes for place in change.bounced)):
-        message = "setting PFC or the priority map takes the link down and up, so nothing was sent"
+        message = "setting PFC, the priority map or the MTU takes the link down and up, so nothing was sent"
         help = "stop the jobs on these servers, then pass `--allow shutdown`"
         raise FabriccError.of([Finding("not-allowed", "error", message, help, bounced)])
 
@@ -86,47 +110,65 @@ def apply_nics(
 ) -> Verdict:
     """Send, and judge the read-back. One server goes first; the rest only if RoCE lands right on it."""
     require_allowance(changes, allow_shutdown)
-    pending = {change.server.name: change for change in changes if change.pending}
+    by_host = {change.server.name: change for change in changes}
+    evidence = one_first(
+        fleet,
+        changes,
+        lambda root, host: _push(root, by_host[host], sleep),
+        lambda host, found: _lands_right(by_host[host].ports, found),
+        on_done,
+    )
+    return apply_waivers(site, judge_nics({host: change.ports for host, change in by_host.items()}, evidence))
+
+
+def one_first(
+    fleet: Fleet,
+    changes: Sequence[NicChange],
+    push: Task,
+    took: Callable[[str, Evidence], bool],
+    on_done: OnDone,
+) -> dict[str, Evidence]:
+    """What every server is afterwards. The rest are changed only if the change `took` on the first."""
     evidence = {change.server.name: change.found for change in changes}
+    servers = [change.server for change in changes if change.pending]
+    evidence |= on_servers(fleet, servers[:1], push, on_done)
+    if not servers or took(first := servers[0].name, evidence[first]):
+        return evidence | on_servers(fleet, servers[1:], push, on_done)
+    message = f"nothing was sent here, because the change did not take on `{first}`, which went first"
+    held = FabriccError(message, "mend that server, or leave it out with `--limit`")
+    return evidence | {server.name: Evidence({}, [finding_at(server.name, held)]) for server in servers[1:]}
 
-    def push(server: Server) -> Evidence:
+
+def on_servers(fleet: Fleet, servers: Sequence[Server], task: Task, on_done: OnDone) -> dict[str, Evidence]:
+    def as_root(server: Server) -> Evidence:
         with shell(fleet, server) as connection:
-            return _push(Root(connection), pending[server.name], sleep)
+            return task(Root(connection), server.name)
 
-    servers = [change.server for change in pending.values()]
-    evidence |= _evidence(fleet.run(servers[:1], push, on_done))
-    if not servers or _lands_right(pending[first := servers[0].name].ports, evidence[first]):
-        evidence |= _evidence(fleet.run(servers[1:], push, on_done))
-    else:
-        message = f"nothing was sent here, because the change did not take on `{first}`, which went first"
-        held = FabriccError(message, "mend that server, or leave it out with `--limit`")
-        evidence |= _evidence({server.name: held for server in servers[1:]})
-    return apply_waivers(site, judge_nics({change.server.name: change.ports for change in changes}, evidence))
+    return {
+        host: Evidence({}, [finding_at(host, result)]) if isinstance(result, FabriccError) else result
+        for host, result in fleet.run(servers, as_root, on_done).items()
+    }
 
 
 def _survey(
     fleet: Fleet, servers: Sequence[Server], ports: Mapping[str, tuple[NicPort, ...]], on_done: OnDone
 ) -> dict[str, Evidence]:
-    def read(server: Server) -> Evidence:
-        if not scripts.is_settable(ports[server.name]):
-            return Evidence({})
-        with shell(fleet, server) as connection:
-            return _read(Root(connection), server.name, ports[server.name])
-
-    return _evidence(fleet.run(servers, read, on_done))
-
-
-def _evidence(results: Mapping[str, Evidence | FabriccError]) -> dict[str, Evidence]:
-    return {
-        host: Evidence({}, [finding_at(host, result)]) if isinstance(result, FabriccError) else result
-        for host, result in results.items()
-    }
+    settable = [server for server in servers if scripts.is_settable(ports[server.name])]
+    found = on_servers(fleet, settable, lambda root, host: _read(root, host, ports[host]), on_done)
+    return {server.name: found.get(server.name) or Evidence({}) for server in servers}
 
 
 def _read(root: Root, host: str, ports: tuple[NicPort, ...]) -> Evidence:
-    evidence = Evidence({port.name: {} for port in ports})
-    for port in ports:
-        for command in recipe_of(port).reads:
+    evidence = read_server(root, host, {port: recipe_of(port).steps for port in ports})
+    evidence.remarks.extend(_persistence(evidence.boot, host, ports))
+    return evidence
+
+
+def read_server(root: Root, host: str, steps: Mapping[NicPort, Iterable[NicStep]]) -> Evidence:
+    """What these steps set, the ports' links, and the boot script."""
+    evidence = Evidence({port.name: {} for port in steps}, boot=_boot(root))
+    for port, own in steps.items():
+        for command in recipe_of(port).reads_for(own):
             result = root.run(command)
             if result.status:
                 evidence.errors[command] = complaint(result)
@@ -139,38 +181,46 @@ def _read(root: Root, host: str, ports: tuple[NicPort, ...]) -> Evidence:
                 help = "see on the server whether it overrides the plan"
                 where = (Place(host, port.name),)
                 evidence.remarks.append(Finding("sample-incomplete", "unknown", message, help, where))
-    evidence.remarks.extend(_persistence(root, host, ports))
     return evidence
 
 
-def _persistence(root: Root, host: str, ports: tuple[NicPort, ...]) -> Iterator[Finding]:
+def _boot(root: Root) -> Boot:
+    if (installed := root.run(f"cat {scripts.SCRIPT_PATH}")).status:
+        return Boot()
+    start = max(0, installed.stdout.find("#!"))  # a login script may print before the command does
+    return Boot(installed.stdout[start:], not root.run(f"systemctl is-enabled {scripts.UNIT_NAME}").status)
+
+
+def _persistence(boot: Boot, host: str, ports: tuple[NicPort, ...]) -> Iterator[Finding]:
     help = "run `fabricc nic apply`, or install the files of `fabricc nic compile` yourself"
-    installed = root.run(f"cat {scripts.SCRIPT_PATH}")
-    if installed.status or root.run(f"systemctl is-enabled {scripts.UNIT_NAME}").status:
+    if not boot.enabled:
         message = f"`{scripts.UNIT_NAME}` is not enabled, so the settings last only until the next boot"
         yield Finding("nic-not-persistent", "info", message, help, (Place(host),))
-    # A login script may print before the command does.
-    elif not installed.stdout.endswith(scripts.script(ports)):
+    elif boot.script != scripts.script(ports):
         message = f"`{scripts.SCRIPT_PATH}` is not this plan's, and will set its own values at the next boot"
         yield Finding("nic-not-persistent", "warning", message, help, (Place(host),))
 
 
 def _push(root: Root, change: NicChange, sleep: Sleep) -> Evidence:
-    host, failures = change.server.name, list(_set(root, change, sleep))
+    host, failures = change.server.name, list(send_steps(root, change, sleep))
     evidence = _read(root, host, change.ports)
     evidence.remarks.extend(failures)
     # What did not work now must not be tried again at every boot.
     if change.install and _lands_right(change.ports, evidence):
         evidence.remarks[:] = (each for each in evidence.remarks if each.code != "nic-not-persistent")
-        evidence.remarks.extend(_send(root, _installation(change.ports), Place(host)))
-        evidence.remarks.extend(_persistence(root, host, change.ports))
+        evidence.remarks.extend(send(root, scripts.installation(scripts.script(change.ports)), Place(host)))
+        evidence = replace(evidence, boot=_boot(root))
+        evidence.remarks.extend(_persistence(evidence.boot, host, change.ports))
     return evidence
 
 
-def _set(root: Root, change: NicChange, sleep: Sleep) -> Iterator[Finding]:
+def send_steps(root: Root, change: NicChange, sleep: Sleep) -> Iterator[Finding]:
     for port, step in change.steps:
         place, recipe = Place(change.server.name, port.name), recipe_of(port)
-        yield from _send(root, step.commands, place)
+        refusals = list(send(root, step.commands, place))
+        yield from refusals
+        if refusals and step.wanted.keys() & recipe.essential:
+            return  # the steps that follow would mark traffic for a path that is not lossless
         if step.bounces and not is_down(change.found.reading(port)):
             sleep(recipe.settle_s)
             if not root.await_link(recipe.link_read, sleep):
@@ -180,7 +230,7 @@ def _set(root: Root, change: NicChange, sleep: Sleep) -> Iterator[Finding]:
                 return  # the server keeps the links that it has left
 
 
-def _send(root: Root, commands: Sequence[str], place: Place) -> Iterator[Finding]:
+def send(root: Root, commands: Sequence[str], place: Place) -> Iterator[Finding]:
     for command in commands:
         if (result := root.run(command)).status:
             shown = "writing the boot files" if "\n" in command else f"`{command}`"
@@ -189,22 +239,9 @@ def _send(root: Root, commands: Sequence[str], place: Place) -> Iterator[Finding
             return
 
 
-def _installation(ports: tuple[NicPort, ...]) -> list[str]:
-    files = ((scripts.SCRIPT_PATH, scripts.script(ports), 755), (scripts.UNIT_PATH, scripts.unit(), 644))
-    writes = (
-        f"printf %s {quote(text)} > {path}.new && chmod {mode} {path}.new && mv {path}.new {path}"
-        for path, text, mode in files
-    )
-    return [*writes, "systemctl daemon-reload", f"systemctl enable {scripts.UNIT_NAME}"]
-
-
 def _lacking(ports: Sequence[NicPort], evidence: Evidence) -> Iterator[tuple[NicPort, NicStep]]:
-    """A setting that cannot be read is set all the same, unless that would bounce a link."""
     for port in ports:
-        reading = evidence.reading(port)
-        for step in recipe_of(port).steps:
-            if step.differing(reading) if step.bounces else not step.holds(reading):
-                yield port, step
+        yield from ((port, step) for step in recipe_of(port).steps if step.is_due(evidence.reading(port)))
 
 
 def _is_blind(ports: Sequence[NicPort], evidence: Evidence) -> bool:

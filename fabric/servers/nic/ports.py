@@ -21,6 +21,7 @@ class NicPort:
     rdma: str | None
     profile: NicProfile
     mtu: Mtu = field(default_factory=Mtu)
+    bonded: bool = False
 
 
 def npu_number(port: str | None) -> int | None:
@@ -30,16 +31,16 @@ def npu_number(port: str | None) -> int | None:
 
 def nic_ports(site: Site, servers: Iterable[Server]) -> dict[str, tuple[NicPort, ...]]:
     """By server. A port without a cable in the inventory follows the plan without its overrides."""
-    profile_under = cache(lambda applied: profile_of(applied.policy))
-    plan_wide = cache(lambda: profile_of(site.plan))
+    profile_under = cache(lambda applied: (profile_of(applied.policy), applied.policy.mtu))
+    plan_wide = cache(lambda: (profile_of(site.plan), site.plan.mtu))
 
     @cache
-    def profiles_at(switch: str) -> dict[str | None, NicProfile]:
+    def profiles_at(switch: str) -> dict[str | None, tuple[NicProfile, Mtu]]:
         policies = site.policies.of_ports(site.switches[switch]) if switch in site.switches else {}
         return {port: profile_under(applied) for applied, ports in policies.items() for port in ports}
 
     def ports_of(server: Server) -> tuple[NicPort, ...]:
-        profiles: dict[str, NicProfile] = {}
+        profiles: dict[str, tuple[NicProfile, Mtu]] = {}
         for cabled, link in site.cables[server.name].items():
             switch, port = link.other(server.name)
             for name in server.bonds.get(str(cabled), (str(cabled),)):
@@ -47,9 +48,7 @@ def nic_ports(site: Site, servers: Iterable[Server]) -> dict[str, tuple[NicPort,
         for name in _listed(server):
             if name not in profiles and (server.name, name) not in management:
                 profiles[name] = plan_wide()
-        return tuple(
-            _port(server, name, profiles[name], site.plan.mtu) for name in sorted(profiles, key=_natural)
-        )
+        return tuple(_port(server, name, *profiles[name]) for name in sorted(profiles, key=_natural))
 
     management = {end for link in site.links if link.kind == "management" for end in (link.a, link.b)}
     return {server.name: ports_of(server) for server in servers}
@@ -76,7 +75,7 @@ def _port(server: Server, name: str, profile: NicProfile, mtu: Mtu) -> NicPort:
             )
     if npu_number(name) is not None:
         return NicPort(name, "ascend" if server.nic else None, None, profile, mtu)
-    return NicPort(name, None if server.nic == "ascend" else server.nic, rdma, profile, mtu)
+    return NicPort(name, None if server.nic == "ascend" else server.nic, rdma, profile, mtu, bond != name)
 
 
 def _natural(name: str) -> list[str]:

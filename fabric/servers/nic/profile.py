@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fabric.compiler.hitless import OLD_PATH
 from fabric.errors import FabriccError
 from fabric.findings import Finding
 from fabric.site.plan import Policy, TrafficClass
@@ -22,6 +23,7 @@ class NicProfile:
     shares: tuple[int, ...]  # percent for each priority; 0 is strict
     dcqcn: bool
     switch_trusts_dscp: bool
+    leaving: tuple[int, ...] = ()  # the lossless priorities that a migration keeps only until they are idle
 
     @property
     def tos(self) -> int:
@@ -54,6 +56,7 @@ def profile_of(policy: Policy) -> NicProfile:
         shares=_shares(policy),
         dcqcn=policy.ecn is None or policy.ecn.mode != "none",
         switch_trusts_dscp=policy.trust == "dscp",
+        leaving=tuple(each.priority for name, each in policy.classes.items() if name.startswith(OLD_PATH)),
     )
 
 

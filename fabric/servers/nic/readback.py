@@ -274,6 +274,7 @@ def _hccn(output: str) -> Iterator[tuple[NicSetting, Value]]:
             yield Nic.DSCP_TC.of(int(dscp)), int(tc)
     if match := re.search(r"^mtu ?: ?([0-9]{1,5})$", output, re.M):
         yield Nic.MTU, listings.roce_mtu(int(match[1]))
+        yield Nic.PORT_MTU, int(match[1])
     if re.search(r"^dcqcn enable status *: *disable$", output, re.M):
         yield Nic.DCQCN, "off"
     elif match := re.search(

@@ -1,4 +1,4 @@
-"""The commands of each kind of NIC."""
+"""What the plan asks of each kind of NIC, in the order in which it is set."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -6,9 +6,14 @@ from shlex import quote
 
 from fabric.errors import FabriccError
 from fabric.findings import Finding
-from fabric.servers.nic.ports import NicPort, npu_number
-from fabric.servers.nic.profile import PRIORITIES, NicProfile
-from fabric.servers.nic.settings import ROCE_V2, Nic, NicSetting, NicStep, Recipe
+from fabric.servers.nic.commands import hccn_tool, ip_link, step_for
+from fabric.servers.nic.listings import MTU_HEADERS
+from fabric.servers.nic.ports import NicPort
+from fabric.servers.nic.profile import NicProfile
+from fabric.servers.nic.settings import ROCE_V2, Nic, NicSetting, NicStep, Recipe, Value
+from fabric.site.plan import Mtu
+
+Wanted = Iterator[tuple[NicSetting, Value]]
 
 ASCEND_TOOLS = "/usr/local/Ascend/driver/tools"
 ASCEND_PRIORITY_TC = (3, 3, 3, 2, 2, 1, 0, 3)
@@ -16,6 +21,9 @@ ASCEND_MAX_LOSSLESS = 4
 
 _NO_RDMA_DEVICE = "the RoCE version and the TOS are not set: the host's `rdma` names no device for this port"
 _SWITCH_TRUSTS_8021P = "no VLAN is set up, although the switch port trusts 802.1p and so needs tagged frames"
+_BONDED = "the MTU of a bond is not set: give it in the server's network configuration"
+_USUAL_MTUS = {4096: 9000, 1024: 1500}  # by the RoCE MTU that they give
+_FRAMING = 22  # the Ethernet header, a VLAN tag and the checksum
 _DCB_CANNOT = (
     "`dcb` can neither set nor read DCQCN and the CNP DSCP: use the NIC vendor's tool",
     "`dcb` cannot force a TOS outside RDMA-CM: give jobs the variables of `fabricc nic env`",
@@ -31,101 +39,87 @@ def recipe_of(port: NicPort) -> Recipe:
     if port.kind is None:
         return Recipe(gaps=("nothing is set: the host's `nic` is missing, or does not cover this port",))
     profile = port.profile
-    gaps = () if profile.switch_trusts_dscp else (_SWITCH_TRUSTS_8021P,)
+    gaps: tuple[str, ...] = () if profile.switch_trusts_dscp else (_SWITCH_TRUSTS_8021P,)
+    gaps += (_BONDED,) * (port.mtu.manage and port.bonded)
+    mtu = [*_steps(port, [(Nic.PORT_MTU, port_mtu(port.mtu))])] if port.mtu.manage and not port.bonded else []
     if port.kind == "ascend":
-        tool = f"hccn_tool -i {npu_number(port.name)}"
+        tool = hccn_tool(port)
+        observed: dict[NicSetting, str] = {Nic.LINK: f"{tool} -link -g", Nic.HEALTH: f"{tool} -net_health -g"}
         return Recipe(
-            steps=tuple(_ascend(tool, profile)),
+            steps=(*mtu, *_steps(port, _ascend(profile))),
             gaps=(*_HCCN_CANNOT, *gaps),
             essential=(Nic.DSCP_TC.of(profile.roce_dscp), Nic.PRIORITY_TC, Nic.PFC),
-            observed={Nic.LINK: f"{tool} -link -g", Nic.HEALTH: f"{tool} -net_health -g"},
+            observed=observed | {Nic.MTU: mtu[0].read} if mtu else observed,
             settle_s=5,
             needs_link=True,
         )
-    steps, cannot = (_connectx, ()) if port.kind == "connectx" else (_linux, _DCB_CANNOT)
+    if port.kind == "connectx":
+        steps = [*_steps(port, _connectx(profile))]
+    else:
+        steps = [_dcb_map(port, profile), *_steps(port, _linux(profile))]
     return Recipe(
-        steps=tuple(steps(port, profile)),
-        gaps=(*cannot, *(() if port.rdma else (_NO_RDMA_DEVICE,)), *gaps),
+        steps=(*mtu, *steps),
+        gaps=(*_DCB_CANNOT * (port.kind == "linux"), *(() if port.rdma else (_NO_RDMA_DEVICE,)), *gaps),
         essential=(Nic.TRUST, Nic.DSCP_PRIORITY.of(profile.roce_dscp), Nic.PFC),
-        observed=dict.fromkeys((Nic.LINK, Nic.MTU), f"ip link show dev {quote(port.name)}"),
+        observed=dict.fromkeys((Nic.LINK, Nic.MTU), ip_link(port)),
     )
 
 
-def _connectx(port: NicPort, profile: NicProfile) -> Iterator[NicStep]:
-    qos = f"mlnx_qos -i {quote(port.name)}"
-    ecn = f"/sys/class/net/{port.name}/ecn"
-    if port.rdma:
-        mode = f"cma_roce_mode -d {quote(port.rdma)} -p 1"
-        yield NicStep((f"{mode} -m 2",), mode, {Nic.MODE: ROCE_V2})
-    # Trust goes before the map, since switching it on loads the default map.
-    yield NicStep((f"{qos} --trust dscp",), qos, {Nic.TRUST: "dscp"}, "trust state: *dscp")
-    for dscp, priority in profile.mapping:
-        yield NicStep(
-            (f"{qos} --dscp2prio set,{dscp},{priority}",), qos, {Nic.DSCP_PRIORITY.of(dscp): priority}
-        )
-    bits = _pfc_bits(profile)
-    yield _pfc(f"{qos} --pfc {_listed(bits)}", qos, _row("enabled", bits), profile)
-    if any(profile.shares):
-        algorithms = _listed("ets" if share else "strict" for share in profile.shares)
-        ets = f"{qos} --prio_tc {_listed(PRIORITIES)} --tsa {algorithms} --tcbw {_listed(profile.shares)}"
-        yield NicStep((ets,), qos, {Nic.SHARES: profile.shares})
-    if port.rdma:
-        tos = f"cma_roce_tos -d {quote(port.rdma)}"
-        yield NicStep((f"{tos} -t {profile.tos}",), tos, {Nic.CM_TOS: profile.tos})
-        yield _file(f"/sys/class/infiniband/{port.rdma}/tc/1/traffic_class", Nic.FORCED_TOS, profile.tos)
-    if profile.dcqcn:
-        for priority in dict.fromkeys((profile.roce_priority, *profile.lossless)):
-            yield _file(f"{ecn}/roce_np/enable/{priority}", Nic.NOTIFY.of(priority), 1)
-            yield _file(f"{ecn}/roce_rp/enable/{priority}", Nic.REACT.of(priority), 1)
+def port_mtu(mtu: Mtu) -> int:
+    """The usual MTU for the plan's RoCE MTU, or less if the plan's frames are smaller."""
+    return max(mtu.roce + MTU_HEADERS, min(_USUAL_MTUS.get(mtu.roce, 0), mtu.frame - _FRAMING))
+
+
+def _steps(port: NicPort, wanted: Iterable[tuple[NicSetting, Value]]) -> Iterator[NicStep]:
+    """What belongs to an RDMA device has no step on a port that names none."""
+    return filter(None, (step_for(port, setting, value) for setting, value in wanted))
+
+
+def _connectx(profile: NicProfile) -> Wanted:
+    yield Nic.MODE, ROCE_V2
+    yield Nic.TRUST, "dscp"  # before the map, since switching it on loads the default map
+    yield from ((Nic.DSCP_PRIORITY.of(dscp), priority) for dscp, priority in profile.mapping)
+    yield from _queues(profile)
+    yield from ((Nic.CM_TOS, profile.tos), (Nic.FORCED_TOS, profile.tos))  # once its path is lossless
+    for priority in dict.fromkeys((profile.roce_priority, *profile.lossless)) if profile.dcqcn else ():
+        yield from ((Nic.NOTIFY.of(priority), 1), (Nic.REACT.of(priority), 1))
     if profile.cnp_dscp is not None:
-        yield _file(f"{ecn}/roce_np/cnp_dscp", Nic.CNP_DSCP, profile.cnp_dscp)
+        yield Nic.CNP_DSCP, profile.cnp_dscp
     if profile.cnp_priority is not None:
-        yield _file(f"{ecn}/roce_np/cnp_802p_prio", Nic.CNP_PRIORITY, profile.cnp_priority)
+        yield Nic.CNP_PRIORITY, profile.cnp_priority
 
 
-def _linux(port: NicPort, profile: NicProfile) -> Iterator[NicStep]:
+def _queues(profile: NicProfile) -> Wanted:
+    yield Nic.PFC, profile.lossless
+    if any(profile.shares):
+        yield Nic.SHARES, profile.shares
+
+
+def _dcb_map(port: NicPort, profile: NicProfile) -> NicStep:
+    """There is no trust switch: any DSCP entry selects DSCP mode."""
     device = f"dev {quote(port.name)}"
     pairs = " ".join(f"{dscp}:{priority}" for dscp, priority in profile.mapping)
-    # There is no trust switch: any DSCP entry selects DSCP mode.
-    yield NicStep(
+    return NicStep(
         (f"dcb app replace {device} dscp-prio {pairs}",),
         f"dcb -N app show {device}",
         {Nic.TRUST: "dscp", **{Nic.DSCP_PRIORITY.of(dscp): priority for dscp, priority in profile.mapping}},
         read_back={f" {dscp}:[0-7]": f" {dscp}:{priority}" for dscp, priority in profile.mapping},
     )
-    pfc = " ".join([f"dcb pfc set {device} prio-pfc all:off", *(f"{each}:on" for each in profile.lossless)])
-    states = (f"{priority}:{'on' if on else 'off'}" for priority, on in enumerate(_pfc_bits(profile)))
-    yield _pfc(pfc, f"dcb pfc show {device}", _row("prio-pfc", states), profile)
-    if shares := {priority: share for priority, share in enumerate(profile.shares) if share}:
-        words = [
-            *("prio-tc", *(f"{priority}:{priority}" for priority in PRIORITIES)),
-            *("tc-tsa", "all:strict", *(f"{priority}:ets" for priority in shares)),
-            *("tc-bw", "all:0", *(f"{priority}:{share}" for priority, share in shares.items())),
-        ]
-        ets = f"dcb ets set {device} {' '.join(words)}"
-        yield NicStep((ets,), f"dcb ets show {device}", {Nic.SHARES: profile.shares})
-    if port.rdma:
-        folder = f"/sys/kernel/config/rdma_cm/{port.rdma}"
-        mode = _file(f"{folder}/ports/1/default_roce_mode", Nic.MODE, ROCE_V2)
-        yield NicStep((f"mkdir -p {quote(folder)}", *mode.commands), mode.read, mode.wanted)
-        yield _file(f"{folder}/ports/1/default_roce_tos", Nic.CM_TOS, profile.tos)
 
 
-def _ascend(tool: str, profile: NicProfile) -> Iterator[NicStep]:
-    classes, bits = _ascend_classes(profile), _pfc_bits(profile)
-    to_tc, prio_tc, dcqcn = f"{tool} -dscp_to_tc", f"{tool} -prio_tc", f"{tool} -dcqcn"
-    for dscp, priority in profile.mapping:
-        tc = classes[priority]
-        yield NicStep(
-            (f"{to_tc} -s dscp {dscp} tc {tc}",), f"{to_tc} -g dscp {dscp}", {Nic.DSCP_TC.of(dscp): tc}
-        )
-    command = f"{prio_tc} -s map {_listed(classes)}"
-    yield NicStep((command,), f"{prio_tc} -g", {Nic.PRIORITY_TC: classes}, _row("TC", classes), bounces=True)
-    yield _pfc(f"{tool} -pfc -s bitmap {_listed(bits)}", f"{tool} -pfc -g", _row("enabled", bits), profile)
+def _linux(profile: NicProfile) -> Wanted:
+    yield from _queues(profile)
+    yield from ((Nic.MODE, ROCE_V2), (Nic.CM_TOS, profile.tos))
+
+
+def _ascend(profile: NicProfile) -> Wanted:
+    classes = _ascend_classes(profile)
+    yield from ((Nic.DSCP_TC.of(dscp), classes[priority]) for dscp, priority in profile.mapping)
+    yield from ((Nic.PRIORITY_TC, classes), (Nic.PFC, profile.lossless))
     if profile.dcqcn:
-        yield NicStep((f"{dcqcn} -s enable 1 alg_mode 0",), f"{dcqcn} -g status", {Nic.DCQCN: "on"})
-    if (cnp := profile.cnp_dscp) is not None:
-        yield NicStep((f"{dcqcn} -s cnp_dscp {cnp}",), f"{dcqcn} -g cnp_dscp", {Nic.CNP_DSCP: cnp})
+        yield Nic.DCQCN, "on"
+    if profile.cnp_dscp is not None:
+        yield Nic.CNP_DSCP, profile.cnp_dscp
 
 
 def _ascend_classes(profile: NicProfile) -> tuple[int, ...]:
@@ -138,34 +132,17 @@ def _ascend_classes(profile: NicProfile) -> tuple[int, ...]:
         raise FabriccError.of([Finding("value-unsupported", "error", message, "make fewer classes lossless")])
     classes = list(ASCEND_PRIORITY_TC)
     paused: set[int] = set()
+    staying = (priority for priority in profile.lossless if priority not in profile.leaving)
     for priority in sorted(
-        profile.lossless, key=lambda each: (each != profile.roce_priority, classes[each] not in (1, 2))
+        staying, key=lambda each: (each != profile.roce_priority, classes[each] not in (1, 2))
     ):
         free = [tc for tc in (classes[priority], 2, 1) if tc in (1, 2) and tc not in paused]
         classes[priority] = free[0] if free else 1
+        paused.add(classes[priority])
+    for priority in profile.leaving:  # as if alone: traffic that runs must not change its class
+        classes[priority] = classes[priority] if classes[priority] in (1, 2) else 2
         paused.add(classes[priority])
     for _, priority in profile.mapping:
         if priority not in profile.lossless and classes[priority] in paused:
             classes[priority] = 0 if priority == profile.cnp_priority else 3
     return tuple(classes)
-
-
-def _pfc(command: str, read: str, done_if: str, profile: NicProfile) -> NicStep:
-    """mlx5 takes the link down and up for a new bitmap. Other drivers are taken to do the same."""
-    return NicStep((command,), read, {Nic.PFC: profile.lossless}, done_if, bounces=True)
-
-
-def _row(label: str, values: Iterable[object]) -> str:
-    return "[[:space:]]+".join([label, *map(str, values)])
-
-
-def _file(path: str, setting: NicSetting, wanted: int | str) -> NicStep:
-    return NicStep((f"echo {quote(str(wanted))} > {quote(path)}",), f"cat {quote(path)}", {setting: wanted})
-
-
-def _pfc_bits(profile: NicProfile) -> tuple[int, ...]:
-    return tuple(int(priority in profile.lossless) for priority in PRIORITIES)
-
-
-def _listed(values: Iterable[object]) -> str:
-    return ",".join(map(str, values))

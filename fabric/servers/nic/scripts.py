@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from shlex import quote
 from typing import NamedTuple
 
 from fabric.errors import InputError
@@ -70,6 +71,17 @@ def script(ports: tuple[NicPort, ...]) -> str:
 
 def unit() -> str:
     return templates().get_template("nic/unit.service.j2").render(script=SCRIPT_PATH)
+
+
+def installation(text: str | None, enabled: bool = True) -> list[str]:
+    """The commands that make this the boot script, or that leave none."""
+    files = ((SCRIPT_PATH, text or "", 755), (UNIT_PATH, unit(), 644))
+    commands = [
+        f"printf %s {quote(content)} > {path}.new && chmod {mode} {path}.new && mv {path}.new {path}"
+        for path, content, mode in files
+    ]
+    commands += ["systemctl daemon-reload", f"systemctl {'enable' if enabled else 'disable'} {UNIT_NAME}"]
+    return commands if text is not None else [*commands, f"rm -f {SCRIPT_PATH} {UNIT_PATH}"]
 
 
 def write_scripts(compiled: Compiled, folder: Path) -> None:

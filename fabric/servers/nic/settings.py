@@ -1,6 +1,6 @@
 """A NIC's settings, and the steps that set and read them. Compile, apply and verify share both."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -33,6 +33,7 @@ class Nic(StrEnum):
     PAUSE = "global pause"
     HEALTH = "the network health"
     MTU = "the RoCE MTU"
+    PORT_MTU = "the MTU"
     GID = "the RoCEv2 GID"
     LIMITED = "the priorities with a rate limit"
     UNBUFFERED = "the priorities whose receive buffer has no size"
@@ -81,6 +82,10 @@ class NicStep:
     def holds(self, reading: NicReading) -> bool:
         return all(reading.get(each) is not None for each in self.wanted) and not self.differing(reading)
 
+    def is_due(self, reading: NicReading) -> bool:
+        """A setting that cannot be read is set all the same, unless that would bounce a link."""
+        return bool(self.differing(reading)) if self.bounces else not self.holds(reading)
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -99,7 +104,10 @@ class Recipe:
 
     @property
     def reads(self) -> list[str]:
-        return list(dict.fromkeys((*self.observed.values(), *(step.read for step in self.steps))))
+        return self.reads_for(self.steps)
+
+    def reads_for(self, steps: Iterable[NicStep]) -> list[str]:
+        return list(dict.fromkeys((*self.observed.values(), *(step.read for step in steps))))
 
 
 def _same(setting: NicSetting, actual: Value, wanted: Value) -> bool:

@@ -1,0 +1,1 @@
+"""Moving lossless traffic to another DSCP or queue under running jobs, and back."""

@@ -1,0 +1,166 @@
+"""The steps of a migration, forwards and backwards. Each can be repeated, and each change is a run."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+
+from fabric.compiler.hitless import Retiring, costs
+from fabric.findings import Finding, NotEvaluated, Verdict
+from fabric.journal.history import History, Run
+from fabric.report import wording
+from fabric.rollout import nic_runs, operations
+from fabric.rollout.approval import plan_fingerprint
+from fabric.rollout.crew import Crew
+from fabric.rollout.migration import idle
+from fabric.rollout.operator import Operator
+from fabric.rollout.proposal import Proposal
+from fabric.rollout.request import Request
+from fabric.rollout.result import Result
+from fabric.servers.nic import over_ssh
+from fabric.servers.nic.over_ssh import NicChange
+from fabric.servers.nic.ports import nic_ports
+from fabric.servers.nic.scripts import is_settable
+from fabric.servers.nic.undo import MARKING, Before
+from fabric.site.model import Site
+from fabric.site.plan import Plan
+from fabric.words import named
+
+# Both ways have these five steps.
+OPEN, MARK, WAIT, CLOSE, TIDY = range(1, 6)
+
+
+def parts(history: History, migration: Run, step: int) -> list[Run]:
+    return [
+        run
+        for run in history.runs.values()
+        if (run.start.get("part_of"), run.start.get("step")) == (migration.id, step)
+    ]
+
+
+def read_nics(crew: Crew) -> list[NicChange]:
+    """None at all if the inventory does not say how to set any."""
+    servers = list(crew.site.servers.values())
+    if not any(map(is_settable, nic_ports(crew.site, servers).values())):
+        return []
+    with crew.operator.working("Reading NICs", len(servers)):
+        return over_ssh.plan_nics(crew.fleet, crew.site, servers, on_done=crew.operator.switch_done)
+
+
+class Approved(Operator):
+    """The user has agreed to the whole route, so a step only shows its progress."""
+
+    def __init__(self, user: Operator, check: Callable[[Proposal], None]) -> None:
+        self._user, self._check, self.interrupt = user, check, user.interrupt
+
+    def preview(self, proposal: Proposal) -> None:
+        self._check(proposal)
+
+    def working(self, title: str, switches: int) -> AbstractContextManager[None]:  # type: ignore[override]
+        return self._user.working(title, switches)
+
+    def switch_done(self, host: str) -> None:
+        self._user.switch_done(host)
+
+    def status(self, text: str) -> None:
+        self._user.status(text)
+
+
+@dataclass
+class Steps:
+    crew: Crew
+    run: Run
+    patience: idle.Patience
+    vouched: bool  # the user says that the old jobs have ended
+    last_change: Result | None = None  # of the switches
+
+    @property
+    def retiring(self) -> Retiring:
+        return Retiring(*self.run.start["retiring"])
+
+    def take(self, step: int) -> Verdict:
+        if step == WAIT:
+            return self._wait()
+        crew = self._crew(self.retiring.queues if step == CLOSE else ())
+        title = f"step {step} of run {self.run.id}"
+        facts = {"part_of": self.run.id, "step": step, "title": title}
+        if "undoes" in self.run.start:
+            results = self._back(crew, step, facts)
+        else:
+            if step < WAIT:
+                crew = replace(
+                    crew, site=replace(crew.site, plan=Plan.model_validate(self.run.start["interim"]))
+                )
+            if step in (MARK, TIDY):
+                return _set_nics(crew, facts)
+            unfinished = [run for run in parts(crew.history, self.run, step)[-1:] if run.outcome != "done"]
+            results = iter([operations.bring(crew, whole(crew.site), next(iter(unfinished), None), **facts)])
+        verdict = Verdict()
+        for result in results:
+            if result.proposal.waves:
+                self.last_change = result
+            verdict += result.verdict
+            if result.outcome != "done":
+                break
+        return replace(verdict, findings=tuple(each for each in verdict.findings if each.code != "later-run"))
+
+    def note(self, *lines: str) -> None:
+        if not self.run.notes or self.run.notes[-1]["lines"] != list(lines):
+            self.crew.history.record(self.run.id, "note", lines=list(lines))
+
+    def _crew(self, idle_queues: Collection[int]) -> Crew:
+        """Taking idle queues away loses nothing, and needs no allowance. Any other loss still does."""
+        crew, allowed = self.crew, self.crew.settings.allow
+
+        def check(proposal: Proposal) -> None:
+            if "loss" in costs(proposal.changes, idle_queues):
+                proposal.require(allowed)
+
+        settings = replace(crew.settings, allow=allowed | {"loss"})
+        return replace(crew, settings=settings, operator=Approved(crew.operator, check))
+
+    def _back(self, crew: Crew, step: int, facts: dict[str, object]) -> Iterator[Result]:
+        def done(step: int) -> list[Run]:
+            return parts(crew.history, crew.history.runs[self.run.start["undoes"]], step)
+
+        if step in (OPEN, CLOSE):
+            for target in reversed(done(CLOSE if step == OPEN else OPEN)):
+                yield operations.take_back(crew, target, None, False, **facts)
+            return
+        first, last = nic_runs.before(done(MARK)), nic_runs.before(done(TIDY))
+        if step == MARK:
+            first = {host: own.only(MARKING) for host, own in first.items()}
+        old = {host: last.get(host, Before()).then(first.get(host, Before())) for host in first | last}
+        yield nic_runs.restore(crew, old, Verdict(), **facts)
+
+    def _wait(self) -> Verdict:
+        queues, shared = self.retiring
+        if shared:
+            message = f"both paths use {named('queue', queues)}, so no counter can prove the old one idle"
+            if self.vouched:
+                return Verdict.of(
+                    [NotEvaluated(idle.CODE, f"{message}; `--allow loss` took your word for it")]
+                )
+            help = "once every job has been restarted, go on with `--allow loss`"
+            return Verdict.of([Finding(idle.CODE, "error", message, help)])
+        verdict, heading = Verdict(), self.run.notes[-1]["lines"][0]
+        for verdict in idle.looks(self.crew, queues, self.patience) if queues else ():
+            self.note(heading, *(f"{each.message}: {_hosts(each)}" for each in verdict.findings))
+        return verdict
+
+
+def whole(site: Site) -> Request:
+    return Request(
+        hosts=list(site.switches), prune=False, remove=False, saved=None, plan=plan_fingerprint(site)
+    )
+
+
+def _set_nics(crew: Crew, facts: dict[str, object]) -> Verdict:
+    if not (changes := read_nics(crew)):
+        reason = "the inventory describes no NIC that fabricc can set: the servers are yours to move"
+        return Verdict.of([NotEvaluated("host-qos-mismatch", reason)])
+    with crew.operator.working("Setting NICs", sum(change.pending for change in changes)):
+        return nic_runs.set_nics(crew, changes, crew.operator.switch_done, **facts)
+
+
+def _hosts(finding: Finding) -> str:
+    return wording.names(dict.fromkeys(place.host for place in finding.where))
