@@ -167,6 +167,9 @@ def apply(
     prune: bool = False,
     remove: bool = False,
     resume: bool = False,
+    migrate: bool = False,
+    idle_for: float | None = None,
+    wait: float = 0,
     dry_run: bool = False,
     keep_on_failure: bool = False,
     reboot_timeout: float = Settings.reboot_timeout,
@@ -180,12 +183,26 @@ def apply(
 ) -> Result:
     """Raises only while nothing has been sent; a later failure is in the result."""
     from fabric.rollout import operations
+    from fabric.rollout.migration import dispatch
+    from fabric.rollout.migration.idle import Patience
 
     allowed, hooks = parse_allowances(allow), parse_hooks(before_wave, after_wave)
     settings = Settings(
         allowed, dry_run, keep_on_failure, reboot_timeout, interval, _path(state), message, hooks
     )
-    hosts, file = _pattern(limit), _path(saved)
+    hosts, file, patience = _pattern(limit), _path(saved), Patience(idle_for, wait)
+    selects = hosts is not None or file or prune or remove
+    if migrate and selects:
+        raise InputError(
+            "a migration takes the whole fabric to the plan",
+            "leave out the saved change, `--limit`, `--prune` and `--remove`",
+        )
+    if (migrate or resume) and not selects:
+        with operations.crew_of(site, ssh, settings, operator) as crew:
+            if result := dispatch.apply(crew, resume, patience):
+                return result
+    if migrate or patience != Patience():
+        raise InputError("no migration is under way", "start one with `--migrate`, without `--resume`")
     return operations.apply(
         site, ssh, settings, operator, limit=hosts, prune=prune, remove=remove, saved=file, resume=resume
     )
@@ -211,6 +228,7 @@ def rollback(
     allow: Allowances = None,
     limit: Limit = None,
     dry_run: bool = False,
+    nics: bool = False,
     keep_low_latency: bool = False,
     keep_on_failure: bool = False,
     reboot_timeout: float = Settings.reboot_timeout,
@@ -221,10 +239,15 @@ def rollback(
     operator: Operator | None = None,
     ssh: Options = _SSH,
 ) -> Result:
+    """Without a `run`, the last `apply`; with `nics`, the last `nic apply`."""
     from fabric.rollout import operations
+    from fabric.rollout.migration import dispatch
 
     allowed, hooks = parse_allowances(allow), parse_hooks(before_wave, after_wave)
     settings = Settings(allowed, dry_run, keep_on_failure, reboot_timeout, None, _path(state), message, hooks)
+    with operations.crew_of(site, ssh, settings, operator) as crew:
+        if result := dispatch.rollback(crew, run, _pattern(limit), nics):
+            return result
     return operations.rollback(
         site, ssh, settings, operator, run=run, limit=_pattern(limit), keep_low_latency=keep_low_latency
     )
@@ -332,26 +355,33 @@ def apply_nics(
     allow: Allowances = None,
     limit: Limit = None,
     persist: bool = True,
+    dry_run: bool = False,
+    message: str | None = None,
+    state: Folder | None = None,
     preview: Callable[[Sequence[NicChange]], None] = lambda changes: None,
     confirm: Callable[[Sequence[NicChange]], None] = lambda pending: None,
     ssh: Options = _SSH,
     progress: Progress = unseen,
 ) -> Verdict:
     """The verdict is that of reading the NICs back. `preview` and `confirm` raise to decline."""
+    from fabric.rollout import nic_runs, operations
+    from fabric.rollout.migration.dispatch import require_no_migration
     from fabric.servers.nic import over_ssh
-    from fabric.transport.fleet import Fleet
 
-    may_bounce = "shutdown" in parse_allowances(allow)
+    settings = Settings(parse_allowances(allow), dry_run, state=_path(state), message=message)
     servers = site.select_servers(limit)
-    with Fleet(site, ssh) as fleet:
+    with operations.crew_of(site, ssh, settings, None) as crew:
         with progress("Reading NICs", len(servers)) as done:
-            changes = over_ssh.plan_nics(fleet, site, servers, persist=persist, on_done=done)
+            changes = over_ssh.plan_nics(crew.fleet, site, servers, persist=persist, on_done=done)
         preview(changes)
-        over_ssh.require_allowance(changes, may_bounce)
+        if dry_run:
+            return over_ssh.as_found(site, changes)
+        require_no_migration(crew.history)
+        over_ssh.require_allowance(changes, "shutdown" in settings.allow)
         if pending := [change for change in changes if change.pending]:
             confirm(pending)
         with progress("Setting NICs", len(pending)) as done:
-            return over_ssh.apply_nics(fleet, site, changes, allow_shutdown=may_bounce, on_done=done)
+            return nic_runs.set_nics(crew, changes, done)
 
 
 def verify_nics(

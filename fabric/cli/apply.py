@@ -26,6 +26,18 @@ def apply(
     prune: options.Prune = False,
     remove: options.Remove = False,
     resume: Annotated[bool, Option("--resume", help="Finish the last run, with its allowances.")] = False,
+    migrate: Annotated[
+        bool, Option("--migrate", help="Move RoCE to another DSCP or queue without loss, NICs included.")
+    ] = False,
+    idle_for: Annotated[
+        float | None,
+        Option(
+            "--idle-for", metavar="S", help="How long a migration's old queue must be idle; 300 at first."
+        ),
+    ] = None,
+    wait: Annotated[
+        float, Option("--wait", metavar="S", help="Go on looking this long for the old queue to fall idle.")
+    ] = 0,
     keep_on_failure: rollout_console.Keep = False,
     lab: Annotated[bool, Option("--lab", help="Rehearse on emulated twins; change no real switch.")] = False,
     source: Annotated[
@@ -53,6 +65,8 @@ def apply(
         )
     if resume and lab:
         raise InputError("a rehearsal has no run to resume", "leave out `--resume` or `--lab`")
+    if migrate and lab:
+        raise InputError("a rehearsal has no servers to move", "rehearse a migration with `fabricc lab`")
     allowed = parse_allowances(allow)  # a mistake here must not wait for the twins
     site = api.load(inventory)
     with ExitStack() as stack:
@@ -68,6 +82,9 @@ def apply(
             prune=prune,
             remove=remove,
             resume=resume,
+            migrate=migrate,
+            idle_for=idle_for,
+            wait=wait,
             dry_run=dry_run,
             keep_on_failure=keep_on_failure,
             reboot_timeout=reboot_timeout,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from fabric.lab.displays.tables import lossless_rows, ports_of, ruled
 from fabric.lab.edit import slots
 from fabric.lab.registry import Commands
+from fabric.lab.servers.answers import answers
 from fabric.lab.timeline import stamp
 from fabric.lab.traffic import PACKET_BYTES, Load
 
@@ -84,6 +85,13 @@ def _queue_rows(switch: Switch, port: str) -> Iterator[str]:
     total, rate = _sample(switch, port)
     cnps = Load(packets=total.cnps), Load(packets=rate.cnps), _CNP_BYTES
     loads = {switch.options.cnp_queue: cnps, _busy_queue(switch, port): (total, rate, PACKET_BYTES)}
+    for queue, (packets, pace) in answers(switch, port).items():
+        total, rate, size = loads.get(queue) or (*_IDLE, PACKET_BYTES)
+        total, rate = (
+            total._replace(packets=total.packets + packets),
+            rate._replace(packets=rate.packets + pace),
+        )
+        loads[queue] = total, rate, size
     pir = switch.speed(port) * 1_000_000
     yield from (_QUEUE_HEADING, _QUEUE_RULE)
     for queue in range(8):

@@ -9,10 +9,10 @@ from fabric.rollout.migration.idle import Patience
 from fabric.rollout.result import Result
 
 
-def apply(crew: Crew, migrate: bool, patience: Patience) -> Result | None:
+def apply(crew: Crew, resume: bool, patience: Patience) -> Result | None:
     """For `--migrate` and `--resume`. None if what is to be resumed is no migration."""
     crew.history.require_whole()
-    if migrate:
+    if not resume:
         return runs.migrate(crew, patience)
     run = runs.unfinished(crew.history)
     return runs.resume(crew, run, patience) if run else None

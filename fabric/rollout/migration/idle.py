@@ -13,30 +13,31 @@ from fabric.vrp import commands as show
 from fabric.words import named
 
 CODE = "old-path-in-use"
+DEFAULT_S = 300
 LEAST_S = 150  # queue statistics can lag by 120 s
 
 
 @dataclass(frozen=True)
 class Patience:
-    idle_for: float = 300  # how long the counters must stand still
+    idle_for: float | None = None  # how long the counters must stand still; None: as the run last had it
     wait: float = 0  # how long to go on looking after the first time
 
     def __post_init__(self) -> None:
-        if not (LEAST_S <= self.idle_for <= 86400 and self.wait >= 0):
+        if not ((self.idle_for is None or LEAST_S <= self.idle_for <= 86400) and self.wait >= 0):
             raise InputError(
                 f"`--idle-for` takes {LEAST_S} to 86400 seconds, and `--wait` 0 or more",
                 "a switch's queue statistics can be two minutes old",
             )
 
 
-def looks(crew: Crew, queues: Collection[int], patience: Patience) -> Iterator[Verdict]:
+def looks(crew: Crew, queues: Collection[int], idle_for: float, wait: float) -> Iterator[Verdict]:
     """A verdict for each stretch of time, until one passes, patience ends or the user stops it."""
     later, waited = _read(crew), 0.0
-    while waited <= patience.wait:
-        with crew.operator.working(f"Watching {named('queue', queues)} for {patience.idle_for:g} s", 1):
-            if crew.operator.interrupt.wait(patience.idle_for):
+    while waited <= wait:
+        with crew.operator.working(f"Watching {named('queue', queues)} for {idle_for:g} s", 1):
+            if crew.operator.interrupt.wait(idle_for):
                 return
-        earlier, later, waited = later, _read(crew), waited + patience.idle_for
+        earlier, later, waited = later, _read(crew), waited + idle_for
         judged = (each for host in later for each in _judge(crew.site, earlier[host], later[host], queues))
         yield (verdict := Verdict.of(judged, later))
         if verdict.status == "pass":

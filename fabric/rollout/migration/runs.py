@@ -14,7 +14,7 @@ from fabric.report.change_text import step_lines
 from fabric.rollout import leftovers, nic_runs, operations
 from fabric.rollout.approval import plan_fingerprint
 from fabric.rollout.crew import Crew
-from fabric.rollout.migration.idle import Patience
+from fabric.rollout.migration.idle import DEFAULT_S, Patience
 from fabric.rollout.migration.steps import CLOSE, MARK, OPEN, TIDY, WAIT, Steps, parts, read_nics, whole
 from fabric.rollout.operator import ALLOWANCES
 from fabric.rollout.preflight import preflight
@@ -86,7 +86,7 @@ def migrate(crew: Crew, patience: Patience) -> Result:
         preview_text(replace(closing, command=COMMAND)),
     ]
     facts = _facts(route, steps, [opening.needs, marking, [], closing.needs, tidying])
-    facts |= {"plan": plan_fingerprint(site), "idle_for": patience.idle_for}
+    facts["plan"] = plan_fingerprint(site)
     return _carry_out(crew, None, facts, patience, details, opening.notes + closing.notes)
 
 
@@ -119,7 +119,7 @@ def take_back(crew: Crew, target: Run) -> Result:
         raise FabriccError(
             f"run {target.id} is itself a rollback", "`fabricc apply --migrate` goes forward again"
         )
-    patience = Patience(target.start["idle_for"])
+    patience = Patience(_idle_for(target))
     later = [run for run in history.runs.values() if run.id > target.id and "part_of" not in run.start]
     undone = {run.start.get("undoes") for run in later if run.outcome == "done"}
     if target.id in undone:
@@ -191,13 +191,19 @@ def _carry_out(
     proposal.require(crew.settings.allow)
     crew.operator.confirm(proposal)
     forget(crew.history)
-    steps = Steps(crew, operations.open_run(crew, run, facts), patience, vouched)
+    idle_for = patience.idle_for or (_idle_for(run) if run else DEFAULT_S)
+    run = operations.open_run(crew, run, facts | {"idle_for": idle_for})
+    steps = Steps(crew, run, idle_for, patience.wait, vouched)
     outcome, verdict = _walk(steps, route, first)
     if outcome != "done":
         verdict += Verdict.of([_ways_on(steps.run, outcome)])
     if last := steps.last_change:
         proposal = replace(proposal, changes=last.proposal.changes)
     return Result(outcome, proposal, verdict, last.switches if last else (), steps.run.id)
+
+
+def _idle_for(run: Run) -> float:
+    return float(run.start["idle_for"])
 
 
 def _next_step(history: History, run: Run) -> int:

@@ -69,7 +69,8 @@ class Approved(Operator):
 class Steps:
     crew: Crew
     run: Run
-    patience: idle.Patience
+    idle_for: float
+    wait: float
     vouched: bool  # the user says that the old jobs have ended
     last_change: Result | None = None  # of the switches
 
@@ -143,7 +144,7 @@ class Steps:
             help = "once every job has been restarted, go on with `--allow loss`"
             return Verdict.of([Finding(idle.CODE, "error", message, help)])
         verdict, heading = Verdict(), self.run.notes[-1]["lines"][0]
-        for verdict in idle.looks(self.crew, queues, self.patience) if queues else ():
+        for verdict in idle.looks(self.crew, queues, self.idle_for, self.wait) if queues else ():
             self.note(heading, *(f"{each.message}: {_hosts(each)}" for each in verdict.findings))
         return verdict
 
