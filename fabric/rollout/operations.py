@@ -192,7 +192,7 @@ def decide(
             crew.history.record(run.id, "finished", host=change.switch.name)
     if proposal.waves:
         proposal.require(crew.settings.allow)
-        _require_hooks(crew, proposal, run)
+        require_hooks(crew, proposal, run)
         crew.operator.confirm(proposal)
         if proposal.drains or proposal.undrains:
             facts["version"] = WITH_DRAINS
@@ -209,7 +209,7 @@ def decide(
     return _result(crew, proposal, outcome, run, verdict)
 
 
-def _require_hooks(crew: Crew, proposal: Proposal, run: Run | None) -> None:
+def require_hooks(crew: Crew, proposal: Proposal, run: Run | None) -> None:
     """The journal keeps no command, since one may hold a token, so each is given again."""
     needed = set(run.start.get("hooks", ()) if run else ())
     if any(drain.method == "hooks" for drain in proposal.drains.values()):

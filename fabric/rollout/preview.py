@@ -22,7 +22,7 @@ def preview_text(proposal: Proposal) -> str:
         *_routing(proposal),
         "\n".join(_waves(proposal)) + "\n",
     ]
-    moves_traffic = not proposal.undoes and "loss" in proposal.needs
+    moves_traffic = proposal.command == "apply" and "loss" in proposal.needs
     if moves_traffic and (steps := route_steps(proposal.site, proposal.changes)):
         parts.append(route_text(steps))
     return wording.harmless("\n".join(parts))
@@ -64,7 +64,9 @@ def _waves(proposal: Proposal) -> Iterator[str]:
 
 def summary_text(result: Result) -> str:
     if not result.proposal.has_work:
-        return f"Nothing to change on {counted(len(result.switches), 'switch')}."
+        scope = f" on {counted(len(result.switches), 'switch')}" * bool(result.switches)
+        return f"Nothing to change{scope}."
     if result.outcome == "dry-run":
         return "Dry run: nothing was sent." + " It may be done now." * result.proposal.is_maintenance
-    return wording.harmless("\n".join([f"Run {result.run} {result.outcome}:", *grouped(result.switches)]))
+    heading = f"Run {result.run} {result.outcome}{':' if result.switches else '.'}"
+    return wording.harmless("\n".join([heading, *grouped(result.switches)]))

@@ -110,7 +110,8 @@ class Fleet:
 
         A session is closed when its task ends; with `keep`, only if open files would otherwise run out.
         """
-        by_name = {device.name: device for device in devices}
+        if not (by_name := {device.name: device for device in devices}):
+            return {}  # Nornir would log a warning
 
         def attempt(job: Task) -> Result:
             name = job.host.name

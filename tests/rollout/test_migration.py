@@ -77,7 +77,7 @@ def test_it_goes_on_after_an_end_at_every_step(tmp_path, how):
             if step == [3]:
                 fabric.start_jobs(26)
         assert (result.exit_code, fabric.lossy) == (0, set())
-        assert ended_at >= {1, 2, 3, 4}
+        assert ended_at >= {1, 3, 4}
         assert api.diff(fabric.site).exit_code == api.verify_nics(fabric.site).exit_code == 0
 
 

@@ -71,6 +71,12 @@ def migrate(crew: Crew, patience: Patience) -> Result:
                 "the change may lose packets, but not by moving traffic, so a migration cannot help",
                 "`fabricc diff` shows why; apply it without `--migrate`",
             )
+        if any(change.steps for change in read_nics(crew)):
+            raise FabriccError(
+                "no lossless traffic has to leave its queue on the switches, so there is nothing to migrate",
+                "run `fabricc apply`, and then `fabricc nic apply`",
+            )
+        forget(crew.history)
         return operations.bring(crew, whole(site), None)
     require_sound(route.interim)
     interim = replace(crew, site=route.interim)
@@ -189,6 +195,7 @@ def _carry_out(
         crew, settings=replace(crew.settings, allow=crew.settings.allow.union(run.allow if run else ()))
     )
     proposal.require(crew.settings.allow)
+    operations.require_hooks(crew, proposal, run)
     crew.operator.confirm(proposal)
     forget(crew.history)
     idle_for = patience.idle_for or (_idle_for(run) if run else DEFAULT_S)
@@ -207,11 +214,11 @@ def _idle_for(run: Run) -> float:
 
 
 def _next_step(history: History, run: Run) -> int:
-    """Until the old path starts to go, all is checked and proved afresh: days may have passed."""
+    """Until the old path has gone, it is proved idle afresh: days may have passed. Shut ports cannot wait."""
     if not (closing := parts(history, run, CLOSE)):
         return OPEN
     shut = any(standing.maybe_shut or standing.undrain_owed for standing in history.standings.values())
-    return WAIT if closing[-1].outcome == "failed" and not shut else CLOSE
+    return WAIT if closing[-1].outcome != "done" and not shut else CLOSE
 
 
 def _walk(steps: Steps, route: Sequence[RouteStep], first: int) -> tuple[str, Verdict]:

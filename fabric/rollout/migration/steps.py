@@ -81,10 +81,12 @@ class Steps:
     def take(self, step: int) -> Verdict:
         if step == WAIT:
             return self._wait()
-        crew = self._crew(self.retiring.queues if step == CLOSE else ())
+        back = "undoes" in self.run.start
+        # The old DSCP may have fallen into the new queue by default, but step 3 proved that nobody sends it.
+        crew = self._crew(self.retiring.queues if step == CLOSE or back else ())
         title = f"step {step} of run {self.run.id}"
         facts = {"part_of": self.run.id, "step": step, "title": title}
-        if "undoes" in self.run.start:
+        if back:
             results = self._back(crew, step, facts)
         else:
             if step < WAIT:
