@@ -22,7 +22,7 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.test
-	$(BIN)/python -m benchmarks.run
+	$(BIN)/python -m benchmarks.run $(ROWS)
 
 clean:
 	rm -rf $(VENV) .venv-peers build dist fabricc-demo

@@ -12,10 +12,11 @@ from tests.support.sites import write_site
 MODEL = "CE8850-64CQ-EI"
 # 384 leaves, 384 spines and 256 cores, with 12,288 servers.
 THOUSAND = Clos(leaves=32, spines=32, servers_per_leaf=32, pods=12, cores=256)
+TINY = Clos(leaves=2, spines=2, servers_per_leaf=2)
 
 
-def clos(folder, planes=1):
-    init(folder, clos=replace(THOUSAND, planes=planes))
+def clos(folder, planes=1, shape=THOUSAND):
+    init(folder, clos=replace(shape, planes=planes))
     return folder
 
 
