@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from fabric.errors import InputError
-from fabric.findings import Verdict
+from fabric.findings import Finding, Verdict
 from fabric.report import formats
 from fabric.report.document import Report
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fabric.adopt.adoption import Adoption
     from fabric.observe.comparison import Comparison
     from fabric.rollout.result import Result
+    from fabric.rollout.steering import Drain
 
 
 def render(
@@ -46,7 +47,7 @@ def _json(document: dict[str, Any]) -> str:
 
 
 def _comparison(comparison: Comparison, format: str, ticket: str) -> str:
-    site, changes, findings = comparison.site, comparison.changes, comparison.verdict.findings
+    changes, findings = comparison.changes, comparison.verdict.findings
     if format == "json":
         return _json(comparison.document())
     if format == "text":  # with the findings, or an unread switch would look like one that needs nothing
@@ -54,16 +55,37 @@ def _comparison(comparison: Comparison, format: str, ticket: str) -> str:
 
         return change_text.paste_text(changes, explained=True) + "\n" + terminal.findings(findings).plain
 
-    from fabric.report import change_document
+    return _change_document(comparison, format, ticket)
+
+
+def _change_document(comparison: Comparison, format: str, ticket: str) -> str:
+    from fabric.report.change_document import WaveSummary, render
+    from fabric.rollout.steering import NO_DRAIN, drain_text
     from fabric.rollout.waves import plan_waves
 
+    site, changes = comparison.site, comparison.changes
+    drains, remarks = _drains(comparison) if site.plan.rollout.drain != "none" else ({}, [])
+    drained = {host for host, drain in drains.items() if drain != NO_DRAIN}
     waves = [
-        change_document.WaveSummary(wave.hosts, wave.impact, wave.harm.servers, wave.harm.breaches)
+        WaveSummary(wave.hosts, wave.impact, wave.harm.servers, wave.harm.breaches, drained & {*wave.hosts})
         for wave in plan_waves(site, changes)
     ]
-    return change_document.render(
-        site, changes, waves, format, findings, ticket=ticket, factory=comparison.factory
+    findings, routing = [*comparison.verdict.findings, *remarks], "\n".join(drain_text(drains, {}))
+    return render(
+        site, changes, waves, format, findings, ticket=ticket, factory=comparison.factory, routing=routing
     )
+
+
+def _drains(comparison: Comparison) -> tuple[dict[str, Drain], list[Finding]]:
+    from fabric.journal.history import History
+    from fabric.journal.store import state_folder
+    from fabric.rollout.drain_planning import plan_drains
+    from fabric.rollout.waves import takes_links_down
+
+    site = comparison.site
+    going = [change.switch.name for change in comparison.changes if takes_links_down(change)]
+    standings = History(state_folder(site.folder)).standings
+    return plan_drains(site, standings, going, lambda _: comparison.configurations)
 
 
 def _run_document(result: Result) -> dict[str, Any]:

@@ -85,6 +85,7 @@ class LabOptions:
     scenario: str | None = None
     seed: int = 0
     cnp_queue: int = 6  # where scenarios show congestion notifications
+    routed_load: float = 0.3  # of a port's speed, while routing spreads the traffic evenly
 
     def __post_init__(self) -> None:
         if self.scenario is not None:

@@ -1,8 +1,8 @@
 """`compile` and `diff`: the change for each switch, from the factory or from what it runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,6 +18,7 @@ from fabric.qos.state import State
 from fabric.report import change_text, json_report
 from fabric.site.model import Site, Switch
 from fabric.transport.options import Options
+from fabric.vrp.commands import CONFIGURATION
 
 if TYPE_CHECKING:
     from fabric.observe.evidence import Evidence
@@ -29,6 +30,7 @@ class Comparison:
     changes: Sequence[Change]  # one for each selected switch; one that could not be read has no stages
     verdict: Verdict  # warnings, refusals, and the switches that could not be read
     factory: bool = False  # no switch was read
+    configurations: Mapping[str, str] = field(default_factory=dict, repr=False)  # only if the plan drains
 
     @property
     def exit_code(self) -> ExitCode:
@@ -102,7 +104,9 @@ def from_running(
             sound()
         snapshots = gather(site, switches, READING_COMMANDS, source, ssh, progress)
         comparison = _comparison(site, [change(switch) for switch in switches], sound())
-    return replace(comparison, verdict=comparison.verdict + passed_over(snapshots))
+    routed = snapshots.items() if site.plan.rollout.drain != "none" else ()
+    texts = {host: each.outputs[CONFIGURATION] for host, each in routed if CONFIGURATION in each.outputs}
+    return replace(comparison, verdict=comparison.verdict + passed_over(snapshots), configurations=texts)
 
 
 def _comparison(site: Site, changes: Sequence[Change], sound: Verdict) -> Comparison:

@@ -32,6 +32,10 @@ ROUTE = (
     "This change moves lossless traffic. `fabricc apply --migrate` takes these steps instead. "
     "Plain `fabricc apply` remaps in place, with the impact above and the waves and commands below."
 )
+DRAIN = (
+    "A switch goes out only once its byte counters show that its traffic has left, and is undrained only "
+    "once its links, peers and prefixes are back. If traffic stays, it is undrained and the run fails."
+)
 ROUTE_HEADINGS = ("Step", "What", "On", "Impact")
 FACTORY = "the factory's settings; no switch was read"
 WAVE_HEADINGS = ("Wave", "Switches", "Impact", "Reboots", "Servers cut off", "Redundancy lost")
@@ -48,6 +52,7 @@ class WaveSummary(NamedTuple):
     impact: Impact = "hitless"
     servers: Collection[str] = ()  # cut off during the wave
     breaches: Collection[str] = ()  # the rules of redundancy that it breaks
+    drained: Collection[str] = ()  # first
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ class ChangeDocument:
     verdict: Verdict
     ticket: str = ""
     factory: bool = False
+    routing: str = ""  # the commands that drain and undrain
 
     @cached_property
     def groups(self) -> list[before_after.AlikeChanges]:
@@ -104,10 +110,9 @@ class ChangeDocument:
         cut_off = {server for wave in self.waves for server in wave.servers}
         none = "none" if self.site.fabric_links else "unknown: the inventory has no cabling"
         allow = f" --allow {','.join(self.allowances)}" if self.allowances else ""
-        drain = self.site.plan.rollout.drain
-        drained = drain != "none" and {"shutdown", "reboot"}.intersection(self.allowances)
+        drained = host_ranges(host for wave in self.waves for host in wave.hosts if host in wave.drained)
         return {
-            "Drain": f"by `{drain}`, before each wave that reboots or shuts ports" if drained else "",
+            "Drain": drained and f"{drained}, by `{self.site.plan.rollout.drain}`, each before its wave",
             "Impact": "; ".join(f"{each}: {MEANINGS[each]}" for each in self.allowances or ["hitless"]),
             "Servers on these switches": self._servers(cabled) or none,
             "Servers cut off": self._servers(cut_off) or none,
@@ -146,11 +151,12 @@ def render(
     *,
     ticket: str = "",
     factory: bool = False,
+    routing: str = "",
 ) -> str:
     """As "markdown" or "html". `findings` are those that no change carries, such as an unread switch."""
     changes = list(changes)
     verdict = Verdict.of([*findings, *(finding for change in changes for finding in change.findings)])
-    proposal = ChangeDocument(site, changes, list(waves), verdict, ticket, factory)
+    proposal = ChangeDocument(site, changes, list(waves), verdict, ticket, factory, routing)
     if format != "html":
         return "\n\n".join(_markdown(proposal)) + "\n"
 
@@ -164,6 +170,7 @@ def render(
         rollback=ROLLBACK,
         wave_headings=WAVE_HEADINGS,
         route=ROUTE,
+        drain=DRAIN,
         route_headings=ROUTE_HEADINGS,
     )
 
@@ -181,6 +188,8 @@ def _markdown(proposal: ChangeDocument) -> Iterable[str]:
         yield from ("## Route without loss", ROUTE, markdown.table(ROUTE_HEADINGS, proposal.route_rows))
     yield "## Waves"
     yield markdown.table(WAVE_HEADINGS, proposal.wave_rows)
+    if proposal.routing:
+        yield from ("## Drain", DRAIN, markdown.fenced(proposal.routing.splitlines()))
     yield "## Settings and commands"
     for group in proposal.groups:
         yield f"### {markdown.text(f'{group.hosts}, {group.model}')}"

@@ -1,10 +1,11 @@
 """How each switch that goes out of service is drained, or why it cannot be."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 from fabric.findings import Finding, Place
+from fabric.journal.history import Standing
 from fabric.observe import collect
 from fabric.rollout import steering
 from fabric.rollout.crew import Crew
@@ -12,51 +13,52 @@ from fabric.rollout.live_cables import neighbours
 from fabric.rollout.preflight import Preflights
 from fabric.rollout.redundancy import Redundancy
 from fabric.rollout.steering import NO_DRAIN, CannotDrainError, Drain, Routing
-from fabric.site.model import Site, Switch
-from fabric.site.ports import Port
+from fabric.site.model import Site
 from fabric.vrp.commands import CONFIGURATION
 
 
-def watched_ports(site: Site, switch: Switch, method: str) -> list[Port]:
+def unjudged_ports(site: Site, host: str, method: str) -> set[str]:
     """Routing does not steer what a server sends, so only a hook is held to those ports as well."""
-    cables = site.cables[switch.name]
-    transit = [
-        port
-        for port in switch.ports
-        if port not in cables or cables[port].other(switch.name).host in site.switches
-    ]
-    return transit if transit and method != "hooks" else list(switch.ports)
+    cables = site.cables[host].items() if method != "hooks" else ()
+    return {port for port, link in cables if link.other(host).host in site.servers}
 
 
 def plan_drains(
-    crew: Crew, found: Preflights, hosts: Collection[str], command: str
+    site: Site,
+    standings: Mapping[str, Standing],
+    hosts: Collection[str],
+    read: Callable[[Collection[str]], Mapping[str, str]],
+    command: str = "apply",
 ) -> tuple[dict[str, Drain], list[Finding]]:
-    """`NO_DRAIN` sends nothing, but still waits for the switch's peers."""
-    site, method = crew.site, crew.site.plan.rollout.drain
-    drains = {host: Drain.journalled(old) for host in hosts if (old := crew.history.standings[host].drain)}
+    """`read` gives configurations. `NO_DRAIN` sends nothing, but still waits for the switch's peers."""
+    method = site.plan.rollout.drain
+    drains = {host: Drain.journalled(old) for host in hosts if (old := standings[host].drain)}
     fresh = [host for host in hosts if host not in drains]
     if not fresh or method == "none":
         return drains | dict.fromkeys(fresh if command == "reboot" else (), NO_DRAIN), []
     findings = []
     fabric = Redundancy(site)
-    routings = _routings(crew, found, neighbours(site, fresh) if method in ("bgp", "maintenance") else ())
+    near = neighbours(site, fresh) & site.switches.keys() if method in ("bgp", "maintenance") else ()
+    routings = {host: Routing(text) for host, text in read({*fresh, *near}).items()}
     for host in fresh:
-        routing, where = Routing(found[host].configuration), (Place(host),)
+        where = (Place(host),)
         nics = fabric.nics_on[host] if method != "hooks" else ()
         try:
             if alone := sorted(nic for nic in nics if len(fabric.nics[nic]) == 1):
-                reason = f"no routing can drain the switch, since {alone[0]} has no other"
                 if command == "drain":
-                    raise CannotDrainError(reason)
+                    raise CannotDrainError(f"no routing can drain the switch, since {alone[0]} has no other")
                 drains[host] = NO_DRAIN
                 findings.append(Finding("partly-drained", "warning", _UNDRAINED, where=where))
+                continue
+            findings += [Finding("partly-drained", "warning", _BONDED, where=where)] * bool(nics)
+            if not (routing := routings.get(host)):  # it is not racked yet
+                drains[host] = Drain(method)
                 continue
             drains[host] = steering.plan_drain(method, site.switches[host], routing)
             steering.require_return(routing)
             cables = Counter(link.other(host).host for link in site.cables[host].values())
             around = {name: (routings[name], count) for name, count in cables.items() if name in routings}
             steering.require_heeded(method, routing, around)
-            findings += [Finding("partly-drained", "warning", _BONDED, where=where)] * bool(nics)
         except CannotDrainError as error:
             findings += (replace(each, where=where) for each in error.findings)
     return drains, findings
@@ -68,7 +70,7 @@ _BONDED = (
 )
 
 
-def _routings(crew: Crew, found: Preflights, hosts: Collection[str]) -> Mapping[str, Routing]:
+def configurations(crew: Crew, found: Preflights, hosts: Collection[str]) -> dict[str, str]:
     """One that cannot be read is left to the proof by counters, and counts as dead for the waves."""
 
     def task(host: str) -> str:
@@ -77,8 +79,7 @@ def _routings(crew: Crew, found: Preflights, hosts: Collection[str]) -> Mapping[
 
     unread = [host for host in crew.site.switches if host in hosts and host not in found]
     texts, _ = crew.each("Reading the neighbours", unread, task)
-    texts |= {host: found[host].configuration for host in hosts if host in found}
-    return {host: Routing(text) for host, text in texts.items()}
+    return texts | {host: found[host].configuration for host in hosts if host in found}
 
 
 def still_drained(crew: Crew, released: Collection[str]) -> Iterator[Finding]:

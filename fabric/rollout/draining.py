@@ -6,7 +6,7 @@ from fabric.errors import FabriccError
 from fabric.findings import Finding, Place
 from fabric.rollout import hooks, probes, steering, vitals
 from fabric.rollout.crew import Crew
-from fabric.rollout.drain_planning import watched_ports
+from fabric.rollout.drain_planning import unjudged_ports
 from fabric.rollout.proposal import Proposal
 from fabric.rollout.steering import Drain, Routing
 from fabric.rollout.transaction import NotInEffectError, Transaction
@@ -122,7 +122,9 @@ class Traffic:
         if drain.method == "none":
             self._before[host] = before
         else:
-            transaction.record("drain", ahead=True, method=drain.method, edits=drain.edits, before=before)
+            transaction.record(
+                "drain", ahead=True, **drain._asdict(), before=before, signs=routing.drain_signs
+            )
             self._never_out.add(host)
 
     def _drain(self, host: str) -> None:
@@ -134,14 +136,12 @@ class Traffic:
 
     def _prove(self, host: str) -> None:
         site, transaction = self._crew.site, self._transactions[host]
-        ports = watched_ports(site, site.switches[host], self._proposal.drains[host].method)
-        below, window = (
-            site.plan.rollout.drained_below_percent,
-            self._crew.settings.interval or vitals.WINDOW_S,
-        )
-        if (load := vitals.await_quiet(transaction.contact, ports, below, window)) is not None:
+        unjudged = unjudged_ports(site, host, self._proposal.drains[host].method)
+        below = site.plan.rollout.drained_below_percent
+        window = self._crew.settings.interval or vitals.WINDOW_S
+        if (load := vitals.await_quiet(transaction.contact, unjudged, below, window)) is not None:
             transaction.record("drained", percent=round(load, 3))
-            message = f"traffic left: the busiest port received {load:.2f}% of its speed over {window:g} s"
+            message = f"traffic left: the busiest port received {load:.2f}% of its speed"
             self.proofs.append(Finding("drained", "info", message, where=(Place(host),)))
 
     def _undrain(self, host: str) -> None:
@@ -158,12 +158,19 @@ class Traffic:
         present: list[steering.Edit] = []
 
         def undo(configuration: str) -> list[Line]:
-            present.extend(now := drain.present(configuration))
+            present.extend(now := drain.to_undo(configuration))
             return steering.undrain_lines(now)
 
         transaction.reroute(undo)
         if wrong := steering.unrestored(present, transaction.configuration):
             raise NotInEffectError(f"the undrain was accepted, but `{wrong[0]}` is not as it was")
+        if left := [
+            line for line in Routing(transaction.configuration).drain_signs if line not in event["signs"]
+        ]:
+            raise NotInEffectError(
+                f"the switch still has `{left[0]}`, which fabricc did not send",
+                "take that line away, and run `fabricc undrain`",
+            )
         if self._standings[host].saved_drained or drain.present(self._startup(host)):
             transaction.save()  # or its next boot would drain it again
         transaction.look()

@@ -9,7 +9,7 @@ from fabric.report.change_document import fingerprint
 from fabric.report.change_text import paste_text, route_text
 from fabric.rollout.proposal import Proposal
 from fabric.rollout.result import Result
-from fabric.rollout.steering import NO_DRAIN, drain_lines, undrain_lines
+from fabric.rollout.steering import NO_DRAIN, drain_text
 from fabric.rollout.waves import takes_links_down
 from fabric.words import counted
 
@@ -19,24 +19,13 @@ def preview_text(proposal: Proposal) -> str:
         return wording.harmless(proposal.text)
     parts = [
         paste_text(proposal.changes, explained=True),
-        *_routing(proposal),
+        *drain_text(proposal.drains, proposal.undrains),
         "\n".join(_waves(proposal)) + "\n",
     ]
     moves_traffic = proposal.command == "apply" and "loss" in proposal.needs
     if moves_traffic and (steps := route_steps(proposal.site, proposal.changes)):
         parts.append(route_text(steps))
     return wording.harmless("\n".join(parts))
-
-
-def _routing(proposal: Proposal) -> Iterator[str]:
-    """Each switch has its own peers, so its own lines."""
-    for host, drain in {**proposal.undrains, **proposal.drains}.items():
-        steps = {"drain, before its wave": drain_lines(drain.edits) if host in proposal.drains else []}
-        steps["undrain, once it is back"] = undrain_lines(drain.edits)
-        for purpose, lines in steps.items():
-            if lines:
-                typed = ["system-view", *(line.text for line in lines), "commit", "return"]
-                yield "\n".join([f"# {host}: {purpose}", *typed, ""])
 
 
 def _waves(proposal: Proposal) -> Iterator[str]:

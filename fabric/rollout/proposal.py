@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.change import Change
@@ -9,7 +10,7 @@ from fabric.errors import FabriccError
 from fabric.findings import Finding, Place, Verdict
 from fabric.report import wording
 from fabric.rollout.crew import Crew
-from fabric.rollout.drain_planning import plan_drains, still_drained
+from fabric.rollout.drain_planning import configurations, plan_drains, still_drained
 from fabric.rollout.live_cables import down_around, drained_ports
 from fabric.rollout.management_path import lifeline_risks
 from fabric.rollout.operator import ALLOWANCES
@@ -99,7 +100,8 @@ def propose(
         and (host in release or not standings[host].held)
     }
     out = [change.switch.name for change in changes if takes_links_down(change)]
-    drains, remarks = plan_drains(crew, found, list(found) if command == "drain" else out, command)
+    going = list(found) if command == "drain" else out
+    drains, remarks = plan_drains(crew.site, standings, going, partial(configurations, crew, found), command)
     findings = [
         finding for change in changes for finding in _findings(crew.site, found[change.switch.name], change)
     ]

@@ -59,12 +59,19 @@ class Routing:
     def drain_signs(self) -> list[str]:
         """Lines that drain the switch, whoever typed them."""
         stubs = [line for ospf in self.ospf for line in self.under(ospf, pattern="stub-router(?! on-).*")]
-        return [*self.under(pattern=_POLICY_NODE), *stubs, *self.under("maintenance", pattern="[^#].*")]
+        others = self.under("maintenance", pattern="[^#].*") + self.in_bgp(
+            "graceful-shutdown manual-activate"
+        )
+        return [*self.under(pattern=_POLICY_NODE), *stubs, *others]
 
 
 class Edit(NamedTuple):
     path: Path
     replaces: str | None = None  # the line that it displaces, to be put back
+
+    @property
+    def undo(self) -> str:
+        return f"undo {self.path[-1].removesuffix(' include-stub')}"
 
 
 class Drain(NamedTuple):
@@ -83,6 +90,16 @@ class Drain(NamedTuple):
         missing = self.missing(configuration)
         return [edit for edit in self.edits if edit not in missing]
 
+    def to_undo(self, configuration: str) -> list[Edit]:
+        """Also those that someone has undone without putting the displaced line back."""
+        routing = Routing(configuration)
+        return [
+            edit
+            for edit in self.edits
+            if edit.path in routing.paths
+            or (edit.replaces and not routing.under(edit.path[0], pattern="stub-router.*"))
+        ]
+
 
 NO_DRAIN = Drain("none")
 
@@ -95,7 +112,7 @@ def plan_drain(method: str, switch: Switch, routing: Routing) -> Drain:
         return Drain(method)
     if signs := routing.drain_signs:
         raise unknown_drain(signs)
-    if not (edits := tuple(_METHODS[method](routing))):
+    if not (edits := tuple(_METHODS[method](switch, routing))):
         needed = {"bgp": "eBGP peer", "ospf": "OSPF process", "maintenance": "BGP or OSPF"}[method]
         raise CannotDrainError(f"`rollout.drain` is `{method}`, but the switch has no {needed}")
     return Drain(method, edits)
@@ -108,7 +125,7 @@ def unknown_drain(signs: Sequence[str]) -> CannotDrainError:
     )
 
 
-def _prepend(routing: Routing) -> Iterator[Edit]:
+def _prepend(_: Switch, routing: Routing) -> Iterator[Edit]:
     """A longer AS path works between any two AS numbers, where a MED does not."""
     numbers, groups, peers = routing.of_peers("as-number"), routing.of_peers("group"), []
     for family in routing.families:
@@ -126,12 +143,14 @@ def _prepend(routing: Routing) -> Iterator[Edit]:
         yield from peers
 
 
-def _stub_router(routing: Routing) -> Iterator[Edit]:
+def _stub_router(switch: Switch, routing: Routing) -> Iterator[Edit]:
+    """A leaf's traffic is for its own subnets, which a plain `stub-router` leaves as they are."""
+    line = "stub-router include-stub" if switch.role == "leaf" else "stub-router"
     for ospf in routing.ospf:
-        yield Edit((ospf, "stub-router"), *routing.under(ospf, pattern="stub-router on-startup.*"))
+        yield Edit((ospf, line), *routing.under(ospf, pattern="stub-router on-startup.*"))
 
 
-def _maintenance(routing: Routing) -> Iterator[Edit]:
+def _maintenance(_: Switch, routing: Routing) -> Iterator[Edit]:
     for family in routing.families:
         yield Edit(("maintenance", f"advertise bgp {family} lowest-priority enable"))
     if routing.ospf:
@@ -169,18 +188,25 @@ def require_heeded(method: str, routing: Routing, neighbours: Mapping[str, tuple
 
 
 def drain_lines(edits: Iterable[Edit]) -> list[Line]:
-    return _typed(
-        (edit.path[:-1], [*[f"undo {edit.path[-1]}"] * bool(edit.replaces), edit.path[-1]]) for edit in edits
-    )
+    return _typed((edit.path[:-1], [*[edit.undo] * bool(edit.replaces), edit.path[-1]]) for edit in edits)
 
 
 def undrain_lines(edits: Collection[Edit]) -> list[Line]:
     """The policy goes last, once no peer uses it."""
     own = [edit for edit in edits if edit.path[0] != _POLICY_NODE]
-    lines = _typed(
-        (edit.path[:-1], [f"undo {edit.path[-1]}", *filter(None, [edit.replaces])]) for edit in own
-    )
+    lines = _typed((edit.path[:-1], [edit.undo, *filter(None, [edit.replaces])]) for edit in own)
     return lines + [Line(f"undo route-policy {POLICY}", "")] * (len(own) < len(edits))
+
+
+def drain_text(drains: Mapping[str, Drain], undrains: Mapping[str, Drain]) -> Iterator[str]:
+    """Each switch has its own peers, so its own lines."""
+    for host, drain in {**undrains, **drains}.items():
+        steps = {"drain, before its wave": drain_lines(drain.edits) if host in drains else []}
+        steps["undrain, once it is back"] = undrain_lines(drain.edits)
+        for purpose, lines in steps.items():
+            if lines:
+                typed = ["system-view", *(line.text for line in lines), "commit", "return"]
+                yield "\n".join([f"# {host}: {purpose}", *typed, ""])
 
 
 def unrestored(edits: Iterable[Edit], configuration: str) -> list[str]:

@@ -7,7 +7,7 @@ from fabric.report import wording
 from fabric.rollout.contact import Contact
 from fabric.rollout.probes import ports_up
 from fabric.rollout.steering import Routing
-from fabric.site.ports import Port
+from fabric.site.ports import parse_port
 from fabric.vrp import commands as show
 from fabric.vrp import peers, port_details
 
@@ -33,7 +33,7 @@ def vitals(contact: Contact, routing: Routing) -> Vitals:
     found = {f"the link on {port}": 0 for port in contact.switch.ports if port in up}
     for command in bgp:
         rows = snapshot.rows(command, peers.bgp_peers)
-        found |= {f"BGP peer {row.peer}": row.prefixes or 0 for row in rows if row.state == "Established"}
+        found |= {f"BGP peer {row.peer}": row.prefixes for row in rows if row.state == "Established"}
     for row in snapshot.rows(show.OSPF_PEERS, peers.ospf_neighbors) if routing.ospf else ():
         if row.state == "Full":
             found[f"OSPF neighbour {row.neighbor} on {row.port}"] = 0
@@ -63,36 +63,45 @@ def await_back(contact: Contact, routing: Routing, before: Vitals, timeout: floa
     )
 
 
-def await_quiet(contact: Contact, ports: Collection[Port], below: float, window: float) -> float | None:
+def await_quiet(contact: Contact, unjudged: Collection[str], below: float, window: float) -> float | None:
     """The busiest port's load in percent, once that is `below`. None if the user interrupts.
 
     The rates that a switch prints are means over 300 s, so its byte counters are read twice.
     """
     contact.operator.status(f"{contact.switch.name}: waiting for its traffic to leave")
-    later = _received(contact, ports)
+    start, old = _received(contact, unjudged)
+    problem = "its byte counters stand still"
     for _ in contact.fleet.dialer.polls(_CONVERGENCE_S + window):
         if contact.operator.interrupt.wait(window):
             return None
-        (start, old), (end, new) = later, (later := _received(contact, ports))
-        if any(new[port] < old[port] for port in ports):
-            problem = "its byte counters were cleared"
-            continue
-        gbps = {port: contact.switch.speed(port) or port.gbps // 4 for port in ports}
-        loads = {port: (new[port] - old[port]) * 8e-7 / gbps[port] / (end - start) for port in ports}
-        busiest = max(loads, key=loads.__getitem__)
-        if loads[busiest] < below:
-            return loads[busiest]
-        problem = f"{busiest} still receives {loads[busiest]:.3g}% of its speed, not under {below:g}%"
+        end, new = _received(contact, unjudged)
+        if new == old and end - start < WINDOW_S:
+            continue  # the switch may not have refreshed them yet
+        if any(port not in old or new[port] < old[port] for port in new):
+            problem = "its byte counters were cleared, or a link came up"
+        else:
+            loads = {port: (new[port] - old[port]) * 100 / (end - start) for port in new}
+            busiest = max(loads, key=loads.__getitem__, default="")
+            if (load := loads.get(busiest, 0)) < below:
+                return load
+            problem = f"{busiest} still receives {load:.3g}% of its speed, not under {below:g}%"
+        start, old = end, new
     raise TrafficStaysError(
         f"the drain is not proved: {problem}",
         "look for static or policy routes towards the switch, and for destinations that have no other path",
     )
 
 
-def _received(contact: Contact, ports: Collection[Port]) -> tuple[float, dict[str, int]]:
-    snapshot = contact.read(show.PORT_DETAILS)
-    rows = snapshot.rows(show.PORT_DETAILS, port_details.details)
-    counts = {row.port: row.in_bytes for row in rows if row.in_bytes is not None}
-    if unread := [port for port in ports if port not in counts]:
-        raise UnknownError(f"the drain is not proved: `{show.PORT_DETAILS}` counts no bytes for {unread[0]}")
+def _received(contact: Contact, unjudged: Collection[str]) -> tuple[float, dict[str, float]]:
+    """Each port's bytes, in seconds at its full speed. Ports that the inventory lacks carry traffic too."""
+    snapshot, switch = contact.read(show.PORT_DETAILS), contact.switch
+    rows = {parse_port(row.port): row for row in snapshot.rows(show.PORT_DETAILS, port_details.details)}
+    counts: dict[str, float] = {}
+    for port in dict.fromkeys(filter(None, (*switch.ports, *rows))):
+        row = rows.get(port)
+        if port in unjudged or (row and row.in_bytes is None and row.state.upper().endswith("DOWN")):
+            continue
+        if not row or row.in_bytes is None:
+            raise UnknownError(f"the drain is not proved: `{show.PORT_DETAILS}` counts no bytes for {port}")
+        counts[port] = row.in_bytes * 8e-9 / (row.gbps or switch.speed(port) or port.gbps / 4)
     return snapshot.taken[show.PORT_DETAILS], counts

@@ -1,5 +1,6 @@
 """Exchanges of more than one line or answer. Each lists the only questions that it will answer."""
 
+import re
 from collections.abc import Iterable
 
 from fabric.transport.failures import AccessError, ConnectionLostError, RefusedError
@@ -16,9 +17,9 @@ _SAVE = {
     r"input the file name.*\[.+\]": "",  # it shows a default, and Enter takes that
     r"input the file name": "vrpcfg.zip",
 }
-_SPLIT = {
-    r"(?s)\A(?!.*(reboot|reset))": "Y"
-}  # the wording is not known; a split that needs a reset is declined
+# These may ask, in words that are not known. One that needs a reset is declined.
+_MAY_ASK = re.compile(r"(undo )?port split |undo peer \S+ route-policy ")
+_UNLESS_RESET = {r"(?s)\A(?!.*(reboot|reset))": "Y"}
 _REBOOT = r"system will reboot"
 
 
@@ -52,9 +53,7 @@ def edit(session: Session, lines: Iterable[Line]) -> None:
     configure(session)
     try:
         for line, view, or_view in lines:
-            reply = session.run(
-                line, _SPLIT if line.removeprefix("undo ").startswith("port split ") else None
-            )
+            reply = session.run(line, _UNLESS_RESET if _MAY_ASK.match(line) else None)
             # A line that is wrong in its own view may succeed in a parent view, and ends up there.
             if not any(_is_view(reply.prompt.view, each) for each in (view, or_view) if each is not None):
                 raise RefusedError(f"`{line}` led to {reply.prompt.text}, not to the {view or 'system'} view")

@@ -53,9 +53,12 @@ def running_lab(
 def on_twins(site: Site, snapshots: Mapping[str, Snapshot]) -> Iterator[Site]:
     """The same site, with every switch's address and credentials replaced by those of its twin."""
     backups = _configurations(snapshots)
+    options = LabOptions(time_scale=_REHEARSAL_SPEED)
+    if site.plan.rollout.drain == "hooks":  # a rehearsal runs none, so nothing could make traffic leave
+        options = replace(options, routed_load=1e-6)
     with (
         TemporaryDirectory(prefix="fabricc-rehearsal-") as folder,
-        running_lab(site, backups, LabOptions(time_scale=_REHEARSAL_SPEED), Path(folder)) as running,
+        running_lab(site, backups, options, Path(folder)) as running,
     ):
         twins = load_site(running.inventory).switches
         switches = {

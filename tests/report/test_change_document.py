@@ -91,12 +91,5 @@ def test_a_remap_shows_its_route(site, changes, tmp_path, format):
     assert "--migrate" not in change_document.render(site, changes, WAVES, format)
 
 
-def test_a_drain_is_named_only_where_links_go_down(changes, tmp_path):
-    site = make_site(tmp_path, plan=example_text("plan") + "rollout: {drain: bgp}\n")
-    assert "by `bgp`" in change_document.render(site, changes, WAVES, "markdown")
-    quiet = [replace(each, stages=each.stages[:1]) for each in changes]
-    assert "by `bgp`" not in change_document.render(site, quiet, [], "markdown")
-
-
 def test_many_hosts_are_ranges():
     assert host_ranges(f"Leaf{number}" for number in range(1, 17)) == "Leaf[1-16] (16 hosts)"

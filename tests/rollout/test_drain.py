@@ -5,17 +5,22 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from fabric import api
+from fabric import api, render
 from fabric.errors import FabriccError, InputError
 from fabric.lab.faults import Fault
+from fabric.lab.spec import End
 from fabric.rollout.hooks import parse_hooks
+from fabric.rollout.steering import Routing, drain_lines, plan_drain, undrain_lines
+from fabric.vrp import port_details
 from tests.support import mishaps
 from tests.support.lab import lab_of
 from tests.support.mishaps import Case, Killed, Mishap, world_of
 from tests.support.rollouts import plan, routed_backups, settings, two_spines
+from tests.support.underlay import routed_lab
 
 BGP = ("bgp 65100", "ipv4-family unicast")
 LEAF_BGP = ("bgp 65001", "ipv4-family unicast")
@@ -110,6 +115,102 @@ def test_a_drain_that_fails_is_taken_back_and_nothing_else_changes(fault):
             result = run(world, "reboot", "Spine1")
         assert (result.exit_code, errors(result), reboots(world)) == (1, [fault], [])
         assert is_untouched(world)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "printed", "code"),
+    [
+        (r"Input *:.*bytes.*", "", "sample-incomplete"),
+        (r"(?s).+", "", "sample-incomplete"),
+        (  # a port that the inventory lacks, with the counter of a busy one
+            r"\Z",
+            "\n100GE1/0/9 current state : UP\nInput: {bytes} bytes, 1 packets\n",
+            "drain-not-proved",
+        ),
+    ],
+)
+def test_only_the_counters_of_every_port_prove_a_drain(monkeypatch, pattern, printed, code):
+    with world_of("V200+bgp") as world:
+        read = port_details.details
+
+        def details(text):
+            return read(re.sub(pattern, printed.format(bytes=int(world.lab.timeline.now() * 1e9)), text))
+
+        monkeypatch.setattr(port_details, "details", details)
+        result = run(world, "reboot", "Spine1")
+        assert result.exit_code and code in [each.code for each in result.verdict.findings]
+        assert not reboots(world) and is_untouched(world)
+
+
+def test_counters_that_were_not_refreshed_prove_nothing(monkeypatch):
+    with world_of("V200+bgp") as world:
+        by_hand(world, "Leaf1", TO_SPINE1)
+        read, cached = port_details.details, {}
+
+        def details(text):
+            return cached.setdefault(world.lab.timeline.now() // 8, read(text))
+
+        monkeypatch.setattr(port_details, "details", details)
+        assert errors(run(world, "drain", "Spine1", interval=2))[0] == "drain-not-proved"
+
+
+@pytest.mark.parametrize("protocol", ["bgp", "ospf"])
+def test_a_leaf_of_bonded_servers_is_drained_towards_its_twin(protocol):
+    lab = routed_lab(protocol, leaves=3)
+    for name in ("Leaf1", "Leaf2"):
+        gateway = ["vlan 10", "quit", "interface Vlanif10", "ip address 203.0.113.1 24"]
+        lab.switches[name].type(["system-view", *gateway, "commit", "return"])
+    switch, leaf = lab.switches["Leaf1"], SimpleNamespace(role="leaf")
+    before, drain = (
+        settings(switch.configuration()),
+        plan_drain(protocol, leaf, Routing(switch.configuration())),
+    )
+    for lines, carries in ((drain_lines, False), (undrain_lines, True)):
+        switch.type(["system-view", *(line.text for line in lines(drain.edits)), "commit", "return"])
+        lab.advance(61)
+        assert (lab.gbps(End("Spine1", "100GE1/0/1")) > 1) == carries
+    assert settings(switch.configuration()) == before
+
+
+def test_an_undrain_minds_what_was_typed_meanwhile():
+    with world_of("V200+ospf") as world:
+        by_hand(world, "Spine1", "ospf 1", "stub-router on-startup 300")
+        original = world.original
+        assert run(world, "drain", "Spine1").exit_code == 0
+        by_hand(world, "Spine1", "ospf 1", "undo stub-router", "stub-router summary-lsa")
+        assert errors(run(world, "undrain", "Spine1"))[0] == "not-in-effect"
+        by_hand(world, "Spine1", "ospf 1", "undo stub-router")
+        assert run(world, "undrain", "Spine1").exit_code == 0
+        assert world.running() == world.saved() == original
+
+
+def test_a_hook_that_leaves_its_drain_in_place_fails_the_run(monkeypatch):
+    with world_of("V200+hooks") as world:
+        lines = ["system-view", "ospf 1", "stub-router", "commit", "return"]
+        monkeypatch.setattr(
+            "subprocess.call", lambda *_, **__: world.lab.switches["Spine1"].type(lines) and 0
+        )
+        result = run(world, "reboot", "Spine1", before_wave="true", after_wave="true")
+        assert (errors(result)[0], world.still_drained()) == ("not-in-effect", {"Spine1"})
+
+
+def test_an_undo_of_a_peer_s_policy_may_ask():
+    with world_of("V200+bgp") as world:
+        world.lab.add_fault(Fault("question", "Spine1", match="undo peer"))
+        assert run(world, "reboot", "Spine1").exit_code == 0
+        assert is_untouched(world)
+
+
+@pytest.mark.parametrize("format", ["markdown", "html"])
+def test_the_change_document_shows_each_drain_or_what_forbids_it(format):
+    with world_of("V200+bgp") as world:
+        text = render(api.diff(world.site), format)
+        assert "Spine1, Spine2, by " in text and "goes out without a drain" in text
+        assert "undo peer 198.51.100.6 route-policy FABRICC-DRAIN export" in text
+        assert "Spine1, Spine2, by " in render(api.compile(world.site), format)
+        by_hand(world, "Leaf1", *LEAF_BGP, "bestroute as-path-ignore")
+        text = render(api.diff(world.site), format)
+        assert "Incomplete" in text and "would ignore the drain" in text
 
 
 def test_a_drained_switch_stays_so_and_stands_in_for_no_other():

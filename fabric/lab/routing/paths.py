@@ -53,15 +53,19 @@ class Route(NamedTuple):
 Ways = list[tuple[str, list[Hop]]]
 
 
-def shortest(leaf: str, costs: Mapping[Hop, int]) -> Ways:
+def shortest(origins: Mapping[str, int], costs: Mapping[Hop, int]) -> Ways:
+    """`origins` are the leaves that have the prefix, each with the cost that it gives it."""
     into: dict[str, list[Hop]] = {}
     for hop in costs:
         into.setdefault(hop.to, []).append(hop)
-    distance, ways, waiting = {leaf: 0}, dict[str, list[Hop]](), [(0, leaf)]
+    distance, ways = dict(origins), dict[str, list[Hop]]()
+    waiting = sorted((cost, leaf) for leaf, cost in origins.items())
     while waiting:
         far, switch = heapq.heappop(waiting)
         for hop in into.get(switch, ()) if far == distance[switch] else ():
             source, cost = hop.via.device, far + costs[hop]
+            if source in origins:
+                continue
             if cost < distance.get(source, math.inf):
                 distance[source], ways[source] = cost, []
                 heapq.heappush(waiting, (cost, source))
@@ -70,17 +74,18 @@ def shortest(leaf: str, costs: Mapping[Hop, int]) -> Ways:
     return sorted(ways.items(), key=lambda item: -distance[item[0]])
 
 
-def by_bgp(leaf: str, feeds: Sequence[Feed], switches: Mapping[str, Selection]) -> tuple[Ways, list[Feed]]:
-    """Also the feeds over which the leaf's prefix is accepted."""
-    best = {leaf: Route(())}
+def by_bgp(
+    leaves: Sequence[str], feeds: Sequence[Feed], switches: Mapping[str, Selection]
+) -> tuple[Ways, list[Feed]]:
+    """Also the feeds over which the prefix of these leaves is accepted."""
+    best = own = dict.fromkeys(leaves, Route(()))
     for _ in range(_ROUNDS):
         heard: dict[str, dict[Feed, Route]] = {}
         for feed in feeds:
             if feed.hop.to in best and (route := _received(feed, best[feed.hop.to], switches)):
                 heard.setdefault(feed.hop.via.device, {})[feed] = route
         before = best
-        best = {name: _best(routes.values(), switches[name]) for name, routes in heard.items()}
-        best[leaf] = Route(())
+        best = {name: _best(routes.values(), switches[name]) for name, routes in heard.items()} | own
         if best == before:
             break
     ways = []

@@ -36,6 +36,13 @@ def address_of(word: str) -> str | None:
         return None
 
 
+def subnet_of(address: str, mask: str = "") -> str | None:
+    try:
+        return str(ip_network(f"{address}/{mask}", strict=False))
+    except ValueError:
+        return None
+
+
 class Router:
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -51,6 +58,12 @@ class Router:
             for line in interface.lines
             if line.startswith(("ip address ", "ipv6 address ")) and (address := address_of(line.split()[2]))
         }
+        self.subnets = {
+            subnet_of(*line.split()[2:4])
+            for name, interface in config.interfaces.items()
+            for line in interface.lines
+            if name.startswith("Vlanif") and line.startswith("ip address ")
+        } - {None}
         self.peers: dict[str, str] = {}  # each address, as it was typed
         self._about: dict[tuple[int, str], Lines] = {}
         for family, lines in ((0, self.bgp), *self.families.items()):
@@ -152,3 +165,7 @@ class Router:
     def stub(self) -> bool:
         plain = value(settings(self.config, self.ospf), r"(stub-router)(?! on-startup).*")
         return bool(plain) or "ospf advertise max-cost" in self.maintenance
+
+    @property
+    def stub_subnets(self) -> bool:
+        return bool(value(settings(self.config, self.ospf), r"stub-router (include-stub).*"))

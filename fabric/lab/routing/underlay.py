@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from fabric.lab.network import Lab
 
 PEERING_S = 3.0  # from a link's coming up to its neighbours'
-USUAL_LOAD = 0.3  # of a port's speed, while traffic spreads evenly
 _KEEPALIVES = 1e-6  # of the usual load: a drained cable is not silent
 _MAX_COST = 65535
 
@@ -196,6 +195,11 @@ class Underlay:
         owners = filter(None, map(self._owners.get, self.routers[switch].static_next_hops))
         return [Hop(via, far.device) for far in owners if (via := self._facing(far)) and via.device == switch]
 
+    def _sharing_subnets(self, leaf: str, leaves: list[str]) -> list[str]:
+        """The leaves of bonded servers all lead to the same subnet."""
+        own = self.routers[leaf].subnets
+        return [other for other in leaves if other == leaf or own & self.routers[other].subnets]
+
     def _choose_paths(self) -> None:
         """Each protocol and family that has neighbours carries an equal part of the traffic."""
         costs, feeds = self._ospf_costs(), {family: self._feeds(family) for family in FAMILIES}
@@ -208,10 +212,12 @@ class Underlay:
         if self._chosen_from == (costs, feeds, choosers, pinned):
             return
         self._chosen_from, self.prefixes = (costs, feeds, choosers, pinned), Counter()
-        ways: list[Ways] = [shortest(leaf, costs) for leaf in leaves if costs]
+        racks = [self._sharing_subnets(leaf, leaves) for leaf in leaves]
+        origins = [{leaf: _MAX_COST * self.routers[leaf].stub_subnets for leaf in rack} for rack in racks]
+        ways: list[Ways] = [shortest(origin, costs) for origin in origins if costs]
         for family in filter(feeds.get, FAMILIES):
-            for leaf in leaves:
-                found, accepted = by_bgp(leaf, feeds[family], choosers[family])
+            for rack in racks:
+                found, accepted = by_bgp(rack, feeds[family], choosers[family])
                 ways.append(found)
                 self.prefixes.update(Session(feed.hop.via.device, feed.address, family) for feed in accepted)
         if ways or self._shares:
@@ -219,7 +225,8 @@ class Underlay:
             cables = {
                 Hop(self._interface(end), self._lab.peers[end].device): 1 for end in self._fabric_ports()
             }
-            even, sent = flows((shortest(leaf, cables) for leaf in leaves), leaves), flows(ways, leaves)
+            even = flows((shortest(dict.fromkeys(rack, 0), cables) for rack in racks), leaves)
+            sent = flows(ways, leaves)
             protocols = len(ways) / len(leaves) or 1
             self._shares = {via: sent[via] / protocols / (even[via] or len(leaves)) for via, _ in cables}
 
@@ -230,8 +237,8 @@ class Underlay:
             switch = self._lab.switches.get(end.device)
             if not switch or end.port not in switch.plugged:
                 continue
-            full = line_rate(switch.speed(end.port))
-            usual = Meter(Load(packets=USUAL_LOAD * full), since=self._now(), running=switch.is_up(end.port))
+            full, load = line_rate(switch.speed(end.port)), self._lab.options.routed_load
+            usual = Meter(Load(packets=load * full), since=self._now(), running=switch.is_up(end.port))
             meter = switch.meters.setdefault(end.port, usual)
             if end in between_switches:
                 meter.settle(self._now())
