@@ -90,6 +90,7 @@ NEEDED = {
     "parse": ["display dcb pfc", "absent.txt"],
     "link report": ["absent"],
     "diagnose": ["putty.log"],
+    **{command: ["Spine1"] for command in ("drain", "undrain", "reboot")},
     "job": [
         *("--name=a", "--framework=pytorch", "--image=b", "--nfs-server=c", "--script=d"),
         *("--code-path=/a", "--data-path=/b", "--output-path=/c"),

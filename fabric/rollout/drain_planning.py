@@ -20,7 +20,7 @@ from fabric.vrp.commands import CONFIGURATION
 def unjudged_ports(site: Site, host: str, method: str) -> set[str]:
     """Routing does not steer what a server sends, so only a hook is held to those ports as well."""
     cables = site.cables[host].items() if method != "hooks" else ()
-    return {port for port, link in cables if link.other(host).host in site.servers}
+    return {str(port) for port, link in cables if link.other(host).host in site.servers}
 
 
 def plan_drains(

@@ -231,7 +231,7 @@ class Underlay:
             self._shares = {via: sent[via] / protocols / (even[via] or len(leaves)) for via, _ in cables}
 
     def _set_meters(self) -> None:
-        """Traffic to a leaf's own servers stays, whatever the routes are."""
+        """Traffic to a leaf's own servers stays on their cables, whatever the routes are."""
         between_switches = set(self._fabric_ports())
         for end in self._lab.peers if self._shares else ():
             switch = self._lab.switches.get(end.device)
