@@ -36,8 +36,8 @@ class Explanation(NamedTuple):
     waivable: Literal["yes", "as a warning", "no"] = "yes"
     also_waived_by: str | None = None  # the code that covered it in older plans
     follows_from: tuple[str, ...] = ()  # the errors that explain it, where they hold at the same place
-    # What its places are to each other. A trace names its origin first.
-    places: Literal["separate", "both ends", "server and port", "cycle", "trace"] = "separate"
+    # What its places are to each other. A trace names its origin first, and a cable the end that shows it.
+    places: Literal["separate", "both ends", "cable", "server and port", "cycle", "trace"] = "separate"
     cable: Literal["first", "longest", "unmeasured"] | None = None  # whose row in the cabling to point at
     running_warning: Severity = "warning"  # what a warning of the audit weighs in `verify`
     gate: Literal["anywhere", "where reached", "never"] = "anywhere"  # where a new error stops a rollout

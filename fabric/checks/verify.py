@@ -9,6 +9,7 @@ from fabric.checks.codes import codes_where
 from fabric.checks.live import counters, effective, pauses
 from fabric.checks.live.cabling import CableCheck
 from fabric.checks.live.diagnosis import Diagnosis, PortRates
+from fabric.checks.live.link_health import LinkHealth
 from fabric.checks.live.sample import Key, Sample
 from fabric.checks.live.traffic import Traffic, measure, standing_rates
 from fabric.checks.proofs import Tally, require_proof
@@ -71,6 +72,7 @@ class Examination:
         self._site, self._interval_s, self._read = site, interval_s, read
         self._audit = Audit(site)
         self._survey = CableCheck(site)
+        self._health = LinkHealth(site, self._tally)
         self._ports: list[PortRates] = []
         self._traffic: dict[str, Traffic] = {}
         self._down: set[Place] = set()
@@ -110,10 +112,12 @@ class Examination:
         self._down.update(Place(sample.switch.name, port) for port in sample.down)
         if lossless or sample.snapshot.pasted:
             self._add_counters(sample, earlier, lossless)
+        else:
+            self._health.add(None, sample, None)
         self.results += sample.results
 
     def _add_counters(self, sample: Sample, earlier: Snapshot | None, lossless: counters.Lossless) -> None:
-        traffic = None
+        old = traffic = None
         if earlier is None:
             for code in codes_where(lambda check: check.samples == "two"):
                 sample.skip(code, self.one_sample)
@@ -125,7 +129,8 @@ class Examination:
             if traffic := measure(old, sample, lossless, self._site.plan.thresholds, self._interval_s):
                 counters.check(self._site, old, sample, traffic, lossless)
                 self._traffic[sample.switch.name] = traffic
-            self.results += old.results
+        self._health.add(old, sample, traffic)
+        self.results += old.results if old else ()
         if traffic and earlier and earlier.asked(PFC) and sample.pfc is not None:
             self._ports += traffic.rates.values()
         else:
@@ -135,8 +140,10 @@ class Examination:
     def conclude(self, hosts: tuple[str, ...]) -> Diagnosis:
         tally = self._tally
         findings, storms = pauses.check(self._site, self._traffic, self._down, tally)
+        health = list(self._health.results())
         tally.note([*findings, *self.results])
-        displayed = [*findings, *self.results, *tally.proofs(self._down), *self._survey.results(tally)]
+        cabling = self._survey.results(tally, self._health.explained)
+        displayed = [*findings, *health, *self.results, *tally.proofs(self._down), *cabling]
         verdict = self._audit.conclude(hosts, displayed, tally)
         intervals = [traffic.seconds for traffic in self._traffic.values()]
         return Diagnosis(
@@ -146,4 +153,5 @@ class Examination:
             median(intervals) if intervals else None,
             cables=self._survey.proved,
             releases=self._releases,
+            links=tuple(self._health.ports.values()),
         )

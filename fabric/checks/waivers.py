@@ -53,6 +53,12 @@ def _waive(
                 source=site.plan_lines.get(("waivers", index)),
             )
             continue
+        if (
+            declared(finding.code).places == "cable"
+            and len(finding.where) == 2
+            and finding.where[0].host in covered
+        ):
+            covered.add(finding.where[1].host)  # the far end is named only to find the cable
         waived = tuple(place for place in finding.where if place.host in covered)
         yield NotEvaluated(finding.code, f"waived: {waiver.reason}", waived)
         if len(waived) == len(finding.where):

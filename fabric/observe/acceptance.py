@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
+from fabric.checks.codes import declared
 from fabric.checks.live.cabling import CODE
 from fabric.checks.waivers import apply_waivers
 from fabric.errors import UnknownError
@@ -30,7 +31,7 @@ def conclude(site: Site, switches: Report, nics: Verdict, unread: Collection[Ser
     verdict = replace(switches.verdict, not_evaluated=set_aside) + nics
     # A running fabric lives with a bad cable. A new one is not signed off with it.
     strict = (
-        replace(each, severity="error") if (each.code, each.severity) == (CODE, "warning") else each
+        replace(each, severity="error") if _is_of_cable(each.code) and each.severity == "warning" else each
         for each in verdict.findings
     )
     verdict = replace(verdict, findings=tuple(strict))
@@ -40,11 +41,15 @@ def conclude(site: Site, switches: Report, nics: Verdict, unread: Collection[Ser
     return Acceptance("accept", verdict, site, switches.diagnosis, parts=parts, cables=cables)
 
 
+def _is_of_cable(code: str) -> bool:
+    return declared(code).places == "cable"
+
+
 def _cables(site: Site, verdict: Verdict, proved: Collection[Link]) -> Iterator[tuple[Link, str]]:
-    grave = (each for each in verdict.findings if each.code == CODE and each.severity == "error")
+    grave = (each for each in verdict.findings if _is_of_cable(each.code) and each.severity == "error")
     faulty = {place for each in grave for place in each.where}
     waivers = (
-        each for each in verdict.not_evaluated if each.code == CODE and each.reason.startswith("waived")
+        each for each in verdict.not_evaluated if _is_of_cable(each.code) and each.reason.startswith("waived")
     )
     waived = {place for each in waivers for place in each.where}
     hosts = site.switches.keys() & verdict.hosts

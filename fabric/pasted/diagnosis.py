@@ -209,7 +209,7 @@ def _next_commands(site: Site, pasted: Mapping[str, Samples], diagnosis: Diagnos
         missing = [
             forms[one] for one in dict.fromkeys((*_FIRST_ASKED, *forms)) if not samples.later.asked(one)
         ]
-        steps = [f"`{form}`" for form in missing if form != show.PFC][:_ASKED_AT_ONCE]
+        steps = [f"`{form}`" for form in missing if form not in (show.PFC, show.CLOCK)][:_ASKED_AT_ONCE]
         if not (samples.earlier and samples.earlier.asked(show.PFC)):
             steps.insert(0, _REPEAT)
         if steps:

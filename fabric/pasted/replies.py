@@ -23,6 +23,8 @@ _SYSNAME = re.compile(r"^ ?sysname (.+)", re.MULTILINE)
 _LOGGERS_TITLE = re.compile(r"^=~=~.*", re.MULTILINE)  # PuTTY's
 # Those that their heading gives away, when the command was not copied.
 _HEADED = (show.PFC, show.PFC_BUFFER, show.TRIGGERS, show.INTERFACES, show.NEIGHBORS, show.QUEUES, show.MARKS)
+_LABELLED = (show.PORT_DETAILS, show.TRANSCEIVERS, show.ALARMS, show.LOG)
+_OWN_TIME = re.compile(r"Current system time *:(.*)")  # in `display interface`
 
 
 class Reply(NamedTuple):
@@ -70,6 +72,8 @@ def _parts(each: Exchange, host: str, source: Source, time: float | None) -> Ite
     ):
         yield Unused(host, "some output", "no prompt and `display` stand before it", source, True)
     if command:
+        if (own := _OWN_TIME.search(each.reply)) and not time:
+            time = _time(own[1])
         yield Reply(host, command, redact(_LOGGERS_TITLE.sub("", each.reply)), source, time, each.refused)
     elif each.refused or each.typed.endswith("?"):
         return  # a slip of the hand, or the switch's own help
@@ -87,7 +91,7 @@ def _recognised(text: str) -> str | None:
     if _SYSNAME.search(text):
         return show.CONFIGURATION
     text = _LOGGERS_TITLE.sub("", text)
-    for command in (*_HEADED, show.VERSION) if text.strip() else ():
+    for command in (*_HEADED, *_LABELLED, show.VERSION) if text.strip() else ():
         with suppress(UnknownError):
             if parse(command, text):
                 return command

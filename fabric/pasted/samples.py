@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from fabric.pasted.replies import CHANGE, RESET, Reply, Unused
 from fabric.vrp import commands as show
-from fabric.vrp.snapshot import COUNTER_COMMANDS, Snapshot
+from fabric.vrp.snapshot import COUNTER_COMMANDS, HEALTH_COMMANDS, Snapshot
 
-_COUNTERS = {show.split_scope(command)[0] for command in COUNTER_COMMANDS} - {show.VERSION}
+_COUNTERS = {show.split_scope(command)[0] for command in (*COUNTER_COMMANDS, show.PORT_DETAILS)} - {
+    show.VERSION
+}
 _SAME_INTERVAL = 0.2  # one display's ports share an interval, so theirs may differ by only this part
 _NO_TIME = "nothing says how long before its repeat it was shown: pass `--interval SECONDS`"
 
@@ -78,7 +80,7 @@ class Samples:
             if reply.command == RESET:
                 cleared = set(found)
             elif reply.command == CHANGE:
-                kept = (*_COUNTERS, show.VERSION, show.NEIGHBORS)
+                kept = (*_COUNTERS, *HEALTH_COMMANDS, show.VERSION, show.NEIGHBORS)
                 for command in [one for one in found if show.split_scope(one)[0] not in kept]:
                     for old in found.pop(command):
                         self._drop(old, "the configuration changed after it")

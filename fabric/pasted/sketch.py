@@ -30,8 +30,10 @@ Role = Literal["leaf", "spine", "core"]
 UNKNOWN_MODEL = Model("unknown", V200, (), None)
 _UNSEEN_PORT = Port("1GE0/0/0")  # without an uncabled port, a trace takes a leaf to have no servers
 _ROLES: tuple[Role, ...] = ("spine", "core", "leaf")
-# A port that a row or a block is about: `100GE1/0/1 ...`, or `... interface 100GE1/0/1`.
-_PORT = re.compile(r"(?:^ *|: interface )([0-9]+GE[0-9]+/[0-9]+/[0-9]+(?::[1-9](?![0-9]))?)", re.MULTILINE)
+# The port of a row, a block or an event: `100GE1/0/1 ...`, `... interface 100GE1/0/1`, `ifName=100GE1/0/1`.
+_PORT = re.compile(
+    r"(?:^ *|: interface |Name=)([0-9]+GE[0-9]+/[0-9]+/[0-9]+(?::[1-9](?![0-9]))?)", re.MULTILINE
+)
 _ANY_PLAN = {"classes": {"roce": {"priority": 3, "dscp": 26, "lossless": True}}}  # for its thresholds
 
 

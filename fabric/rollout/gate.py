@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from fabric.checks.codes import declared
 from fabric.checks.gate import new_errors
 from fabric.checks.live.counters import STALE_TRIGGERS, TRIGGER_REFRESH_S
 from fabric.checks.verify import verify
@@ -17,7 +18,7 @@ from fabric.rollout.probes import worth_asking
 from fabric.rollout.waves import Wave
 from fabric.vrp import commands as show
 from fabric.vrp import displays
-from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, VERIFY_COMMANDS, Snapshot
+from fabric.vrp.snapshot import COUNTER_COMMANDS, GATE_COMMANDS, HEALTH_COMMANDS, VERIFY_COMMANDS, Snapshot
 
 INTERVAL_S = 2.0  # between the two samples after a wave that is not hitless
 _NEEDLESS = (show.UNSAVED, show.COMMITS)  # the journal knows both better
@@ -87,8 +88,9 @@ class Gate:
             else finding
             for finding in verdict.findings
         )
-        # The gate does not ask what is saved: the run's own summary says that.
-        skipped = (each for each in verdict.not_evaluated if each.code != "unsaved-or-pending")
+        # The gate does not ask what is saved, which the run's own summary says, nor wait for optics and logs.
+        unasked = {show.UNSAVED, *HEALTH_COMMANDS}
+        skipped = (each for each in verdict.not_evaluated if unasked.isdisjoint(declared(each.code).needs))
         return Verdict.of([*findings, *skipped, *verdict.proved], verdict.hosts)
 
     def _verify(self, snapshots: Snapshots, earlier: Snapshots | None) -> Verdict:
@@ -100,7 +102,7 @@ class Gate:
     def _sample(self, hosts: Collection[str], interval: float) -> tuple[Snapshots, Snapshots]:
         earlier = self._read(hosts, COUNTER_COMMANDS, {})
         self._crew.operator.interrupt.wait(interval)
-        return earlier, self._read(hosts, ALL_COMMANDS, {})
+        return earlier, self._read(hosts, GATE_COMMANDS, {})
 
     def _after_hitless(self, read_back: Mapping[str, str]) -> Snapshots:
         """Nothing has rebooted, and the configuration has just been read, so only the rest is asked."""

@@ -366,6 +366,14 @@ class Thresholds(Section):
     """Of a port's packets, marked with ECN."""
     saturated_share: Share = 0.9
     damaged_frames: Count = 1000
+    damaged_rate: Real = 1
+    """Damaged frames a second."""
+    flaps: Count = 3
+    """In the last hour of the log."""
+    light_margin_db: Real = 1
+    """So close to a module's own limit, light counts as near it."""
+    lane_spread_db: Real = 3
+    """How much weaker than its other lanes a module's lane may be."""
 
 
 class CablingColumns(Section):

@@ -30,7 +30,17 @@ class Clock(NamedTuple):
 
 
 def log(text: str) -> tuple[Event, ...]:
-    """In the order printed. A line that a narrow terminal cut is joined again."""
+    """In the order printed."""
+    return tuple(map(_logged, _log_lines(text)))
+
+
+def link_downs(text: str) -> tuple[Event, ...]:
+    """Only these lines of a log, which is much quicker."""
+    return tuple(_logged(line) for line in _log_lines(text) if "/linkDown_active" in line)
+
+
+def _log_lines(text: str) -> list[str]:
+    """A line that a narrow terminal cut is joined again."""
     text = reply_of(text)
     lines: list[str] = []
     joins = False
@@ -42,7 +52,7 @@ def log(text: str) -> tuple[Event, ...]:
         joins = " %%" in line or (joins and bool(line.strip()))
     if not lines and not re.search(r"Current messages *: *\d", text):
         raise no_table(text) or UnknownError("the text holds no log", OTHER_LAYOUT)
-    return tuple(map(_logged, lines))
+    return lines
 
 
 def _logged(line: str) -> Event:

@@ -38,7 +38,10 @@ COUNTER_COMMANDS = (
     *(show.VERSION, show.INTERFACES, show.PFC),
     *(f"{show.QUEUES} slot 1", show.MARKS, show.INGRESS_DROPS),
 )
-ALL_COMMANDS = tuple(dict.fromkeys(VERIFY_COMMANDS + COUNTER_COMMANDS))
+GATE_COMMANDS = tuple(dict.fromkeys(VERIFY_COMMANDS + COUNTER_COMMANDS))
+# Long and slow to print, so read once, after the counters. Each dates its own events.
+HEALTH_COMMANDS = (show.PORT_DETAILS, show.TRANSCEIVERS, show.ALARMS, show.LOG, show.CLOCK)
+ALL_COMMANDS = GATE_COMMANDS + HEALTH_COMMANDS
 # The words of a configuration that call for a display: static ECN, and negotiated PFC.
 _ONLY_WITH = {show.ECN_THRESHOLDS: " wred ", show.DCB: " mode auto"}
 

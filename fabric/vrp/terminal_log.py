@@ -19,6 +19,7 @@ _KNOWN = [command for name, command in vars(commands).items() if name.isupper() 
 _STAMP = re.compile(r"^\[[0-9][0-9:./ -]{7,26}\] ?", re.MULTILINE)  # a logger's, before each line
 _UNPAGED = re.compile(r"\| ?no-m(?:o|or|ore)?$")
 _SCOPE = re.compile(r"(?P<keyword>[a-z]+) (?:(?P<slot>[0-9]+)|(?P<kind>[0-9]+ge?) ?(?P<number>[0-9/:]+))")
+_ONE_PORT = re.compile(r"(?P<kind>[0-9]+)ge? ?(?P<number>[0-9/:]+)(?P<rest>.*)")
 
 
 class Exchange(NamedTuple):
@@ -47,6 +48,11 @@ class Exchange(NamedTuple):
         """In full, as a snapshot names it. None if fabricc does not read it, or a filter narrows it."""
         if not self.starts("display"):
             return None
+        if self.starts(commands.PORT_DETAILS) and (one := _ONE_PORT.fullmatch(" ".join(self.words[2:]))):
+            port = f"{commands.PORT_DETAILS} {one['kind']}GE{one['number']}"
+            if commands.abbreviates(one["rest"], "transceiver verbose"):
+                return f"{port} transceiver verbose"
+            return None if one["rest"] else port
         return next(filter(None, (self._form_of(known) for known in _KNOWN if self.starts(known))), None)
 
     def _form_of(self, command: str) -> str | None:

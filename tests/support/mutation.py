@@ -18,7 +18,7 @@ from fabric.lab.scenarios import play
 from fabric.site.load import load_site
 from fabric.twins.lab import build_lab
 from fabric.vrp import commands as show
-from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, Snapshot, commands_for
+from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, HEALTH_COMMANDS, Snapshot, commands_for
 from tests.support.mutation_tables import ADDED, HARMLESS, OPPOSITES
 from tests.support.observed import Fabric, clos_site
 from tests.support.sites import example
@@ -27,6 +27,7 @@ ORIGINS = ("written", "imported")
 LEAF, SPINE = "Leaf1", "Spine1"
 HUGE = "9000000000"
 _PORT = re.compile(r"\d+GE\d+/\d+/\d+")
+_LABELLED = re.compile(r"([A-Za-z][A-Za-z ()./-]*): *([^\s,|]+)")
 _STATIC_ECN = {"mode": "static", "low_kb": 7, "high_kb": 500, "probability": 30}  # the others run AI ECN
 _QUEUES = ("0", "4")  # a lossy one and the lossless one stand for all
 
@@ -133,7 +134,8 @@ class Subject:
         for command, reply in self.later[LEAF].outputs.items():
             repeats = command == show.ECN_THRESHOLDS and "ai-ecn enable" in configuration
             label = f"{command} under AI ECN" if repeats else command
-            for name, text in _changed_values(reply, self.ports) if command != show.CONFIGURATION else ():
+            changed = _changed_labels if command in HEALTH_COMMANDS else _changed_values
+            for name, text in changed(reply, self.ports) if command != show.CONFIGURATION else ():
                 yield Mutant(f"{label} | {name}", partial(self.displayed, command, text), busy)
 
 
@@ -201,6 +203,18 @@ def _changed_values(reply, ports):
                     f"{about} | {heading} | {value[0]} to {other or 'nothing'}",
                     _with_line(lines, number, altered),
                 )
+
+
+def _changed_labels(reply, ports):
+    """In the uplink's block of `label : value`, each value is blanked and altered, and the block removed."""
+    block = re.search(rf"(?ms)^ ?{ports[-1]} .*?(?=^ ?\d+GE|\Z)", reply)
+    if not block:
+        return
+    yield "remove the port", reply[: block.start()] + reply[block.end() :]
+    for found in _LABELLED.finditer(reply, *block.span()):
+        for other in ("", *_other_values(found[2])):
+            name = f"{found[1].strip()} | {found[2]} to {other or 'nothing'}"
+            yield name, reply[: found.start(2)] + other + reply[found.end(2) :]
 
 
 def _other_values(value):

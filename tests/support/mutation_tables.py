@@ -2,6 +2,8 @@
 
 OPPOSITES = {
     "up": ("down", "*down"),
+    "UP": ("ERROR DOWN(link-flap)",),
+    "RS-FEC": ("NONE",),
     "no": ("yes",),
     "dscp": ("8021p outer",),
     "manual": ("auto",),

@@ -1,7 +1,7 @@
 """The cabling against what LLDP sees: swapped, moved, shut, missing and extra cables."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from fabric.checks.codes import declared
 from fabric.checks.live.neighbors import Neighbors
@@ -90,8 +90,9 @@ class CableCheck:
             if (near not in right or outweighs) and isinstance(near.port, Port):
                 self._unplanned.setdefault(frozenset((near, far)), (near, far))
 
-    def results(self, tally: Tally) -> Iterator[Finding | NotEvaluated | Proof]:
-        faulty: set[Link] = set()
+    def results(self, tally: Tally, explained: Collection[Link]) -> Iterator[Finding | NotEvaluated | Proof]:
+        """Another finding says why the `explained` cables are down."""
+        faulty = set(explained)
         for cables, links in _tangles(list(self._unplanned.values()), self._neighbors.planned):
             faulty.update(links)
             yield self._miscabled(cables, links)

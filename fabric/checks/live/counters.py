@@ -33,7 +33,7 @@ def check_standing(site: Site, sample: Sample, lossless: Lossless) -> None:
     """What one sample shows: the counts since the counters began, and the switch's own rates."""
     _standing_pauses(site, sample, lossless)
     _stale_triggers(sample, lossless, steady=())
-    losses.check_standing(sample, lossless, site.plan.thresholds)
+    losses.check_standing(sample, lossless)
     load.check_standing(site, sample)
 
 
@@ -85,7 +85,7 @@ def check(site: Site, old: Sample, new: Sample, traffic: Traffic, lossless: Loss
     _late_pauses(site, new, traffic)
     refreshed = traffic.seconds >= TRIGGER_REFRESH_S
     _stale_triggers(new, lossless, traffic.rates.keys() - traffic.deadlocks.keys() if refreshed else ())
-    losses.check(old, new, traffic, lossless, site.plan.thresholds)
+    losses.check(old, new, traffic, lossless)
     load.check(site, new, traffic)
     _wrong_queue(site, new, traffic)
     paused = any(rates.received_rate or rates.transmitted_rate for rates in traffic.rates.values())

@@ -1,11 +1,13 @@
 """What `verify` finds out beyond its findings, for reports and `watch`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from fabric.findings import Place, Verdict
 from fabric.site.model import Link
+from fabric.vrp.events import Event
+from fabric.vrp.transceivers import Transceiver
 from fabric.words import counted
 
 StormKind = Literal["stuck-nic", "slow-receiver", "congested-port", "deadlock", "untraced"]
@@ -34,6 +36,56 @@ class PortRates(NamedTuple):
     load: float | None = None  # the same traffic, as a part of line rate
     drop_rate: float | None = None
     mark_rate: float | None = None  # of the whole port
+
+
+class Damage(NamedTuple):
+    """A port's damaged frames between two samples. Their kinds are known if both hold `display interface`."""
+
+    arrived: int
+    left: int
+    crc: int | None
+    giants: int | None
+    seconds: float
+
+
+class LinkDown(NamedTuple):
+    """A line of the log."""
+
+    age_s: float
+    time: str
+    shut: bool  # by the port's own configuration
+
+
+class PortHealth(NamedTuple):
+    """A managed port. None is a value that was not read. Counts are since the counters began."""
+
+    host: str
+    port: str
+    state: str  # as printed
+    up: bool | None
+    gbps: float
+    error_down: str | None  # its cause
+    fec: str | None
+    frame: int | None
+    in_bytes: int | None
+    out_bytes: int | None
+    in_errors: int | None
+    out_errors: int | None
+    crc: int | None
+    giants: int | None
+    out_discards: int | None
+    damage: Damage | None
+    in_load: float | None  # parts of line rate: between the samples, or else the switch's own average
+    out_load: float | None
+    queue_loads: Sequence[float] | None  # only between samples
+    drop_rate: float | None  # of all queues
+    last_down: str | None  # ISO 8601, on the switch's clock
+    last_down_s: float | None  # how long ago
+    bounced: bool  # it went down between the samples
+    was: str | None  # its state in the earlier sample, if that was another
+    downs: Sequence[LinkDown] | None  # in the recent log, the latest first
+    module: Transceiver | None
+    alarms: Sequence[Event]
 
 
 class Hop(NamedTuple):
@@ -94,3 +146,4 @@ class Diagnosis:
     cables: frozenset[Link] = frozenset()  # those that were proved right
     releases: Mapping[str, str] = field(default_factory=dict)  # by switch
     nics: tuple[Nic, ...] | None = None  # of one job, the worst first; None if it is of the whole fabric
+    links: tuple[PortHealth, ...] = ()

@@ -6,13 +6,10 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from fabric.checks.live.sample import Key, Sample
-from fabric.checks.live.traffic import QUEUE_COUNTER_LAG_S, Traffic, note_reset, rises
+from fabric.checks.live.traffic import QUEUE_COUNTER_LAG_S, Traffic, rises
 from fabric.errors import UnknownError
-from fabric.findings import Severity
-from fabric.site.plan import Thresholds
 from fabric.vrp import commands as show
 from fabric.vrp import statistics
-from fabric.vrp.displays import InterfaceRow
 from fabric.vrp.snapshot import version_of
 from fabric.words import counted
 
@@ -22,13 +19,11 @@ _EGRESS = "lossless queue {} drops packets on their way out"
 _EGRESS_HELP = "its buffer limit is below what the senders' xoff and headroom admit: lower xoff"
 _INGRESS = "packets are dropped on their way in, although PFC is on"
 _INGRESS_HELP = "raise the headroom, or check that the neighbour obeys pauses"
-_CABLE_HELP = "clean or replace the cable and transceivers"
 _OLD_HELP = "if the cause is fixed, clear the counter on the switch; else "
 
 
-def check_standing(sample: Sample, lossless: Collection[Key], limits: Thresholds) -> None:
+def check_standing(sample: Sample, lossless: Collection[Key]) -> None:
     """From one sample. Only the switch's own drop rate tells that a count still rises."""
-    _past_errors(sample, limits)
     _drop_rates(sample, lossless)
     _past_drops(sample, lossless)
 
@@ -54,14 +49,12 @@ def _drop_rates(sample: Sample, lossless: Collection[Key]) -> None:
                 sample.report("lossless-drop", "error", _INGRESS, _INGRESS_HELP, port, f"{rate:,} a second")
 
 
-def check(old: Sample, new: Sample, traffic: Traffic, lossless: Collection[Key], limits: Thresholds) -> None:
+def check(old: Sample, new: Sample, traffic: Traffic, lossless: Collection[Key]) -> None:
     new.cover("lossless-drop", lossless)
     _egress_drops(new, traffic, lossless)
     _ingress_drops(old, new, traffic, lossless)
     _drop_rates(new, lossless)
     _past_drops(new, lossless)
-    _link_errors(old, new, limits)
-    _past_errors(new, limits)
 
 
 def _egress_drops(sample: Sample, traffic: Traffic, lossless: Collection[Key]) -> None:
@@ -108,7 +101,7 @@ def _past_drops(sample: Sample, lossless: Collection[Key]) -> None:
 
     def report(message: str, help: str, port: str | None, count: str, last: str = "") -> None:
         if not sample.has_finding("lossless-drop", port):
-            evidence = f"{count}{_age(sample, last)}"
+            evidence = f"{count}{age_of_count(sample, last)}"
             sample.report("lossless-drop", "warning", message, _OLD_HELP + help, port, evidence, past=True)
 
     dropping = [row for row in sample.used_queues or () if row.dropped]
@@ -135,71 +128,23 @@ def _past_drops(sample: Sample, lossless: Collection[Key]) -> None:
             sample.skip("lossless-drop", "`Tail drop occurs` is yes, and does not tell for which queue")
 
 
-def _link_errors(old: Sample, new: Sample, limits: Thresholds) -> None:
-    if new.links is None or old.links is None:
-        return
-    for port in new.switch.ports:
-        was, now = old.links.get(port), new.links.get(port)
-        if not was:
-            old.lacks(show.INTERFACES, port)
-        if not was or not now:
-            continue
-        if was.up != now.up:
-            message, states = "the link went up or down between the samples", f"{was.state}, then {now.state}"
-            new.report("link-degraded", "warning", message, "check the cable and transceivers", port, states)
-        errors = [(now.in_errors or 0) - (was.in_errors or 0), (now.out_errors or 0) - (was.out_errors or 0)]
-        if min(errors) < 0:
-            note_reset(new, port, "an error counter fell")
-        elif any(errors):
-            severity: Severity = "error" if _damaged(now) >= limits.damaged_frames else "warning"
-            message = "the port counts damaged frames, which PFC cannot prevent"
-            counts = f"{errors[0]:,} in, {errors[1]:,} out between the samples; {_damaged(now):,} in all"
-            new.report("link-degraded", severity, message, _CABLE_HELP, port, counts)
-
-
-def _past_errors(sample: Sample, limits: Thresholds) -> None:
-    """Plugging a cable in damages a few frames, so a small count is only a note."""
-    links = sample.links or {}
-    for port in sample.switch.ports:
-        link = links.get(port)
-        if (
-            link is None
-            or link.in_errors == link.out_errors == 0
-            or sample.has_finding("link-degraded", port)
-        ):
-            continue
-        if count := _damaged(link):
-            severity: Severity = "warning" if count >= limits.damaged_frames else "info"
-            message = "the port has counted damaged frames in the past"
-            counts = f"{link.in_errors or 0:,} in, {link.out_errors or 0:,} out{_age(sample)}"
-            sample.report(
-                "link-degraded", severity, message, _OLD_HELP + _CABLE_HELP, port, counts, past=True
-            )
-        elif link.up:
-            sample.skip("link-degraded", "the switch prints no error count for the port", [port])
-
-
-def _damaged(link: InterfaceRow) -> int:
-    return (link.in_errors or 0) + (link.out_errors or 0)
-
-
-def _age(sample: Sample, last: str = "") -> str:
+def age_of_count(sample: Sample, last: str = "") -> str:
     """When a count last rose, on the switch's own clock; else how old it can be."""
     version = None
     with suppress(UnknownError):
         version = version_of(sample.snapshot)
     uptime_s = version.uptime_s if version else None
     if not (found := _TIME.search(last)):
-        return "" if uptime_s is None else f", within the {_span(uptime_s)} since the switch booted"
+        return "" if uptime_s is None else f", within the {span(uptime_s)} since the switch booted"
     when = " ".join(found.groups())
     if version and version.started and uptime_s is not None:
         with suppress(ValueError, OverflowError):
             now = datetime.fromisoformat(version.started) + timedelta(seconds=uptime_s)
             if (seconds := (now - datetime.fromisoformat(when)).total_seconds()) >= 0:
-                return f", the last {_span(seconds)} ago, at {when}"
+                return f", the last {span(seconds)} ago, at {when}"
     return f", the last at {when}"
 
 
-def _span(seconds: float) -> str:
+def span(seconds: float) -> str:
     unit, length = next((span for span in _SPANS if seconds >= span[1]), _SPANS[-1])
     return counted(int(seconds // length), unit)

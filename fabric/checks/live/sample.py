@@ -12,7 +12,7 @@ from fabric.findings import Finding, NotEvaluated, Place, Severity, Source
 from fabric.site.model import Switch
 from fabric.vrp import commands as show
 from fabric.vrp import displays, statistics
-from fabric.vrp.snapshot import Snapshot
+from fabric.vrp.snapshot import HEALTH_COMMANDS, Snapshot
 from fabric.vrp.tables import DisplayRefusedError, NoTableError
 
 Key = tuple[str, int]  # port and queue
@@ -164,7 +164,8 @@ class Sample:
         if command in _REQUIRED or not isinstance(error, NoTableError):
             return False
         unconfirmed = command in _STATISTICS and not self.switch.dialect.statistics_confirmed
-        return unconfirmed or command == show.NEIGHBORS or not isinstance(error, DisplayRefusedError)
+        optional = command == show.NEIGHBORS or command in HEALTH_COMMANDS
+        return unconfirmed or optional or not isinstance(error, DisplayRefusedError)
 
 
 def _needing(command: str) -> list[str]:

@@ -85,7 +85,7 @@ def measure(
     if not (paired or old.snapshot.pasted):
         return None
     repeated = show.PFC if paired else show.split_scope(next(iter(old.snapshot.outputs)))[0]
-    seconds, window = _elapsed(old, new, repeated, interval_s)
+    seconds, window = elapsed(old, new, repeated, interval_s)
     if _has_rebooted(old, new, seconds if window else 0):
         note_reset(new, None, "it rebooted")
         return None
@@ -101,13 +101,13 @@ def measure(
     ]
     _marks(old, new, traffic, interval_s)
     if new.queues is not None and old.queues is not None:
-        queue_seconds, _ = _elapsed(old, new, show.QUEUES, interval_s)
+        queue_seconds, _ = elapsed(old, new, show.QUEUES, interval_s)
         _queues(old, new, traffic, queue_seconds)
         _progress(new, traffic, limits, queue_seconds)
     return traffic
 
 
-def _elapsed(
+def elapsed(
     old: Sample, new: Sample, command: str, interval_s: float | None
 ) -> tuple[float, tuple[float, float] | None]:
     form = new.snapshot.asked(command)[0]
@@ -208,7 +208,7 @@ def _marks(old: Sample, new: Sample, traffic: Traffic, interval_s: float | None)
     traffic.marks = {port: marked for port, marked in found.items() if port}
     if not traffic.marks:
         return
-    seconds, _ = _elapsed(old, new, show.MARKS, interval_s)
+    seconds, _ = elapsed(old, new, show.MARKS, interval_s)
     for key, rates in traffic.rates.items():
         if rates.port in traffic.marks:
             traffic.rates[key] = rates._replace(mark_rate=traffic.marks[rates.port] / seconds)
