@@ -53,6 +53,8 @@ def transceivers(text: str) -> tuple[Transceiver, ...]:
 
 
 def _lanes(printed: str) -> tuple[float, ...] | None:
+    if printed.lstrip().startswith("|"):  # the other lanes would take the wrong numbers
+        raise ValueError(printed)
     tokens = _LANE_NAMES.sub(" ", printed).replace("|", " ").split()
     return tuple(map(_dbm, tokens)) if "".join(tokens).strip("-") else None
 

@@ -161,6 +161,32 @@ HARMLESS = (
         "the vendor prints a blank protocol for a healthy port",
     ),
     (
+        r"^display interface \| (ifindex|Line protocol|PVID|TPID|Internet protocol|Port Mode|Port Split|Speed"
+        r"|Loopback|Duplex|Negotiation|\w+ Flow-control|Mdi|Record time|\w+ bandwidth)",
+        "a port's settings and speed are judged from the configuration and the brief table",
+    ),
+    (
+        r"^display interface \| (seconds|Input \||Output \||\w+cast|Jumbo|Discard|Frames|Pause|Ignoreds"
+        r"|Buffers Purged|Jabbers|Fragments|Runts|DropEvents|Alignments|Symbols)",
+        "traffic, pauses and drops are judged by queue, and the rarer errors by `Total Error`",
+    ),
+    (
+        r"^display interface (transceiver verbose )?\| (Fec|remove the port).*=> not evaluated$",
+        "a port need not print its FEC, nor hold a module: the report says so",
+    ),
+    (
+        r"transceiver verbose \| (Transceiver Type|Connector|Wavelength|Transfer|Digital|Vendor|Manu)",
+        "a module's make",
+    ),
+    (
+        r"transceiver verbose \| (Temperature|Voltage|Bias)",
+        "a module's temperature, voltage and bias are judged only by the alarms that they raise",
+    ),
+    (
+        r"transceiver verbose \| (Current .* to -?0\.|Default .* to -?9000|Default TX Power Low .* to -0\.)",
+        "other light, or other limits, with the light still well within them",
+    ),
+    (
         r"^add .*dcb pfc uplink group.*=> note$",
         "deadlock prevention drops only what bounces, on purpose; a note says so",
     ),

@@ -1,5 +1,6 @@
 """Each cable's health. All that is wrong at its two ends is one finding, which says which end to touch."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -20,6 +21,8 @@ from fabric.words import counted
 
 # What leads a cable's finding, if it has several symptoms.
 _ORDER = ("port-error-down", "fec-mismatch", "link-flapping", CODE, "optic-light", "port-alarm")
+# A module's alarms are free text, and some are no fault, such as being uncertified.
+_AILMENT = re.compile(r"(?i)\b(?:power|los|bias|current|temperature|voltage|fault)\b")
 _A_FEW = 10  # damaged frames, as a plug makes them: too few to give a rate
 _LONGEST_LULL_S = 300  # of a link that still flaps
 
@@ -169,6 +172,9 @@ class LinkHealth:
         lanes = [each for each in bad_lanes(module, self._limits, shared) if end.up is not False or each.weak]
         if end.up is False:  # its own laser may be off
             lanes = [each for each in lanes if each.way == "receives"]
+        for alarm in filter(_AILMENT.search, module.alarms or ()) if end.up and not (lanes or shared) else ():
+            message = f"the module at {at} has the alarm `{alarm[:80]}`"
+            yield Symptom("port-alarm", "warning", at, message, self._reseat(at))
         for way in dict.fromkeys(each.way for each in lanes):
             own = [each for each in lanes if each.way == way]
             yield self._bad_light(at, min(own, key=lambda each: (not each.outside, each.dbm)), len(own) - 1)

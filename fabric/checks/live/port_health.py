@@ -35,7 +35,7 @@ def read_ports(old: Sample | None, new: Sample, traffic: Traffic | None) -> Iter
         drops[name] += dropped
     for port in new.switch.ports:
         brief, detail = briefs.get(port, _NO_ROW), (details or {}).get(port, _NO_DETAIL)
-        if details is not None and not detail.whole:
+        if details is not None and not (detail.whole and detail.state):
             _incomplete(new, port, detail)
         up = brief.up if brief.state else detail.up if detail.state else None
         module = by_port.get(port) or by_port.get(port.parent)
@@ -90,6 +90,8 @@ def uptime_of(sample: Sample) -> int | None:
 
 def _details(sample: Sample) -> dict[str, PortDetail] | None:
     rows = sample.table(show.PORT_DETAILS, port_details.details)
+    if rows and not rows[0].port:
+        sample.unclear(show.PORT_DETAILS, "begins below the port's name")
     return None if rows is None else {row.port: row for row in rows}
 
 
