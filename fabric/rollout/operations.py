@@ -23,8 +23,8 @@ from fabric.rollout.gate import Gate
 from fabric.rollout.hooks import AFTER, BEFORE
 from fabric.rollout.operator import Operator, Settings
 from fabric.rollout.preflight import Preflights, preflight
-from fabric.rollout.proposal import Proposal, propose
-from fabric.rollout.request import Request, forget, remember, to_resume
+from fabric.rollout.proposal import MAINTENANCE, Proposal, propose
+from fabric.rollout.request import Request, forget, remember, to_resume, ways_on
 from fabric.rollout.result import Result, whereabouts
 from fabric.rollout.steering import CannotDrainError
 from fabric.site.model import Site, Switch
@@ -114,10 +114,22 @@ def rollback(
     """Take back a run, by default the latest `apply`, working from what the switches run now."""
     with crew_of(site, options, settings, operator) as crew:
         crew.history.require_whole()
-        target = crew.history.latest("apply") if run is None else crew.history.find(run)
+        target = _last_apply(crew.history) if run is None else crew.history.find(run)
         if not target:
             raise FabriccError("the journal holds no run to roll back", "check `-i` and FABRICC_STATE")
         return take_back(crew, target, limit, keep_low_latency)
+
+
+def _last_apply(history: History) -> Run | None:
+    """After a drain that went wrong, a bare `rollback` is more likely meant for that."""
+    runs = [run for run in history.runs.values() if run.start["command"] in ("apply", *MAINTENANCE)]
+    last = max(runs, key=lambda run: run.id, default=None)
+    if last and last.start["command"] != "apply" and last.outcome != "done":
+        raise InputError(
+            f"the `{last.start['command']}` of run {last.id} did not finish, so name the run to take back",
+            f"{ways_on(last)}; `fabricc history` lists the others",
+        )
+    return history.latest("apply")
 
 
 def take_back(

@@ -58,4 +58,7 @@ def summary_text(result: Result) -> str:
     if result.outcome == "dry-run":
         return "Dry run: nothing was sent." + " It may be done now." * result.proposal.is_maintenance
     heading = f"Run {result.run} {result.outcome}{':' if result.switches else '.'}"
-    return wording.harmless("\n".join([heading, *grouped(result.switches)]))
+    proofs = (each for each in result.verdict.findings if (each.code, each.severity) == ("drained", "info"))
+    loads = [f"{wording.names(place.host for place in each.where)}: {each.message}" for each in proofs]
+    lines = [heading, *(f"  {load}" for load in wording.capped(loads, 8)), *grouped(result.switches)]
+    return wording.harmless("\n".join(lines))

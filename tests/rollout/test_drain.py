@@ -63,7 +63,7 @@ def test_low_latency_reboots_each_spine_only_after_its_traffic_has_left():
 def test_a_reboot_is_drained_and_leaves_the_routing_as_it_was(fabric):
     with world_of(fabric, ipv6="bgp" in fabric) as world:
         if "ospf" in fabric:
-            by_hand(world, "Spine2", "ospf 1", "stub-router on-startup 300")
+            by_hand(world, "Spine1", "ospf 1", "stub-router on-startup 300")
         assert run(world, "reboot", "Spine[1-2]").exit_code == 0
         assert reboots(world) == [("Spine1", 0), ("Spine2", 0)]
         assert is_untouched(world)
@@ -272,6 +272,8 @@ def test_hooks_drain_and_are_owed_after_a_kill(monkeypatch):
             run(world, "reboot", "Spine1", **hooks)
         world.due, world.killed = [], False
         assert world.still_drained() == {"Spine1"}
+        with pytest.raises(InputError, match="`reboot` of run 1 did not finish"):
+            run(world, "rollback")
         with pytest.raises(FabriccError, match="`--after-wave` is not given"):
             run(world, "undrain", "Spine1")
         assert run(world, "reboot", "Spine1", **hooks).exit_code == 0
@@ -307,6 +309,7 @@ def test_the_manual_runs_over_ssh(cli, tmp_path, monkeypatch):
             outcome = cli(*shlex.split(line, comments=True)[1:])
             assert outcome.code == ("# exits 1" in line), f"{line}\n{outcome.out}{outcome.err}"
             printed += outcome.out
+        assert "Spine2: traffic left: the busiest port received 0.00%" in printed
         assert "message: CHG-1042" in printed and "Still drained: Spine1" in printed
         assert reboots(running) == [("Spine1", 0), ("Spine2", 0)]
         assert {name: settings(each.saved_configuration()) for name, each in switches.items()} == before

@@ -53,8 +53,9 @@ class Underlay:
 
     def booted(self, switch: str) -> None:
         for protocol in (None, *FAMILIES) if switch in self.routers else ():
-            self._booted[switch, protocol] = self._now()
-            self._wake_after(Router(self._lab.switches[switch].running).startup_seconds(protocol))
+            seconds = Router(self._lab.switches[switch].running).startup_seconds(protocol)
+            self._booted[switch, protocol] = self._now() if seconds else -math.inf  # typed later, it waits
+            self._wake_after(seconds)
 
     def end_bgp_startup(self, switch: str) -> None:
         for family in FAMILIES:
