@@ -1,6 +1,7 @@
 """Settings that fabricc must not touch, but that would make the switch refuse the change halfway."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,9 @@ from fabric.qos.settings import PORT_SETTINGS
 from fabric.qos.state import BUFFERS, CONTROL_QUEUES, Interface, State
 from fabric.site.dialects import Dialect
 from fabric.site.model import Switch
+from fabric.site.plan import Policy
+from fabric.site.ports import Port
+from fabric.words import numbers
 
 MOST_DOMAINS = 8  # on V300, with `default`
 _MICE_QUEUE = re.compile(r"assign queue (\d) adjust mice-flow")
@@ -61,10 +65,10 @@ class _Conflict(NamedTuple):
     ports: list[str]
 
 
-def conflicts(switch: Switch, running: State, wanted: State) -> Iterator[Finding]:
+def conflicts(switch: Switch, policy: Policy, running: State, wanted: State) -> Iterator[Finding]:
     for message, help, ports in (
         *_excluded(switch.dialect, running, wanted),
-        *_without_profile(running, wanted),
+        *_kept_too_little(switch.dialect, policy, running, wanted),
         *_over_limits(switch.dialect, running, wanted),
     ):
         where = tuple(Place(switch.name, port) for port in ports) or (Place(switch.name),)
@@ -110,12 +114,21 @@ def _ai_queues(state: State) -> set[int]:
     return set(state.ai_queues) if state.ai_ecn else set()
 
 
-def _without_profile(running: State, wanted: State) -> Iterator[_Conflict]:
-    bound = ((name, own.pfc) for name, own in wanted.interfaces.items() if own.pfc)
-    missing = [name for name, pfc in bound if pfc.profile not in wanted.profiles]
-    if ports := [name for name in missing if name not in running.pfc_ports]:
-        help = "take `pfc.profile` out of `keep`, or create the profile by hand"
-        yield _Conflict("the switch lacks the PFC profile that the plan names and keeps", help, ports)
+def _kept_too_little(dialect: Dialect, policy: Policy, running: State, wanted: State) -> Iterator[_Conflict]:
+    """A port that only now gets PFC needs parts that the plan may be keeping as they are."""
+    had, lacks = set(running.pfc_ports), defaultdict[tuple[str, str], list[str]](list)
+    for name in wanted.pfc_ports:
+        if name in had or not (pfc := wanted.interfaces[name].pfc):
+            continue
+        if pfc.profile not in wanted.profiles:
+            lacks["pfc.profile", f"the PFC profile `{pfc.profile}`"].append(name)
+        elif lossy := sorted(set(policy.lossless) - wanted.profiles[pfc.profile].keys()):
+            lacks["pfc.profile", f"priority {numbers(lossy)} in the PFC profile `{pfc.profile}`"].append(name)
+        if dialect.pool_required and isinstance(name, Port) and name.slot not in wanted.headroom_pools:
+            lacks["pfc.buffers", "a headroom pool"].append(name)
+    for (part, what), ports in lacks.items():
+        help = f"take `{part}` out of `keep`, or set that by hand"
+        yield _Conflict(f"the switch lacks {what}, and the plan keeps `{part}` as it is", help, ports)
 
 
 def _over_limits(dialect: Dialect, running: State, wanted: State) -> Iterator[_Conflict]:

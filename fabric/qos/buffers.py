@@ -57,10 +57,11 @@ def _read_size(text: str | None, default_unit: str) -> Size | None:
 
 
 def _planned(interface: Interface, plan: PortPlan) -> Interface:
+    pausing = plan.protected if plan.protected and plan.policy.keeps("pfc.profile") else plan.policy.lossless
     sizes = {
         traffic.priority: _sizes(buffers_of(plan.policy, traffic), plan)
         for traffic in sorted(plan.policy.classes.values(), key=lambda traffic: traffic.pfc is not None)
-        if traffic.lossless
+        if traffic.lossless and traffic.priority in pausing
     }
     return interface.with_each_queue(
         lambda n, queue: _buffered(queue, plan.switch.intent.model, sizes.get(n, {}), n not in plan.protected)

@@ -70,6 +70,26 @@ def test_a_part_of_pfc_is_kept_alone(part, left):
     assert sent == (set() if part == "pfc" else {"dcb pfc buffer", "turn-off", "pfc enable"} - {left})
 
 
+@pytest.mark.parametrize(
+    ("more", "lacks"),
+    [
+        ({"keep": ["pfc.profile"]}, "priority 4 in the PFC profile `default`"),
+        ({"keep": ["pfc.profile"], "pfc": {"profile": "ROCE"}}, "the PFC profile `ROCE`"),
+        ({"keep": ["pfc.buffers"]}, "a headroom pool"),
+    ],
+)
+def test_pfc_is_not_enabled_on_a_kept_part_that_cannot_carry_it(more, lacks):
+    wanted = site("V300-B", **more)
+    change = plan_change(wanted, wanted.switches["Leaf1"], None)
+    assert change.stages == () and change.findings[0].message.startswith(f"the switch lacks {lacks},")
+
+
+def test_a_queue_that_the_kept_profile_leaves_lossy_gets_no_thresholds():
+    classes = {"roce": ROCE, "spare": SPARE | {"pfc": {"xoff": {"static_kb": 125}}}}
+    change = converge(running("V300-A"), site("V300-A", classes=classes, keep=["pfc.profile"]))
+    assert change.stages and not any("buffer" in line for line in typed(change))
+
+
 @pytest.mark.parametrize("dialect", ["V300-A", "V300-B"])
 def test_the_uplink_group_follows_the_cabling(dialect):
     classes = {"roce": ROCE, "spare": SPARE}

@@ -1,6 +1,7 @@
 """Random pairs of plans, with the lab as the judge of the change between them."""
 
 import random
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from fabric.findings import Place
 from fabric.lab.network import lone_switch
 from fabric.lab.spec import Reading as LabReading
 from fabric.site import catalogue
+from fabric.site.breakout import lanes_of
 from fabric.site.model import Link, Site, Switch
 from fabric.site.plan import Plan
-from fabric.site.ports import Port
+from fabric.site.ports import Port, sort_ports
 from fabric.vrp.config import read_config
 from tests.support.sites import MODELS
 
@@ -24,6 +26,19 @@ READINGS = [
     LabReading.JOINED_DEADLOCK_LINE,
     LabReading.V200_LAYER_2_TRUST,
 ]
+# What `keep` must leave as it is. The first three are the parts of PFC.
+KEPT_LINES = {
+    "pfc.buffers": r" dcb pfc buffer |qos buffer headroom-pool",
+    "pfc.deadlock": r".*(deadlock|turn-off|uplink group|adjust original)",
+    "pfc.profile": r" priority [\d ]+$",
+    "shaping": r" qos queue \d shaping",
+    "frames": r" jumboframe",
+}
+SPLITTABLE = {
+    "V200": {"100GE1/0/12": [25], "100GE1/0/13": [25], "100GE1/0/15": [25]},
+    "V300-A": {"100GE1/0/12": [25, 50], "400GE1/0/1": [100, 200], "400GE1/0/2": [100]},
+    "V300-B": {"100GE1/0/12": [25, 50], "100GE1/0/13": [25, 50], "100GE1/0/33": [25]},
+}
 # Port 2 is routed, 3 and 4 are a trunk, 5 is shut, and 20 is somebody else's.
 FOREIGN = """\
 diffserv domain storage
@@ -201,6 +216,44 @@ def random_site(rng, dialect, profile=None):
     return site
 
 
+def with_breakout(rng, site, breakout):
+    """Some of the lanes are managed."""
+    leaf, lanes = site.switches["Leaf1"], lanes_of(breakout)
+    ports = sort_ports({*leaf.ports, *(lane for lane in lanes if rng.random() < 0.7)})
+    leaf = replace(leaf, ports=ports, speeds=lanes, breakout=breakout)
+    return replace(site, switches={**site.switches, "Leaf1": leaf})
+
+
+def _split_by_hand(box, dialect, breakout):
+    lines = [
+        f"port split dimension interface {port} split-type {port.gbps // gbps}*{gbps}GE"
+        for port, gbps in breakout.items()
+    ]
+    refresh = ["port split refresh"] * (dialect == "V200" and bool(lines))
+    box.type(["system-view", "sysname Leaf1", *lines, *refresh, "commit", "return"])
+
+
+def _priorities(state):
+    return {name: list(profile) for name, profile in state.profiles.items()}
+
+
+def _judge_keeping(box, site, part):
+    """A priority that comes or goes takes its deadlock settings with it."""
+
+    def kept():
+        return [line for line in text_of(box) if re.match(KEPT_LINES[part], line)]
+
+    site = replace(site, plan=site.plan.model_copy(update={"keep": (part,)}))
+    switch, start, before = site.switches["Leaf1"], text_of(box), kept()
+    if any(each.severity == "error" for each in plan_change(site, switch, read(box), prune=True).findings):
+        return
+    change = converge(box, site, prune=True)
+    if part != "pfc.deadlock" or _priorities(change.running) == _priorities(change.wanted):
+        assert kept() == before, f"`keep: [{part}]` did not keep it"
+    send(box, switch, change.rollback)
+    assert text_of(box) == start, f"the rollback did not restore A, with `keep: [{part}]`"
+
+
 def judge_pair(dialect, seed):
     rng = random.Random(f"{dialect} {seed}")
     readings = [reading for reading in READINGS if rng.random() < 0.3]
@@ -208,8 +261,13 @@ def judge_pair(dialect, seed):
     first, second = random_site(rng, dialect, profile), random_site(rng, dialect, profile)
     readings.append(LabReading.DEADLOCK_NEEDS_SHUTDOWN)
     cabled = sorted({*first.switches["Leaf1"].ports, *second.switches["Leaf1"].ports})
-    box, fresh = (lone_switch(MODELS[dialect], cabled, FOREIGN, readings) for _ in range(2))
-    untouched = text_of(box)
+    box, fresh, bare = (lone_switch(MODELS[dialect], cabled, FOREIGN, readings) for _ in range(3))
+    # B splits all that A does, since a split that the inventory stops naming stays.
+    splits = {
+        Port(port): rng.choice(gbps) for port, gbps in SPLITTABLE[dialect].items() if rng.random() < 0.3
+    }
+    early = {port: gbps for port, gbps in splits.items() if rng.random() < 0.5}
+    first, second = with_breakout(rng, first, early), with_breakout(rng, second, splits)
 
     converge(box, first)
     state_a = text_of(box)
@@ -220,7 +278,9 @@ def judge_pair(dialect, seed):
     send(box, change.switch, change.rollback)
     assert text_of(box) == state_a, "the rollback did not restore A"
 
+    if rng.random() < 0.5:
+        _judge_keeping(box, second, rng.choice(list(KEPT_LINES)))
+
     converge(box, first, remove=True)
-    assert text_of(box) == [line.replace("sysname HUAWEI", "sysname Leaf1") for line in untouched], (
-        "foreign configuration moved"
-    )
+    _split_by_hand(bare, dialect, early)
+    assert text_of(box) == text_of(bare), "foreign configuration moved"
