@@ -9,7 +9,7 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateSyntaxError
+from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -17,6 +17,7 @@ from fabric.compiler.change import Change, Stage
 from fabric.errors import InputError
 from fabric.files import MIB, read_text
 from fabric.findings import Source
+from fabric.site.breakout import gone
 from fabric.site.model import Server, Site, Switch
 from fabric.site.ports import Port, parse_port, sort_ports
 from fabric.site.redaction import names_secret
@@ -40,7 +41,7 @@ class Base:
     def added_to(self, change: Change) -> Change:
         """After the breakout, whose lanes it names. A switch that was refused gets nothing."""
         stages, lines = change.stages, self._lines[change.switch.name]
-        if not (stages and lines):
+        if not stages:
             return change
         splits = [any(line.text.startswith("port split") for line in stage.lines) for stage in stages]
         at = max((number + 1 for number, splitting in enumerate(splits) if splitting), default=0)
@@ -70,6 +71,17 @@ def _laid_out(switch: Switch, lines: Sequence[Line]) -> Switch:
     return replace(switch, routed=switch.routed.union(made), trunks=trunks)
 
 
+@pass_context  # or Jinja2 would call it on constants while compiling, and pass over the error
+def _printable(_: Context, value: Any) -> Any:
+    """Jinja2 would print `None`, `65001.0` or `['leaf']` into a command."""
+    if isinstance(value, str | int | Undefined):
+        return value
+    if isinstance(value, float):
+        raise TypeError(f"it prints the decimal {value}: divide with `//`, or put it in quotes")
+    kind = "no value" if value is None else "a function" if callable(value) else "a list or a table"
+    raise TypeError(f"it prints {kind} in place of a word or a number")
+
+
 class _Sandbox(ImmutableSandboxedEnvironment):
     """Also stops the slips that would run for hours or fill the memory."""
 
@@ -77,7 +89,11 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     def __init__(self) -> None:
         super().__init__(
-            undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+            undefined=StrictUndefined,
+            finalize=_printable,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
         )
         self.counted = 0
         self.globals["range"] = self._range
@@ -124,15 +140,20 @@ class _Template:
         """Without the lines that every stage starts and ends with."""
         lines = [line.expandtabs(1).rstrip() for line in self._render(switch).split("\n") if line.strip()]
         for number, line in enumerate(lines, 1):  # the line itself may hold a password
-            if "?" in line or not line.isprintable():
+            if fault := _fault(switch, line):
+                what, fix = fault
                 raise InputError(
-                    f"line {number} of the base of `{switch.name}` holds `?` or a control character",
-                    "remove it: a switch acts on it at once, even in a comment",
-                    Source(self._file),
+                    f"line {number} of the base of `{switch.name}` {what}", fix, Source(self._file)
                 )
         while lines and lines[-1].strip() in ("#", "commit", "return"):
             lines.pop()
-        return tuple(Line(line, "") for line in lines if line.strip() != "system-view")
+        typed = [line for line in lines if not line.lstrip().startswith(("#", "!"))]
+        if typed and typed[0].strip() == "system-view":  # a later one follows a `return`, and stays
+            lines.remove(typed.pop(0))
+        if not typed:
+            fix = "correct its conditions, or leave that switch out with `--limit`"
+            raise InputError(f"the template writes no command for `{switch.name}`", fix, Source(self._file))
+        return tuple(Line(line, "") for line in lines)
 
     def _render(self, switch: Switch) -> str:
         pieces, size, self._sandbox.counted = [], 0, 0
@@ -175,6 +196,16 @@ class _Template:
             for port in switch.ports
             if (link := links.get(port))
         ]
+
+
+def _fault(switch: Switch, line: str) -> tuple[str, str] | None:
+    if "?" in line or not line.isprintable():
+        return "holds `?` or a control character", "remove it: a switch acts on it at once, even in a comment"
+    first, *rest = line.split()
+    port = parse_port("".join(rest)) if first.lower() == "interface" else None
+    if port and gone(switch.breakout, [port]):  # a paste would set its lines on the port before it
+        return f"names {port}, which does not exist after the breakout", "name its lanes"
+    return None
 
 
 def _offered(value: Any, key: str, password: str | None = None) -> Any:

@@ -5,6 +5,7 @@ from fabric.errors import InputError
 from fabric.site import starter
 from fabric.site.load import load_site
 from fabric.twins.lab import build_lab
+from tests.site.test_breakout import site_with
 
 DATA = """username: netops
 password: hunter2
@@ -59,6 +60,10 @@ return
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "ranges pass"),
         ("{% for a in range(9999) %}{{ 'x' * 999 }}{% endfor %}", "writes more than"),
         ("{{ '10.0.0' | plus(1) }}", "address"),
+        ("{{ data.get('loopback') }}", "prints no value"),
+        ("{{ 130002 / 2 }}", "decimal 65001.0"),
+        ("{{ host.groups }}", "a list"),
+        ("{{ host.name.upper }}", "a function"),
     ],
 )
 def test_a_fault_names_its_line(site, tmp_path, line, said):
@@ -70,6 +75,22 @@ def test_a_fault_names_its_line(site, tmp_path, line, said):
 def test_a_question_mark_never_reaches_a_switch(site, tmp_path):
     with pytest.raises(InputError, match="line 2 of the base"):
         base_of(site, tmp_path, "aaa\n# why?\n")
+
+
+def test_a_template_that_writes_nothing_for_a_switch_is_refused(site, tmp_path):
+    with pytest.raises(InputError, match="no command for `Leaf1`"):
+        base_of(site, tmp_path, "# addresses\nsystem-view\n{% if host.role == 'Leaf' %}bgp 1{% endif %}\n")
+
+
+def test_a_template_may_leave_the_system_view_and_come_back(site, tmp_path):
+    own = ["system-view", "vlan 5", "commit", "return", "system-view", "vlan 6", "commit", "return"]
+    assert base_of(site, tmp_path, "\n".join(own)) == own
+
+
+def test_a_port_that_the_breakout_deletes_is_refused(tmp_path):
+    split = site_with(tmp_path, "breakout: {400GE1/0/1: 4x100}, ports: [400GE1/0/1:1]")
+    with pytest.raises(InputError, match="names 400GE1/0/1, which does not exist"):
+        base_of(split, tmp_path, "interface 400GE 1/0/1\n undo portswitch\n")
 
 
 def test_the_qos_suits_the_routed_ports_and_trunks_of_the_base(site, tmp_path):
