@@ -37,7 +37,8 @@ def sequence(
             steps.append(Transition("remove the default priority 3", survived, after, PRIORITY_3_REMAINS))
 
     to_shut = []
-    if deadlock.needs_shutdown(dialect, running, wanted) and any(name in ours for name in running.pfc_ports):
+    set_before = any(name in ours for name in running.pfc_ports) or deadlock.is_tuned(running)
+    if set_before and deadlock.needs_shutdown(dialect, running, wanted):
         to_shut = [name for name in wanted.pfc_ports if name in ours]  # those that only now get PFC too
     joining = running.lane_speeds.keys() - wanted.lane_speeds.keys()
     go(

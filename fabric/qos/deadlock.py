@@ -243,6 +243,10 @@ RECOVERY = SwitchSetting(
 )
 
 
+def is_tuned(state: State) -> bool:
+    return state.timers.in_force() != Timers().in_force()
+
+
 def needs_shutdown(dialect: Dialect, old: State, new: State) -> bool:
     return dialect.deadlock_needs_shutdown and any(_detection_edits(dialect, old, new))
 

@@ -112,7 +112,7 @@ def _entry(
     name: str, cells: dict[str, str], groups: set[str], source: Source, problems: Problems
 ) -> dict[str, Any]:
     given = cells.pop("role", "").lower()
-    role = _ROLES.get(re.sub(r"\s*(?:switch|交换机)$", "", given))
+    role = _ROLES.get(re.sub(r"\s*(?:switch|交换机)$|^[gn]pu\s*(?=server|服务器)", "", given))
     own = [group.strip() for group in cells.pop("groups", "").split(",") if group.strip()]
     own += [group for group in dict.fromkeys((given, role)) if group in groups]
     if is_idle(cells.get("status", "")) or (given and not role and given not in groups):

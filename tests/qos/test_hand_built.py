@@ -122,11 +122,11 @@ def test_a_rewrite_that_cannot_work_is_refused(dialect, rewrites, cause):
 
 
 def test_the_deadlock_analysis_counts_on_planned_prevention(tmp_path):
-    def cycles(folder, pfc):
+    def cycles(folder, pfc, **classes):
         groups = example("groups")
         for role in ("leaf", "spine"):
             groups[role]["data"]["model"] = MODELS["V300-B"]
-        plan = {"classes": {"roce": ROCE}, "pfc": pfc}
+        plan = {"classes": {"roce": ROCE, **classes}, "pfc": pfc}
         return found(
             check(make_site(tmp_path / folder, plan=plan, groups=groups, **clos_files(4, 2))), "buffer-cycle"
         )
@@ -136,6 +136,15 @@ def test_the_deadlock_analysis_counts_on_planned_prevention(tmp_path):
 
     assert warned(cycles("plain", {}))
     assert not warned(cycles("prevented", {"deadlock_prevention": [REWRITE]}))
+    assert warned(cycles("one of two", {"deadlock_prevention": [REWRITE]}, roce=ROCE | {"dscp": [24, 25]}))
+    back = {"dscp": 26, "to_priority": 4, "to_dscp": 24}
+    assert warned(cycles("swapped", {"deadlock_prevention": [REWRITE, back]}, spare=SPARE))
+
+
+def test_v200_ports_are_shut_when_pfc_joins_deadlock_settings_that_are_there():
+    box = lone_switch(MODELS["V200"], ["100GE1/0/1"], readings=["deadlock-needs-shutdown"])
+    by_hand(box, "dcb pfc", "dcb pfc deadlock-detect interval 100", "quit")
+    assert "shutdown" in converge(box, site("V200", pfc={"deadlock": {"detect_ms": 50}})).needs
 
 
 @every_dialect

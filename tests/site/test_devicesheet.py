@@ -9,7 +9,7 @@ HEADER = ["Device Name", "Role", "Model", "Management IP", "BGP AS", "Breakout",
 ROWS = [
     ["Leaf1", "ToR", "CE8851-32CQ8DQ-P", "192.0.2.11/24", 65001, "400GE1/0/1-2: 4x100", "hunter2"],
     ["Spine1", "Spine switch", None, "192.0.2.1", 65100],
-    ["gpu01", "服务器", "G5500", "192.0.2.101"],
+    ["gpu01", "GPU服务器", "G5500", "192.0.2.101"],
     ["pdu1", "PDU"],
     ["4 devices"],
 ]

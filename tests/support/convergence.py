@@ -234,7 +234,7 @@ def _split_by_hand(box, dialect, breakout):
 
 
 def _priorities(state):
-    return {name: list(profile) for name, profile in state.profiles.items()}
+    return bool(state.pfc_ports), {name: list(profile) for name, profile in state.profiles.items()}
 
 
 def _judge_keeping(box, site, part):

@@ -56,22 +56,34 @@ def _by_priority(survey: FabricView, mesh: Mesh, kinds: Mapping[LinkViews, list[
 
 
 def _guards(survey: FabricView, priority: int) -> Iterator[tuple[str, frozenset[str]]]:
-    """The neighbours that a switch reaches only through an uplink group which moves this priority."""
+    """The neighbours that a switch reaches only through an uplink group which moves all of this priority."""
+    returning = _moved_into(survey, priority)  # a second bounce would close the loop through such a queue
     for view in survey.views:
+        planned = {dscp for traffic in view.applied.policy.classes.values() for dscp in traffic.dscp}
         for group in view.state.uplink_groups.values():
-            moved = {dscp for dscp, new_priority, _ in group.adjustments if new_priority != priority}
-            covered = {
-                port
-                for port, kind in view.ports.items()
-                if (port in group.members or kind.interface.trunk in group.members)
-                and any(
-                    lane.queue == priority and dscp in moved for dscp, lane in enumerate(kind.lanes or ())
-                )
-            }
+            moved = {dscp for dscp, new, _ in group.adjustments if new != priority and new not in returning}
+            covered = set()
+            for port, kind in view.ports.items():
+                queued = {dscp for dscp, lane in enumerate(kind.lanes or ()) if lane.queue == priority}
+                member = port in group.members or kind.interface.trunk in group.members
+                if member and queued & moved and queued & planned <= moved:
+                    covered.add(port)
             for switch in view.switches:
                 ends = peers(survey.site, switch.name)
                 exposed = {end.host for port, end in ends.items() if port not in covered}
                 yield switch.name, frozenset(end.host for end in ends.values()) - exposed
+
+
+def _moved_into(survey: FabricView, priority: int) -> set[int]:
+    """The queues from which some switch moves a bouncing flow into this one."""
+    return {
+        kind.lanes[dscp].queue
+        for view in survey.views
+        for group in view.state.uplink_groups.values()
+        for dscp, new, _ in group.adjustments
+        for kind in view.ports.values()
+        if new == priority and kind.lanes and dscp < len(kind.lanes)
+    }
 
 
 def _cycles(site: Site, part: Mesh, tiers: Mapping[str, int], effort: int) -> Iterator[Result]:
