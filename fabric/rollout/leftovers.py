@@ -7,6 +7,7 @@ from fabric.compiler.cautions import refusals
 from fabric.compiler.change import Change, Stage
 from fabric.compiler.diff import differences
 from fabric.compiler.readback import applies, carry, revert, undo, untouched, with_thresholds
+from fabric.findings import Finding, Place
 from fabric.journal.history import Run, Standing
 from fabric.qos.state import State
 from fabric.site.model import Site, Switch
@@ -98,9 +99,16 @@ def taking_back(
     running = target = reading.state
     if wrong_box := tuple(refusals(switch, reading)):
         return Change(switch, running, running, findings=wrong_box)
+    notes = []
     for stage in reversed(stages):
-        target = revert(target, stage.before, stage.after)
+        if used := reading.lanes_in_use & (stage.after.lane_speeds.keys() - stage.before.lane_speeds.keys()):
+            message = "the split stays, since joining the lanes would delete settings that are not fabricc's"
+            where = tuple(Place(switch.name, port) for port in sorted(used))
+            help = "to have whole ports again, remove those settings and roll the run back once more"
+            notes.append(Finding("foreign-conflict", "warning", message, help, where))
+        else:
+            target = revert(target, stage.before, stage.after)
     # No run leaves a port shut or open by design, so that is never a thing to take back.
     target = _with_shutdown(target, {name: own.shutdown for name, own in running.interfaces.items()})
     back = undo(site, switch, reading, target, running, keep_low_latency=keep_low_latency)
-    return Change(switch, running, back[-1].after if back else running, back)
+    return Change(switch, running, back[-1].after if back else running, back, findings=tuple(notes))

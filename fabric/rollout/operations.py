@@ -172,7 +172,8 @@ def _plan_back(crew: Crew, host: str, reading: Reading, target: Run, keep_low_la
         message = (
             f"run {', '.join(others)} changed the switch afterwards; settings that both touched go back too"
         )
-        change = replace(change, findings=(Finding("later-run", "warning", message, where=(Place(host),)),))
+        warning = Finding("later-run", "warning", message, where=(Place(host),))
+        change = replace(change, findings=(*change.findings, warning))
     return leftovers.with_leftovers(crew.site, change, reading, standing, reboot=not keep_low_latency)
 
 

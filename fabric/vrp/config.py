@@ -1,10 +1,11 @@
 """`display current-configuration`, as a `State`. Nothing but QoS is kept, so no secret is."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from fabric.errors import UnknownError
-from fabric.qos.reading import SWITCH_KEYWORDS, with_block
+from fabric.qos.reading import OWN_LINE, SWITCH_KEYWORDS, with_block
 from fabric.qos.state import DEFAULT, Interface, State
 from fabric.site.ports import parse_port
 from fabric.vrp.forwarding import read_forwarding
@@ -24,6 +25,8 @@ _MODEL = re.compile(r"\ndevice board \d+ board-type (\S+)")
 
 _UNUSED = re.compile(r"\ninterface (\d\S+)[ \t]*(?:\n[ \t]+(?:shutdown|device transceiver|~).*)*+(?=\n+\S)")
 _PARENT = re.compile(r"\ninterface (\d[^\s.]++)\.")
+_LANE = re.compile(r"interface (\d+GE[\d/]+):\d+(\.\d+)?\b")
+_IDLE_LINE = re.compile(rf"{OWN_LINE}|device transceiver.*|~.*|")
 _ALWAYS_INDENTED = ("trust ", "qos drr ", "dcb pfc enable", "ip-dscp-inbound ")
 _BEARS_ON_LOSSLESS = (
     "dcb pfc ",
@@ -56,7 +59,15 @@ def read_config(text: str) -> Reading:
         release[1] if release else None,
         forwarding=forwarding,
         unused=unused,
+        lanes_in_use=frozenset(_lanes_in_use(blocks) if "\nport split " in text else ()),
     )
+
+
+def _lanes_in_use(blocks: list[tuple[str, str]]) -> Iterator[str]:
+    lanes = [(lane[1], lane[2], body) for head, body in blocks if (lane := _LANE.match(head))]
+    bodies = {body for _, _, body in lanes}
+    idle = {body for body in bodies if all(_IDLE_LINE.fullmatch(line.strip()) for line in body.split("\n"))}
+    return (parent for parent, sub_interface, body in lanes if sub_interface or body not in idle)
 
 
 def _read(blocks: list[tuple[str, str]]) -> State:

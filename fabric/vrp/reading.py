@@ -19,3 +19,4 @@ class Reading:
     low_latency_active: bool | None = None
     unused: frozenset[str] = frozenset()  # the ports without a setting or a sub-interface
     forwarding: Forwarding = field(default_factory=Forwarding)
+    lanes_in_use: frozenset[str] = frozenset()  # the split ports with more than QoS on a lane
