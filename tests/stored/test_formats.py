@@ -9,6 +9,7 @@ import fabric
 from fabric import api
 from fabric.journal.history import Standing
 from fabric.rollout.approval import require_unmoved
+from tests.support.observed import summary
 from tests.support.recordings import NIGHT, minute
 from tests.support.rollouts import SWITCHES, backups, bench_of, plan, settings
 from tests.support.sites import EXAMPLE
@@ -44,3 +45,15 @@ def test_a_recording_still_replays(stored):
     (found,) = (each for each in report.verdict.findings if each.code == "slow-receiver")
     assert (found.start - NIGHT, found.end - NIGHT, report.storms[0].server) == (120, 360, ("gpu01", "eth2"))
     assert (report.diagnosis.interval_s, len(report.ports)) == (120, 27)
+
+
+@pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
+def test_two_snapshots_still_give_rates_and_keep_a_failure(stored, tmp_path):
+    shutil.unpack_archive(stored / "snapshots.zip", tmp_path)
+    samples = {"source": tmp_path / "later", "since": tmp_path / "earlier"}
+    report = api.verify(api.load(EXAMPLE), limit="Leaf[2-3]", **samples)
+    assert summary(report.verdict) == {
+        ("lossless-drop", "error", "Leaf3 100GE1/0/3"),
+        ("sample-incomplete", "unknown", "Leaf2"),
+    }
+    assert max(row.drop_rate for row in report.ports) == pytest.approx(1200, rel=0.05)
