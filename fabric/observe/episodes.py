@@ -50,15 +50,15 @@ class Episode:
     def continued(self, later: "Episode") -> "Episode":
         """Whatever a storm reached in any round, it has reached."""
         worst, other = (later, self) if later.gravity > self.gravity else (self, later)
-        storm = worst.storm
+        storm, message = worst.storm, worst.finding.message
         if storm and other.storm:
             known = {hop[:2] for hop in storm.hops}
             hops = (*storm.hops, *(hop for hop in other.storm.hops if hop[:2] not in known))
-            storm = storm._replace(
-                hops=hops, servers=tuple(dict.fromkeys(storm.servers + other.storm.servers))
-            )
+            servers, reach = tuple(dict.fromkeys(storm.servers + other.storm.servers)), storm.reach
+            storm = storm._replace(hops=hops, servers=servers)
+            message = message.replace(reach, storm.reach)
         where = tuple(dict.fromkeys(worst.finding.where + other.finding.where))
-        finding = replace(worst.finding, where=where)
+        finding = replace(worst.finding, message=message, where=where)
         dropped, rounds = self.dropped + later.dropped, self.rounds + later.rounds
         return Episode(finding, self.start, later.end, storm, dropped, worst.peak, rounds)
 

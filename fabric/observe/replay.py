@@ -33,7 +33,8 @@ def replay(
         if not strict and first.span.start <= at <= last.time:
             span = Span(max(span.start, first.span.start), min(span.end, last.time))
         rounds = [each for each in recording.rounds(*span) if each.has_rates]
-        episodes = [each for each in recording.episodes(*span) if _concerns(site, hosts, each.finding)]
+        near = recording.episodes(span.start - last.patience, span.end + last.patience)  # for `joined`
+        episodes = [each for each in near if _concerns(site, hosts, each.finding)]
         diagnosis = Diagnosis(Verdict())
         if own := next((each for each in rounds if each.span.start <= at <= each.time), None):
             diagnosis = _judge(site, hosts, recording, own)
@@ -44,7 +45,8 @@ def replay(
     held = f"{moment(first.time)} to {moment(last.time)}"
     help = f"the recording runs from {held}; without `--from`, the switches' logs are read"
     gap = Finding("recording-gap", "unknown", "not recorded", help)
-    episodes = [*joined(episodes), *(Episode(gap, *each) for each in gaps), *_left_out(hosts, rounds)]
+    episodes = [each for each in joined(episodes) if each.end > span.start and each.start < span.end]
+    episodes += [*(Episode(gap, *each) for each in gaps), *_left_out(hosts, rounds)]
     cut = [NotEvaluated(gap.code, _CUT_SHORT)] * (span != whole)
     peaks = [(each.span, {host: each.peaks[host] for host in hosts if host in each.peaks}) for each in rounds]
     window = Window(asked.at, span, gaps=gaps, rounds=peaks)

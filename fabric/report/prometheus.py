@@ -18,6 +18,7 @@ _QUEUE_METRICS = (
     ("pfc_deadlocks_total", "deadlocks", "PFC deadlocks that the switch detected."),
     ("pfc_recoveries_total", "recoveries", "Recoveries from a PFC deadlock."),
     ("queue_utilization_ratio", "load", "The lossless queue's traffic as a part of line rate."),
+    ("queue_dropped_packets_total", "dropped", "Packets that the lossless queue dropped."),
 )
 
 
@@ -92,6 +93,8 @@ def _ports(report: Report) -> Iterator[str]:
     yield family(
         "port_up", "1 if the link is up.", (({"host": r.host, "port": r.port}, r.up) for r in report.ports)
     )
+    marks = (({"host": row.host, "port": row.port}, row.marked) for row in report.ports)
+    yield family("port_ecn_marked_packets_total", "Packets marked with ECN.", marks)
     queues = [({"host": row.host, "port": row.port, "queue": row.queue}, row) for row in report.ports]
     for name, field, help in _QUEUE_METRICS:
         yield family(name, help, ((labels, getattr(row, field)) for labels, row in queues))

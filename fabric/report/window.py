@@ -62,7 +62,7 @@ class Window(NamedTuple):
 
     def dated(self, finding: Finding) -> Finding:
         """With its time in its message, so that every format shows it."""
-        if finding.start is None or finding.end is None:
+        if finding.start is None or finding.end is None or finding.past:
             return finding
         return replace(finding, message=f"{self.clock(Span(finding.start, finding.end))}: {finding.message}")
 

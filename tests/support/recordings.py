@@ -1,11 +1,16 @@
 """Recordings of the lab, on a clock that begins at a fixed time in the past."""
 
+import random
 from datetime import UTC, datetime
 from unittest.mock import patch
 
+from fabric import api
 from fabric.checks.verify import examine
+from fabric.lab import scenarios
 from fabric.lab.timeline import Timeline
+from fabric.observe import remembered
 from fabric.observe.recording import Recorder
+from fabric.vrp.snapshot import ALL_COMMANDS
 from tests.support.observed import Fabric
 
 NIGHT = datetime(2025, 3, 14, 2, tzinfo=UTC).timestamp()
@@ -35,3 +40,42 @@ def record(fabric, path, rounds, interval_s=120, keep_s=86400):
             taken.append(snapshots)
             fabric.lab.advance(interval_s)
     return taken
+
+
+def trials(site, path, cases, interval_s=60):
+    """One trouble after another in one recording, each asked about when it is over.
+
+    Yields whether the first finding names the true cable, and the larger error of its two times, in rounds.
+    """
+    fabric, earlier = fabric_at_night(site), None
+    now = fabric.lab.timeline.now
+    with Recorder(path, 86400) as recorder:
+        for trouble, seed in cases:
+            dice, began = random.Random(f"times {seed}"), now()
+            after_s, for_s = dice.uniform(0, interval_s), dice.uniform(interval_s, 2 * interval_s)
+            truth = scenarios.episode(fabric.lab, trouble, after_s, for_s, seed)
+            while now() < truth.end + interval_s:  # to the end of a calm round
+                fabric.lab.advance(interval_s if earlier else 0)
+                later = fabric.snapshots()
+                recorder.add(now(), interval_s, later, examine(site, later, earlier))
+                earlier = later
+            middle = minute(((began + now()) / 2 - NIGHT) / 60)
+            report = api.verify(site, source=path, at=middle, window=f"{now() - began - 1:.0f}s")
+            first = report.verdict.findings[0]
+            error = max(abs((first.start or 0) - truth.start), abs((first.end or 0) - truth.end))
+            yield names_the_cable(fabric.lab, first, truth.origins), error / interval_s
+
+
+def names_the_cable(lab, finding, origins):
+    ends = {end for origin in origins for end in (origin[1:3], lab.peers[origin[1:3]])}
+    return finding.severity != "info" and finding.where[:1] != () and finding.where[0] in ends
+
+
+def traces_name_the_cable(site, seed):
+    """With no recording: both the first finding of `verify`, and the first episode of `verify --at`."""
+    fabric = fabric_at_night(site)
+    (origin,) = scenarios.play(fabric.lab, "came-and-went", seed)
+    snapshots = fabric.snapshots(dict.fromkeys(ALL_COMMANDS + remembered.COMMANDS))
+    first = api.verify(site, source=snapshots).verdict.findings[0]
+    lines = api.verify(site, source=snapshots, at=minute(-30), window="50m").window.lines
+    return names_the_cable(fabric.lab, first, [origin]) and f" {origin.switch} {origin.port} had " in lines[0]

@@ -36,6 +36,8 @@ class PortRates(NamedTuple):
     load: float | None = None  # the same traffic, as a part of line rate
     drop_rate: float | None = None
     mark_rate: float | None = None  # of the whole port
+    dropped: int | None = None  # packets since the counters began
+    marked: int | None = None
 
 
 class Damage(NamedTuple):

@@ -209,9 +209,10 @@ def _marks(old: Sample, new: Sample, traffic: Traffic, interval_s: float | None)
     if not traffic.marks:
         return
     seconds, _ = elapsed(old, new, show.MARKS, interval_s)
+    marked = totals(new, show.MARKS, statistics.marks) or {}
     for key, rates in traffic.rates.items():
-        if rates.port in traffic.marks:
-            traffic.rates[key] = rates._replace(mark_rate=traffic.marks[rates.port] / seconds)
+        if (rise := traffic.marks.get(rates.port)) is not None:
+            traffic.rates[key] = rates._replace(mark_rate=rise / seconds, marked=marked[rates.port])
 
 
 def _queues(old: Sample, new: Sample, traffic: Traffic, seconds: float) -> None:
@@ -239,7 +240,7 @@ def _queues(old: Sample, new: Sample, traffic: Traffic, seconds: float) -> None:
                 traffic.drops[key] = dropped
             if rates:
                 traffic.rates[key] = rates._replace(
-                    packet_rate=packets / span, load=load, drop_rate=dropped / seconds
+                    packet_rate=packets / span, load=load, drop_rate=dropped / seconds, dropped=now.dropped
                 )
 
 
