@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from fabric.checks.codes import declared
+from fabric.checks.live.cabling import CODE
 from fabric.checks.live.diagnosis import Diagnosis, Storm
 from fabric.findings import SEVERITIES, Finding, Place
 from fabric.report import wording
@@ -17,14 +18,14 @@ _FIGURES = re.compile(r"(?<!queue )(?<!priority )-?[0-9][0-9,.]*|s\b")  # and pl
 
 @dataclass(frozen=True)
 class Episode:
-    """One cause at one place or, if it is traced, at one origin. Its words are those of its worst round."""
+    """One cause at one place, cable or origin. Its words are those of its worst round."""
 
     finding: Finding
     start: float  # the last sample before it; with `end`, in seconds since the epoch
     end: float  # the last sample that showed it
     storm: Storm | None = None
     dropped: int = 0  # packets, in all
-    peak: float = 0  # pauses a second, or drops in a round
+    peak: float = 0  # pauses or damaged frames a second, or drops in a round
     rounds: int = 1
 
     @property
@@ -35,6 +36,8 @@ class Episode:
     def key(self) -> tuple[object, ...]:
         finding = self.finding
         cause = self.storm[:2] if self.storm else _FIGURES.sub("", finding.message)
+        if declared(finding.code).places == "cable":  # either end may show it, and counts make it graver
+            return finding.code, frozenset(finding.where), finding.code == CODE and cause
         return finding.code, finding.severity, finding.where[:1], cause
 
     @property
@@ -66,12 +69,16 @@ class Episode:
 def episodes_of(diagnosis: Diagnosis, start: float, end: float) -> Iterator[Episode]:
     """Those of one round. Notes make none."""
     storms = {storm.origin: storm for storm in diagnosis.storms}
+    damaged = {Place(end.host, end.port): end.damage_rate for end in diagnosis.links}
     for finding in diagnosis.verdict.findings:
         if finding.severity == "info":
             continue
         if not finding.where or declared(finding.code).places in ("trace", "cycle"):
             storm = storms.get(finding.where[0]) if finding.where else None
             yield Episode(finding, start, end, storm, peak=storm.rate if storm else 0)
+            continue
+        if declared(finding.code).places == "cable":
+            yield Episode(finding, start, end, peak=damaged.get(finding.where[0]) or 0)
             continue
         for own in _by_place(finding):
             counts = (found[1] for found in map(_DROPPED.search, own.evidence) if found)

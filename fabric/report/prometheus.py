@@ -20,10 +20,18 @@ _QUEUE_METRICS = (
     ("queue_utilization_ratio", "load", "The lossless queue's traffic as a part of line rate."),
     ("queue_dropped_packets_total", "dropped", "Packets that the lossless queue dropped."),
 )
+# The same, of `PortHealth`.
+_PORT_METRICS = (
+    ("port_received_bytes_total", "in_bytes", "Bytes received."),
+    ("port_transmitted_bytes_total", "out_bytes", "Bytes sent, from all queues."),
+    ("port_receive_errors_total", "in_errors", "Frames that arrived damaged."),
+    ("port_crc_errors_total", "crc", "Frames that arrived with a bad checksum."),
+    ("port_discarded_packets_total", "out_discards", "Packets dropped on their way out, from all queues."),
+)
 
 
 def render(report: Report) -> str:
-    return "".join((*_verdict(report), *_job(report), *_ports(report)))
+    return "".join((*_verdict(report), *_job(report), *_ports(report), *_links(report)))
 
 
 def family(name: str, help: str, samples: Iterable[Sample]) -> str:
@@ -115,3 +123,20 @@ def _ports(report: Report) -> Iterator[str]:
             for storm in report.storms
         ),
     )
+
+
+def _links(report: Report) -> Iterator[str]:
+    ends = report.diagnosis.links if report.diagnosis else ()
+    ports = [({"host": end.host, "port": end.port}, end) for end in ends]
+    for name, field, help in _PORT_METRICS:
+        yield family(name, help, ((labels, getattr(end, field)) for labels, end in ports))
+    modules = [(labels, end.module) for labels, end in ports if end.module]
+    for way, field in (("received", "rx_dbm"), ("transmitted", "tx_dbm")):
+        lanes = (
+            ({**labels, "lane": lane}, dbm)
+            for labels, module in modules
+            for lane, dbm in enumerate(getattr(module, field) or ())
+        )
+        yield family(f"light_{way}_dbm", f"The light {way} on a lane.", lanes)
+    limits = ((labels, module.rx_low) for labels, module in modules)
+    yield family("light_received_low_dbm", "The least light that the module is made for.", limits)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from fabric.findings import Finding, Severity
@@ -10,13 +11,14 @@ from fabric.findings import Finding, Severity
 if TYPE_CHECKING:
     from fabric.checks.live.diagnosis import Diagnosis
 
-# The fields of `PortRates` whose highest value on each switch is plotted. Recordings hold this order.
+# The fields of `PortRates` and `PortHealth` whose peak on a switch is plotted. Recordings hold this order.
 PLOTTED = {
     "received_rate": "Pauses received a second",
     "transmitted_rate": "Pauses sent a second",
     "drop_rate": "Lossless drops a second",
     "mark_rate": "ECN marks a second",
     "load": "Load of the lossless queue",
+    "damage_rate": "Damaged frames a second",
 }
 Peaks = Sequence[float | None]
 
@@ -76,16 +78,16 @@ def amount(number: float) -> str:
     for limit, prefix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if number >= limit:
             return f"{number / limit:.1f}".removesuffix(".0") + f" {prefix}"
-    return f"{number:.0f}"
+    return f"{number:.0f}" if number >= 10 else f"{number:.2g}"
 
 
 def peaks_of(diagnosis: "Diagnosis") -> dict[str, Peaks]:
     rows: dict[str, list[object]] = {host: [] for host in diagnosis.verdict.hosts}
-    for row in diagnosis.ports:
+    for row in chain(diagnosis.ports, diagnosis.links):
         rows[row.host].append(row)
     return {host: [_peak(own, field) for field in PLOTTED] for host, own in rows.items()}
 
 
 def _peak(rows: Iterable[object], field: str) -> float | None:
-    known = [value for row in rows if (value := getattr(row, field)) is not None]
+    known = [value for row in rows if (value := getattr(row, field, None)) is not None]
     return float(f"{max(known):.3g}") if known else None

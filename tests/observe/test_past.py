@@ -25,9 +25,10 @@ from fabric.site.starter import init
 from fabric.vrp import commands as show
 from fabric.vrp.redaction import redact
 from fabric.vrp.snapshot import Snapshot
+from tests.support.jobs import LOCAL
 from tests.support.lab import lab_of
 from tests.support.observed import edited
-from tests.support.recordings import NIGHT, fabric_at_night, minute, record
+from tests.support.recordings import NIGHT, fabric_at_night, minute, record, traces_name_the_cable, trials
 from tests.support.sites import EXAMPLE, MODELS
 from tests.support.ssh import eventually
 
@@ -78,6 +79,13 @@ def test_episodes_begin_and_end_within_a_round_even_beyond_the_window(at, night)
     assert f"02:08-02:18 {night.slow.origins[0].peer} eth2 slow receiver" in text
     assert f"02:20-02:26 {port.switch} {port.port} dropped 288 k; " in text
     assert "dropped 108 k on the way in" in text
+
+
+def test_trouble_that_came_and_went_is_named_first_and_timed_within_a_round(night, tmp_path):
+    cases = [(name, seed) for seed, name in enumerate(("storm", *LOCAL))]
+    results = [(named, error <= 1) for named, error in trials(night.site, tmp_path / "db", cases)]
+    assert results == [(True, True)] * len(cases)
+    assert traces_name_the_cable(night.site, 0)
 
 
 def test_a_replay_finds_what_the_two_snapshots_do(night):

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import yaml
 
 from fabric.lab.faults import Fault
 from fabric.lab.scenarios import play
+from fabric.observe.recording import Recorder
 from fabric.observe.watch import listening, metrics, parse_address, rounds
 from fabric.site.load import load_site
 from fabric.transport.options import Options
@@ -95,6 +97,36 @@ def test_promtool_accepts_a_storms_metrics_and_the_rules_fire_on_them(running, w
     untraced = json.loads(json.dumps(case).replace("stuck-nic", "untraced"))
     tests = {"rule_files": ["rules.yml"], "tests": [case, untraced]}
     (tmp_path / "test.yml").write_text(yaml.safe_dump(tests))
+    promtool("test", "rules", tmp_path / "test.yml")
+
+
+@needs_promtool
+def test_every_series_that_the_alerts_and_the_dashboard_ask_for_is_exported(running, watched, cli, tmp_path):
+    (dirty,) = play(running.lab, "dirty-optic")
+    running.lab.switches[dirty.switch].history.dim[dirty.port] = (1, 20)
+    next(watched)
+    running.lab.advance(300)
+    text = metrics(next(watched)._replace(recorder=Recorder(tmp_path / "db", 1)), 30)
+    promtool("check", "metrics", text=text)
+    rules, dashboard = cli("watch", "--rules").out, cli("watch", "--dashboard").out
+    asked, exported = (set(re.findall(r"fabricc_\w+", each)) for each in (rules + dashboard, text))
+    assert asked - exported <= {"fabricc_storm_stalled_servers"}  # only in a storm
+
+    queries = [
+        panel["targets"][0]["expr"].replace("$host", ".+") for panel in json.loads(dashboard)["panels"]
+    ]
+    panels = [{"record": f"panel{number}", "expr": query} for number, query in enumerate(queries)]
+    groups = [*yaml.safe_load(rules)["groups"], {"name": "panels", "rules": panels}]
+    (tmp_path / "rules.yml").write_text(yaml.safe_dump({"groups": groups}))
+    samples = [line.rsplit(" ", 1) for line in text.splitlines() if line[0] != "#"]
+    series = [{"series": s, "values": f"{v}+{v if '_total' in s else 0}x20"} for s, v in samples]
+    fired = (
+        'count by (host, port) (ALERTS{alertname=~"FabricLinkErrors|FabricLightLow", alertstate="firing"})'
+    )
+    both = [{"labels": f'{{host="{dirty.switch}", port="{dirty.port}"}}', "value": 2}]
+    checks = [{"expr": fired, "eval_time": "20m", "exp_samples": both}]
+    tests = [{"interval": "1m", "input_series": series, "promql_expr_test": checks}]
+    (tmp_path / "test.yml").write_text(yaml.safe_dump({"rule_files": ["rules.yml"], "tests": tests}))
     promtool("test", "rules", tmp_path / "test.yml")
 
 

@@ -89,6 +89,10 @@ class PortHealth(NamedTuple):
     module: Transceiver | None
     alarms: Sequence[Event]
 
+    @property
+    def damage_rate(self) -> float | None:
+        return (self.damage.arrived + self.damage.left) / self.damage.seconds if self.damage else None
+
 
 class Hop(NamedTuple):
     """A paused cable, in the direction of the data: `receiver` sends the pauses that stop `sender`."""
