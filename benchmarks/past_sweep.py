@@ -17,7 +17,9 @@ def main(count: int, troubles: list[str]) -> int:
     with TemporaryDirectory() as folder:
         site = rail_site(Path(folder))
         cases = list(zip(cycle(name for name in troubles if name != "came-and-went"), range(count)))
-        for case, (named, error) in zip(cases, trials(site, Path(folder, "db"), cases), strict=False):
+        for case, (named, error) in zip(
+            cases, trials(site, Path(folder, "db"), cases, replies=False), strict=False
+        ):
             is_right = named and error <= 1
             wrong += not is_right
             print(

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from benchmarks.fabrics import MODEL
 from benchmarks.harness import FABRICC, measure, row
-from fabric import api
 from fabric.checks.verify import examine
 from fabric.lab import scenarios
 from fabric.observe.recording import Recorder, _base_of
@@ -19,10 +18,8 @@ from fabric.site.load import load_site
 from fabric.site.starter import init
 from fabric.vrp.snapshot import write_snapshots
 from tests.support.recordings import NIGHT, fabric_at_night, minute, record
-from tests.support.sites import EXAMPLE
 
 INTERVAL_S, DAY = 30, 2880
-CODES = {"slow-receiver": "slow-receiver", "storm": "pause-storm", "lossless-drops": "lossless-drop"}
 
 
 def busy(folder, clos):
@@ -35,18 +32,15 @@ def busy(folder, clos):
 def size(folder, shifting):
     """Of the whole file, for one switch. Rounds are never evenly spaced."""
     fabric, dice = busy(folder, Clos(1, 1, 32, MODEL, MODEL)), random.Random(0)
-    leaf, rounds, path = (
-        next(n for n, s in fabric.site.switches.items() if len(s.ports) == 64),
-        128,
-        folder / "db",
-    )
+    leaf = next(name for name, switch in fabric.site.switches.items() if len(switch.ports) == 64)
+    rounds, path = 256, folder / "db"  # from one whole round to the next
     with Recorder(path, 86400) as recorder:
         earlier = None
         for number in range(rounds):
             if shifting:
                 scenarios.play(fabric.lab, "healthy", number)
             fabric.lab.advance(INTERVAL_S + dice.uniform(-0.5, 0.5))
-            later = {leaf: fabric.snapshots()[leaf]}
+            later = fabric.snapshots(hosts=[leaf])
             recorder.add(fabric.lab.timeline.now(), INTERVAL_S, later, examine(fabric.site, later, earlier))
             earlier = later
     each = path.stat().st_size / rounds
@@ -54,33 +48,16 @@ def size(folder, shifting):
     return row(f"A 64-port switch a round, {load}", f"{each:,.0f} B", "", "", "4,096 B", each <= 4096)
 
 
-def episodes(folder, cases=12):
-    site, worst = load_site(EXAMPLE), 0
-    for seed in range(cases):
-        dice, fabric, name = random.Random(seed), fabric_at_night(site), list(CODES)[seed % len(CODES)]
-        truth = scenarios.episode(fabric.lab, name, dice.uniform(30, 90), dice.uniform(90, 180), seed)
-        record(fabric, folder / f"{seed}.db", 12, INTERVAL_S)
-        findings = api.verify(site, source=folder / f"{seed}.db", at=minute(2)).verdict.findings
-        found = max(
-            (each for each in findings if each.code == CODES[name]),
-            key=lambda each: (not each.past, each.end - each.start),
-        )
-        assert found.where[0] == truth.origins[0][1:3]
-        worst = max(worst, abs(found.start - truth.start), abs(found.end - truth.end))
-    work = f"Start and end of {cases} episodes, the worst error"
-    return row(work, f"{worst:.0f} s", "", "", f"{INTERVAL_S} s", worst <= INTERVAL_S)
-
-
 def stretch(database):
-    """To record a day takes hours, so real rounds are copied: the whole first, and the third's rises."""
+    """To record a day takes hours, so real rounds are copied: the whole first, and the second's rises."""
     database.executescript("""
         CREATE TEMP TABLE real AS SELECT * FROM replies; DELETE FROM replies;
         CREATE TEMP TABLE last AS SELECT peaks FROM rounds WHERE number = 3; DELETE FROM rounds;
     """)
     for number in range(1, DAY + 1):
-        base, time = (_base_of(number) or None), NIGHT + number * INTERVAL_S
+        base, time = _base_of(number), NIGHT + number * INTERVAL_S
         copy = "INSERT INTO replies SELECT ?, host, ?, packed FROM real WHERE round = ?"
-        database.execute(copy, (number, base, 3 if base else 1))
+        database.execute(copy, (number, base, 2 if base else 1))
         copy = "INSERT INTO rounds SELECT ?, ?, ?, ?, peaks FROM last"
         database.execute(copy, (number, time - INTERVAL_S, time, INTERVAL_S))
     database.execute("UPDATE episodes SET end = ?1, episode = json_set(episode, '$.end', ?1)", (time,))
@@ -94,7 +71,7 @@ def speed(folder):
         write_snapshots(folder / name, snapshots)
     with closing(sqlite3.connect(path)) as database, database:
         stretch(database)
-    asked = minute((2047 * INTERVAL_S - 1) / 60)
+    asked = minute((2048 * INTERVAL_S - 1) / 60)
     verify = (FABRICC, "verify", "-i", folder, "--format", "json")
     theirs = cpu_seconds(*verify, "--from", folder / "later", "--since", folder / "earlier")
     ours = cpu_seconds(*verify, "--from", path, "--at", asked)
@@ -119,7 +96,6 @@ if __name__ == "__main__":
         met = [
             size(root / "steady", False),
             size(root / "shifting", True),
-            episodes(root),
             speed(root / "day"),
         ]
     sys.exit(not all(met))

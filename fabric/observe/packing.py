@@ -7,6 +7,7 @@ which is a `%` format, and the width and value of each number; only what changed
 import json
 import lzma
 import re
+import struct
 from collections.abc import Mapping
 from itertools import accumulate, compress, count, repeat
 from operator import sub
@@ -52,7 +53,7 @@ def pack(snapshot: Snapshot, base: Replies) -> bytes:
         "failure": cause and (cause.code, redact(cause.message), cause.help),
     }
     texts = {command: redact(text) for command, text in snapshot.outputs.items()}
-    changes: dict[str, tuple[str | None, list[int] | None, list[int]]] = {}
+    changes: dict[str, tuple[list[str | int] | None, list[int] | None, list[int]]] = {}
     before: list[int] = []
     rises: list[int] = []
     for command, text in {_CONTENTS: json.dumps(contents), **texts}.items():
@@ -60,7 +61,7 @@ def pack(snapshot: Snapshot, base: Replies) -> bytes:
         if command in base and str(old) == text:
             continue
         new = Reply.of(text)
-        layout = None if new.layout == old.layout else new.layout
+        layout = None if new.layout == old.layout else _lines(new.layout, old.layout)
         if len(new.numbers) != len(old.numbers):
             changes[command] = layout, new.numbers, []
             continue
@@ -68,25 +69,50 @@ def pack(snapshot: Snapshot, base: Replies) -> bytes:
         changes[command] = layout, None, _steps(list(compress(count(), own)))
         before += compress(old.numbers, own)
         rises += filter(None, own)
-    document = changes, _steps([rises[index] for index in _by_size(before)])
-    return lzma.compress(json.dumps(document, separators=(",", ":")).encode(), lzma.FORMAT_RAW, filters=_LZMA)
+    planes = _planes(_steps([rises[index] for index in _by_size(before)]))
+    document = json.dumps(changes, separators=(",", ":")).encode()
+    return lzma.compress(document + b"\n" + planes, lzma.FORMAT_RAW, filters=_LZMA)
 
 
 def unpack(packed: bytes, base: Replies) -> Replies:
     """A changed reply has its layout if that is new, and all its numbers or the places of those that rose."""
-    changes, rises = json.loads(lzma.decompress(packed, lzma.FORMAT_RAW, filters=_LZMA))
+    document, _, planes = lzma.decompress(packed, lzma.FORMAT_RAW, filters=_LZMA).partition(b"\n")
     replies = dict(base)
     places: list[tuple[list[int], int]] = []
-    for command, (layout, whole, steps) in changes.items():
+    for command, (layout, whole, steps) in json.loads(document).items():
         old = base.get(command, _NOTHING)
         numbers = old.numbers.copy() if whole is None else whole
-        replies[command] = Reply(old.layout if layout is None else layout, numbers)
+        replies[command] = Reply(old.layout if layout is None else _layout(layout, old.layout), numbers)
         places += zip(repeat(numbers), accumulate(steps))
     before = [numbers[index] for numbers, index in places]
-    for place, rise in zip(_by_size(before), accumulate(rises), strict=True):
+    for place, rise in zip(_by_size(before), accumulate(_numbers(planes)), strict=True):
         numbers, index = places[place]
         numbers[index] += rise
     return replies
+
+
+def _lines(layout: str, old: str) -> list[str | int]:
+    """A line that the old layout has is given by its number there."""
+    known = {line: number for number, line in enumerate(old.split("\n"))}
+    return [known.get(line, line) for line in layout.split("\n")]
+
+
+def _layout(lines: list[str | int], old: str) -> str:
+    known = old.split("\n")
+    return "\n".join(line if isinstance(line, str) else known[line] for line in lines)
+
+
+def _planes(numbers: list[int]) -> bytes:
+    """Every lowest byte, then every next one, and so on: the high ones are mostly zero. The sign is bit 0."""
+    words = struct.pack(f"<{len(numbers)}Q", *(~(2 * n) if n < 0 else 2 * n for n in numbers))
+    return b"".join(words[plane::8] for plane in range(8))
+
+
+def _numbers(planes: bytes) -> list[int]:
+    words, size = bytearray(len(planes)), len(planes) // 8
+    for plane in range(8):
+        words[plane::8] = planes[plane * size : (plane + 1) * size]
+    return [~(n >> 1) if n & 1 else n >> 1 for n in struct.unpack(f"<{size}Q", words)]
 
 
 def _by_size(numbers: list[int]) -> list[int]:

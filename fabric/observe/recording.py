@@ -28,7 +28,7 @@ _DAMAGE = (sqlite3.Error, lzma.LZMAError, ValueError, LookupError, TypeError)
 _NO_ROUND = "the recording holds no round", "wait for the first rounds of `watch`"
 # Small pages, since a page is wasted from where the next row does not fit.
 _SCHEMA = f"""
-PRAGMA page_size = 1024;
+PRAGMA page_size = 512;
 PRAGMA auto_vacuum = FULL;
 BEGIN;
 PRAGMA application_id = {_APPLICATION};
@@ -200,8 +200,9 @@ class Recorder(Recording):
 
 
 def _base_of(number: int) -> int | None:
-    """The round that one is stored against: 7 against 6, 6 against 4. Eight steps reach a whole one."""
-    return number & (number - 1) if number % _WHOLE_EVERY else None
+    """The round that one is stored against: 8 on 7, 7 on 5, 5 on 1. Eight steps reach a whole one."""
+    index = number - 1
+    return (index & (index - 1)) + 1 if index > 0 and index % _WHOLE_EVERY else None
 
 
 def _is_empty(database: sqlite3.Connection, path: Path) -> bool:

@@ -35,13 +35,13 @@ class Fabric:
     def configure(self, host, *lines):
         self.lab.switches[host].type(["system-view", *lines, "commit", "return", "save"])
 
-    def snapshots(self, commands=ALL_COMMANDS):
+    def snapshots(self, commands=ALL_COMMANDS, hosts=None):
         found = {}
-        for name, switch in self.site.switches.items():
+        for name in hosts or self.site.switches:
             terminal = self.lab.switches[name].terminal()
             terminal.send("screen-length 0 temporary")
             outputs, taken = {}, {}
-            for command in commands_for(switch, commands):
+            for command in commands_for(self.site.switches[name], commands):
                 outputs[command], taken[command] = terminal.send(command).text, self.lab.timeline.now()
             terminal.close()
             found[name] = Snapshot(name, outputs, taken)

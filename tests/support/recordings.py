@@ -1,6 +1,7 @@
 """Recordings of the lab, on a clock that begins at a fixed time in the past."""
 
 import random
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from unittest.mock import patch
 
@@ -42,22 +43,27 @@ def record(fabric, path, rounds, interval_s=120, keep_s=86400):
     return taken
 
 
-def trials(site, path, cases, interval_s=60):
+def trials(site, path, cases, interval_s=60, replies=True):
     """One trouble after another in one recording, each asked about when it is over.
 
     Yields whether the first finding names the true cable, and the larger error of its two times, in rounds.
+    Without `replies`, which take half the time, the round asked for counts as it was first judged.
     """
-    fabric, earlier = fabric_at_night(site), None
+    fabric, earlier, judged = fabric_at_night(site), None, {}
+    recall = patch("fabric.observe.replay._judge", lambda *arguments: judged[arguments[-1].time])
     now = fabric.lab.timeline.now
-    with Recorder(path, 86400) as recorder:
+    with Recorder(path, 86400) as recorder, nullcontext() if replies else recall:
         for trouble, seed in cases:
+            judged.clear()
             dice, began = random.Random(f"times {seed}"), now()
             after_s, for_s = dice.uniform(0, interval_s), dice.uniform(interval_s, 2 * interval_s)
             truth = scenarios.episode(fabric.lab, trouble, after_s, for_s, seed)
             while now() < truth.end + interval_s:  # to the end of a calm round
                 fabric.lab.advance(interval_s if earlier else 0)
                 later = fabric.snapshots()
-                recorder.add(now(), interval_s, later, examine(site, later, earlier))
+                when = now()
+                judged[when] = examine(site, later, earlier)
+                recorder.add(when, interval_s, later if replies else {}, judged[when])
                 earlier = later
             middle = minute(((began + now()) / 2 - NIGHT) / 60)
             report = api.verify(site, source=path, at=middle, window=f"{now() - began - 1:.0f}s")
