@@ -237,6 +237,9 @@ class History:
                 raise ValueError
             self.runs[run] = Run(run, self.folder(run), event)
         self.runs[run].take(event)
+        for host in event["hosts"] if event["event"] == "batch" else ():
+            if self.standings[host].run != run:  # what earlier runs left, should this one not reach it
+                self.runs[run].left[host] = replace(self.standings[host])
         if "host" in event:
             host = event["host"]
             if self.standings[host].run != run:

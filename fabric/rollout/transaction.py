@@ -115,12 +115,15 @@ class Transaction:
 
     def reroute(self, lines_for: Callable[[str], Sequence[Line]]) -> None:
         """Commit the routing lines that the running configuration calls for. No trial may take them back."""
+        sent = False
 
         def commit(session: Session) -> None:
+            nonlocal sent
             dialogues.discard(session)
-            self._look(session)
+            (self._read if sent else self._look)(session)  # a second try must not blame others for the first
             if lines := lines_for(self.configuration):
                 dialogues.edit(session, lines)
+                sent = True
                 try:
                     dialogues.commit(session)
                 finally:
