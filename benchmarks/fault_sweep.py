@@ -1,67 +1,102 @@
-"""Plays every fault at every step of a three-switch rollout, and a SIGKILL at every journal step.
+"""Plays one, two and three faults in every kind of run, and judges each report against the lab.
 
-python benchmarks/fault_sweep.py [--share 0.05] [--match drop-after]
+python benchmarks/fault_sweep.py [--jobs 2] [--part 1/4] [--match migrate] [--replay 'CASE']
 """
 
 import argparse
+import gc
 import multiprocessing
-import random
+import re
 import sys
 import time
 import traceback
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.support import sweep
-from tests.support.sites import MODELS
 
-BATCH = 50
-
-
-def attempt(case):
-    try:
-        return case, sweep.play(case), None
-    except Exception:
-        return case, None, traceback.format_exc(limit=-2)
+gc.set_threshold(50_000, 20)  # as the command line does
 
 
-def attempt_all(cases):
-    return [attempt(case) for case in cases]
+def attempt(first):
+    """A case and those that follow from it, each with its CPU seconds, what it met, and what broke."""
+    (case, more), results = first, []
+    while case:
+        started, played, failure = time.process_time(), None, None
+        try:
+            played = sweep.play(case)
+        except Exception as error:
+            failure = str(error) if type(error) is AssertionError and error.args else traceback.format_exc(-4)
+        during = [doing for *_, doing in played.struck] if played else [""] * len(case.mishaps)
+        results.append((case, time.process_time() - started, during, failure))
+        case = sweep.with_another(case, played) if played and during and len(results) <= more else None
+    return results
+
+
+def groups(case, during):
+    """A fault counts only if the run reached its step."""
+    drained = ", drained" * (case.run in sweep.ROLLOUTS and "+" in case.fabric)
+    yield "Run", case.run + drained
+    yield "Faults", str(len(during))
+    yield "Transport", "SSH" if case.ssh else "no sockets"
+    yield from (("With a fault during", doing) for doing in set(during) if doing)
+    kinds = {mishap.kind for mishap in case.mishaps} & {"restart", "colleague", "full-disk", "kill"}
+    yield from (("With the fault", kind) for kind in kinds)
+
+
+def part(text):
+    number, parts = map(int, text.split("/"))
+    if not 1 <= number <= parts:
+        raise ValueError
+    return slice(number - 1, None, parts)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--share", type=float, default=1.0, help="the part of the cases to play")
+    parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--match", default="", help="only the cases whose name holds this")
-    parser.add_argument("--jobs", type=int, default=4)
+    parser.add_argument("--part", type=part, default="1/1", metavar="N/M", help="each part is a fair mix")
+    parser.add_argument("--match", default="", help="only cases whose name holds this regular expression")
+    parser.add_argument("--replay", type=sweep.Case.parse, metavar="CASE", help="play just this one")
     arguments = parser.parse_args()
+    if arguments.replay:
+        print(f"not broken; the exit codes were {sweep.play(arguments.replay).codes}")
+        return 0
     started = time.monotonic()
-    cases = [case for dialect in MODELS for case in sweep.cases(dialect) if arguments.match in str(case)]
-    chance = random.Random(arguments.seed)
-    chosen = [case for case in cases if chance.random() < arguments.share]
-    # Neighbouring cases often end alike, and then one process plays the recovery only once.
-    batches = [chosen[start : start + BATCH] for start in range(0, len(chosen), BATCH)]
-    print(f"playing {len(chosen)} of {len(cases)} cases", flush=True)
-    tally = Counter()
+    firsts = [each for each in sweep.plan(arguments.seed) if re.search(arguments.match, str(each[0]))]
+    firsts = firsts[arguments.part]
+    print(f"playing up to {sum(1 + more for _, more in firsts)} cases", flush=True)
+    tally, broken, cpu, names, total = Counter(), Counter(), Counter(), set(), ("Total", "")
+    uncounted = 0
     with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
-        done = as_completed(pool.submit(attempt_all, batch) for batch in batches)
-        for number, (case, code, failure) in enumerate(
-            (each for batch in done for each in batch.result()), 1
-        ):
-            tally[case.dialect, "BROKEN" if failure else "killed" if case.kill else f"exit {code}"] += 1
+        for case, seconds, during, failure in (each for some in pool.map(attempt, firsts) for each in some):
             if failure:
-                print(f"BROKEN {case}\n{failure}", flush=True)
-            if number % 100 == 0:
-                print(f"{number} played after {time.monotonic() - started:.0f} s", flush=True)
-    for (dialect, ending), count in sorted(tally.items()):
-        print(f"{dialect:7} {ending:7} {count:5}")
-    broken = sum(count for (_, ending), count in tally.items() if ending == "BROKEN")
-    print(f"{len(chosen)} cases, {broken} broken, {time.monotonic() - started:.0f} s")
-    return int(bool(broken))
+                print(f"BROKEN: --replay '{case}'\n  {failure}", flush=True)
+            if case in names or len(during) < len(case.mishaps):
+                uncounted += 1  # it is, in effect, another case
+                continue
+            names.add(case)
+            for group in (total, *groups(case, during)):
+                tally[group] += 1
+                broken[group] += bool(failure)
+                cpu[group] += seconds
+            if tally[total] % 200 == 0:
+                print(
+                    f"{tally[total]} played, {broken[total]} broken, {time.monotonic() - started:.0f} s",
+                    flush=True,
+                )
+    print(f"{'':40} {'cases':>6} {'broken':>6} {'CPU s':>6}")
+    for group in sorted(tally.keys() - {total}):
+        print(f"{': '.join(group):40} {tally[group]:6} {broken[group]:6} {cpu[group] / tally[group]:6.2f}")
+    print(f"Not counted: {uncounted} that were played twice, or did not reach a fault's step")
+    print(
+        f"{tally[total]} distinct cases, {broken[total]} broken, "
+        f"{cpu[total]:.0f} CPU s, {time.monotonic() - started:.0f} s"
+    )
+    return int(bool(broken[total]) or not tally)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Drains, judged by the lab's own record of its traffic."""
 
-import random
 import re
 import shlex
 import sys
@@ -16,9 +15,9 @@ from fabric.lab.spec import End
 from fabric.rollout.hooks import parse_hooks
 from fabric.rollout.steering import Routing, drain_lines, plan_drain, undrain_lines
 from fabric.vrp import port_details
-from tests.support import mishaps
+from tests.support import sweep
 from tests.support.lab import lab_of
-from tests.support.mishaps import Case, Killed, Mishap, world_of
+from tests.support.mishaps import KILLED, Killed, Mishap, world_of
 from tests.support.rollouts import plan, routed_backups, settings, two_spines
 from tests.support.underlay import routed_lab
 
@@ -240,17 +239,16 @@ def test_a_switch_that_is_not_back_gets_no_traffic_until_that_is_forced():
         assert not world.drained()
 
 
-@pytest.mark.parametrize("step", [180, 181])
-def test_a_seeded_share_of_the_kills(step):
-    kills = [case for case in mishaps.cases("V200+bgp", "apply") if case.mishaps[0].kind == "kill"]
-    case = random.Random(step).choice([case for case in kills if case.mishaps[0].step % 2 == step % 2])
-    assert mishaps.play(case) == mishaps.KILLED
+@pytest.mark.parametrize("back", [False, True])
+def test_a_kill_while_a_spine_is_drained(back):
+    kill = Mishap("kill", None, ("Spine1", "save", 1))
+    assert sweep.play(sweep.Case("V200+bgp", "apply", (kill,), back)).codes == [KILLED, 0]
 
 
 def test_a_restart_that_brings_the_drain_back_is_noticed():
-    saves = [line for name, line in mishaps.undisturbed("V200+bgp", "apply")[0] if name == "Spine1"]
+    saves = [line for name, line in sweep.undisturbed("V200+bgp", "apply").steps if name == "Spine1"]
     assert saves.count("save") == 2  # before the reboot, and after the undrain
-    assert mishaps.play(Case("V200+bgp", "apply", (Mishap("restart", "Spine1", ("Spine1", "save", 2)),))) == 1
+    assert sweep.play(sweep.Case.parse("V200+bgp apply | restart:Spine1@Spine1:save:2")).codes == [1, 0]
 
 
 def test_hooks_drain_and_are_owed_after_a_kill(monkeypatch):

@@ -11,11 +11,12 @@ from fabric.lab.scenarios import play
 from fabric.rollout import operations
 from fabric.rollout.operator import Operator, Settings, parse_allowances
 from fabric.site.load import load_site
+from fabric.site.save import yaml_text
 from fabric.transport.options import Options
 from tests.support.lab import lab_of
+from tests.support.mishaps import Mishap, world_of
 from tests.support.rollouts import SWITCHES, Bench, bench_of, configured, hardest_plan, plan
 from tests.support.sites import EXAMPLE, example
-from tests.support.sweep import killed_apply
 
 
 @pytest.fixture
@@ -214,16 +215,19 @@ class TestASecondApply:
         v200.lab.switches["Leaf1"].type(["reboot"])
         assert v200.run("apply", "--limit", "Leaf1").code == 0
 
-    def test_it_reopens_ports_that_a_killed_run_left_shut(self, cli, v200):
-        killed_apply(v200, ("Leaf1", 2, "after"))
-        assert v200.shut("Leaf1")
-        assert "ports 100GE1/0/1-2 are shut" in cli("history", "-i", v200.inventory).out
-        v200.replan(plan())
-        assert "changed since the run" in v200.apply("--resume").text
-        assert v200.apply().code == 0
-        assert v200.running() == v200.saved() == v200.old
-        assert v200.rollback().code == 0
-        assert not v200.shut("Leaf1")
+    def test_it_reopens_ports_that_a_killed_run_left_shut(self, cli):
+        with world_of("V200", ssh=True) as world:
+            world.due = [Mishap("kill", None, ("Leaf1", "dcb pfc", 1))]
+            world.command("apply")
+            assert world.shut("Leaf1")
+            assert "ports 100GE1/0/1-2 are shut" in cli("history", "-i", world.site.folder).out
+            (world.site.folder / "plan.yaml").write_text(yaml_text(plan()))
+            world.site = load_site(world.site.folder)
+            assert "changed since the run" in str(world.command("apply --resume"))
+            assert world.command("apply")[0] == 0
+            assert world.running() == world.saved() == world.original
+            assert world.command("rollback")[0] == 0
+            assert not world.shut("Leaf1")
 
     def test_it_ends_the_trial_that_a_killed_run_left(self, tmp_path):
         with bench_of(tmp_path, "V300-B", time_scale=1) as bench:

@@ -1,17 +1,15 @@
 """A run tells the truth, whatever else happens meanwhile."""
 
-import random
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from fabric.errors import InputError
 from fabric.lab.traffic import Load, Meter
 from tests.support import mishaps
-from tests.support.mishaps import RUNS, Case, Mishap, world_of
+from tests.support.mishaps import Mishap, world_of
 from tests.support.rollouts import SWITCHES, bench_of
-from tests.support.sites import MODELS
+from tests.support.sweep import Case, play
 
 
 def blamed(result):
@@ -19,20 +17,12 @@ def blamed(result):
     return {place.host for each in errors for place in each.where}
 
 
-@pytest.mark.parametrize("run", RUNS)
-@pytest.mark.parametrize("dialect", MODELS)
-def test_a_seeded_share_of_the_sweep(dialect, run):
-    for case in random.Random(dialect + run).sample(mishaps.cases(dialect, run), 2):
-        print(case)
-        mishaps.play(case)
-
-
 @pytest.mark.parametrize("kind", ["restart", "colleague"])
 @pytest.mark.parametrize("run", ["apply", "rollback"])
 def test_a_switch_that_loses_its_change_during_a_later_wave_is_named(run, kind):
     with world_of("V300-B", run) as world:
         world.due = [Mishap(kind, "Leaf1", ("Spine1", "system-view", 1))]
-        result = RUNS[run].run(world)
+        result = getattr(world, run)()
         assert (result.exit_code, blamed(result)) == (1, {"Leaf1"})
         assert result.switches[0].state != "changed"
 
@@ -42,7 +32,7 @@ def test_a_restart_in_the_second_trial_saves_no_half(run):
     with world_of("V300-B", run) as world:
         before = world.running()
         world.due = [Mishap("restart", "Leaf1", ("Leaf1", "commit trial", 2))]
-        assert RUNS[run].run(world).exit_code == 1
+        assert world.command(mishaps.RUNS[run].command)[0] == 1
         assert world.running() == world.saved() == before
 
 
@@ -66,12 +56,12 @@ def test_a_disk_that_fills_while_ports_are_shut_leaves_none_shut():
         assert any(event["event"] == "link-down" for event in world.lab.events)
         assert not any(map(world.shut, SWITCHES))
         assert [switch.state for switch in result.switches] == ["partial", "unchanged", "unchanged"]
-    assert mishaps.play(Case("V200", "apply", (mishap,))) == 1
+    assert play(Case("V200", "apply", (mishap,))).codes == [1, 0]
 
 
 def test_an_undo_takes_back_what_a_colleague_saved_of_the_run():
     mishap = Mishap("colleague", "Leaf1", ("Leaf1", "commit trial", 1))
-    assert mishaps.play(Case("V300-A", "resume", (mishap,))) == 1
+    assert play(Case("V300-A", "resume", (mishap,))).codes == [1, 0]
 
 
 @pytest.mark.parametrize("deadlocks", [0, 30])
@@ -173,6 +163,14 @@ def test_the_gate_does_not_wait_for_a_switch_that_it_has_not_changed():
         assert world.lab.timeline.now() - started < 20
 
 
-def test_the_manual_counts_the_sweep():
-    count = sum(len(mishaps.cases(dialect, run)) for dialect in MODELS for run in RUNS)
-    assert f"{count:,} cases" in (Path(__file__).parents[2] / "docs/rollout.md").read_text()
+def test_history_keeps_what_is_owed_on_a_switch_that_a_run_did_not_reach():
+    with world_of("V300-B") as world:
+        world.due = [Mishap("kill", None, ("Spine1", "system-view", 1))]
+        world.command("apply")
+        world.steps, world.due = [], [Mishap("kill", None, ("Leaf1", "system-view", 1))]
+        world.command("rollback")
+        assert [each["unsaved"] for each in world.history()[-1]["switches"]] == [True, True]
+
+
+def test_a_drain_whose_answer_is_lost_is_not_taken_for_a_colleagues_commit():
+    assert play(Case.parse("V200+ospf drain | drop-after:Spine1@Spine1:commit:1")).codes == [0]

@@ -1,60 +1,65 @@
-"""What else happens during a run: restarts, colleagues, kills and a full disk, at any step and in any number.
+"""A small fabric in which anything can go wrong at any step of a run. A new kind is an entry in MISHAPS."""
 
-A new kind of mishap is an entry in MISHAPS, and a new kind of run one in RUNS.
-"""
-
+import io
+import json
+import multiprocessing
+import os
 import re
-from contextlib import contextmanager
-from functools import cache
+import signal
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import NamedTuple
+from unittest.mock import patch
 
-from fabric.errors import FabriccError
+from fabric import api
+from fabric.cli import main
 from fabric.journal import listing
 from fabric.journal.history import History
+from fabric.lab import loading
+from fabric.lab.console import Console
 from fabric.lab.errors import Refused
-from fabric.lab.faults import Fault
+from fabric.lab.faults import KINDS, Fault
+from fabric.lab.grammar import Grammar
+from fabric.lab.servers.server import EmulatedServer
+from fabric.lab.spec import options_from
 from fabric.rollout import operations
+from fabric.rollout.execution import Execution
 from fabric.rollout.operator import Settings, parse_allowances
+from fabric.servers.nic import over_ssh, undo
+from fabric.transport.failures import ConnectionLostError
 from fabric.transport.options import Options
-from fabric.twins.lab import build_lab
-from tests.support.rollouts import (
-    backups,
-    hardest_plan,
-    plan,
-    routed_backups,
-    settings,
-    three_switches,
-    two_spines,
-)
-from tests.support.wireless import Disk, wireless
+from fabric.transport.shell import Completed
+from fabric.twins.lab import build_lab, running_lab
+from tests.support import migrations, rollouts
+from tests.support.rollouts import hardest_plan, plan, settings
+from tests.support.wireless import Disk, hurried, patched, wireless
 
 DISK = "disk"
 KILLED = 137
-DRAINED = ("V200+bgp", "V200+ospf")  # two spines that are drained, have ports shut and reboot
-# Between two of these, a switch holds the same configuration, trial and startup file.
-_STEPS = ("display current-configuration", "system-view", "commit", "save", "reboot", "rollback", "Y")
+READ = "display current-configuration"
+DSCP = {"old": 24, "new": 26}  # of a migration
 _DRAIN = "FABRICC-DRAIN|stub-router$|lowest-priority enable|advertise max-cost"
-_PFC = " dcb pfc enable mode manual"
-_recovered = set()  # the situations that this process has already led out of
-_scratch = TemporaryDirectory()
+_READS = re.compile(r"\b(cat|show|is-enabled)\b| -g\b")  # on a server
+_scratch = TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)
+_match, _load = cache(Grammar.match), cache(loading._load)  # pure and slow
 
 
 class Mishap(NamedTuple):
     kind: str
-    switch: str | None
-    step: int | tuple[str, str, int]  # a number; or a switch, how a line begins, and which such line
-
-
-class Case(NamedTuple):
-    dialect: str
-    run: str
-    mishaps: tuple[Mishap, ...] = ()
+    host: str | None
+    step: tuple[str, str, int] | None  # where, how a line begins, and which such line; None is the start
 
     def __str__(self):
-        mishaps = (f"{kind}:{switch or ''}@{step}" for kind, switch, step in self.mishaps)
-        return " + ".join([self.dialect, self.run, *mishaps])
+        return f"{self.kind}:{self.host or ''}" + ("@{}:{}:{}".format(*self.step) if self.step else "")
+
+    @classmethod
+    def parse(cls, text):
+        kind, host, *step = re.fullmatch(r"(.+?):(\w*)(?:@(\w+):(.*):(\d+))?", text).groups()
+        return cls(kind, host or None, (*step[:2], int(step[2])) if step[0] else None)
 
 
 class Killed(BaseException):
@@ -62,50 +67,163 @@ class Killed(BaseException):
 
 
 @cache
-def _site(name):
-    dialect, _, drain = name.partition("+")
-    if drain:
-        wanted = hardest_plan(dialect) | {"rollout": {"drain": drain}}
-        return two_spines(Path(_scratch.name) / name, dialect, wanted)
-    return three_switches(Path(_scratch.name) / name, dialect, hardest_plan(dialect))
+def _sites(dialect, variant, **underlay):
+    """The site that is due, the one that the lab runs, and that one's configurations."""
+    folder = Path(_scratch.name) / f"{dialect}{variant}{len(underlay) and hash(repr(underlay))}"
+    if variant == "nics":
+        new = migrations.site_with(folder / "new", dialect, migrations.roce(DSCP["new"], 3))
+        old = migrations.site_with(folder / "old", dialect, migrations.roce(DSCP["old"], 4))
+        return new, old, rollouts.configured(old)
+    if variant:
+        site = rollouts.two_spines(folder, dialect, hardest_plan(dialect) | {"rollout": {"drain": variant}})
+        protocol = "ospf" if variant in ("ospf", "hooks") else "bgp"
+        return site, None, rollouts.routed_backups(dialect, protocol, **underlay)
+    return (
+        rollouts.three_switches(folder, dialect, hardest_plan(dialect)),
+        None,
+        rollouts.backups(dialect, plan()),
+    )
 
 
-class World:
-    def __init__(self, dialect, state, **underlay):
-        """`dialect` may go on with `+` and a way to drain. Only the spines are changed then."""
-        self.dialect, self.state, self.site = dialect, state, _site(dialect)
-        dialect, _, drain = dialect.partition("+")
-        protocol = "ospf" if drain in ("ospf", "hooks") else "bgp"
-        texts = routed_backups(dialect, protocol, **underlay) if drain else backups(dialect, plan())
-        self.lab, self.limit, self.killed = build_lab(self.site, texts), "Spine*" if drain else None, False
-        self.disk = Disk(lambda: self._step(DISK, "write"))
+class World(migrations.Fabric):
+    """`fabric` is a dialect. It may go on with `+nics`, or with `+` and a way to drain two spines;
+    and then with `/` and one of the lab's readings."""
+
+    def __init__(self, stack, fabric, ssh, underlay):
+        self.dialect, variant, reading = re.fullmatch(r"([^+/]+)\+?(\w*)/?(.*)", fabric).groups()
+        self.site, self.old_site, self.texts = _sites(self.dialect, variant, **underlay)
+        self.limit = "Spine*" if variant and not self.old_site else None
+        self.folder, self.ssh = Path(stack.enter_context(TemporaryDirectory(dir=_scratch.name))), ssh
+        self.state, self.disk = self.folder / "state", Disk(lambda: self._step(DISK, ""))
+        self.settings = Settings(parse_allowances("all"), reboot_timeout=60, state=self.state)
         self.steps, self.due = [], []
-        self.edited = set()  # the switches that a colleague changed
-        self.unseen = set()  # those that met a mishap after fabricc had last read them
-        self.settings = Settings(parse_allowances("all"), reboot_timeout=60, state=state)
+        self.struck = []  # each mishap, how many steps there had been, and in what it struck
+        self.doing, self.killed, self.child, self.server_faults = "", False, None, {}
+        self.edited, self.restarted = set(), set()
+        self.unseen = set()  # the switches that met one of these two after fabricc had last read them
+        self.before = {}  # by run: the running and the saved configurations when it began
+        self.watching, self.lossy = False, set()
+        options = options_from((), filter(None, [reading]), time_scale=20 if ssh else 1)
+        stack.enter_context(patched((loading, "_load", _load)))
+        if ssh:
+            running = stack.enter_context(running_lab(self.site, self.texts, options, self.folder / "lab"))
+            self.lab, self.site = running.lab, api.load(running.inventory)
+            stack.enter_context(hurried(self.lab, self.disk))
+        else:
+            self.lab = build_lab(self.site, self.texts, options)
+            stack.enter_context(wireless(self.lab, lambda *_: None, self.disk))
+            stack.enter_context(patched((over_ssh, "shell", self.shell)))
+        self.lab.match = _match
+        self.servers = {name: each.handler for name, each in self.lab.servers.items() if self.old_site}
+        stack.enter_context(self._listening())
+        stack.enter_context(patch.dict(os.environ, FABRICC_STATE=str(self.state), HOME=str(self.folder)))
+        for function in (over_ssh.apply_nics, undo.undo_nics):
+            stack.enter_context(patch.dict(function.__kwdefaults__, sleep=self.lab.advance))
+        self.lab.advance(60)  # routing converges
+        if self.old_site:
+            old = replace(self.site, plan=self.old_site.plan)
+            assert api.apply_nics(old, allow="shutdown", state=self.folder / "earlier").status == "pass"
+            self.start_jobs(DSCP["old"])
+        self.original = self.running()
 
-    def on_line(self, name, line):
-        if self.killed:
-            raise Killed
-        if line.startswith(_STEPS):
+    def _listening(self):
+        enter, call, start, undo = Console._enter, EmulatedServer.__call__, History.start, Execution._undo
+
+        def on_line(console):
+            name, line = console._switch.name, console._line
+            was = console._switch.running
             self._step(name, line)
-        if line == _STEPS[0]:
-            self.unseen.discard(name)
+            enter(console)
+            if line == READ and not console._terminal.closed and not console._waiting:
+                self.unseen.discard(name)
+            if console._switch.running is not was:
+                self.look()
 
-    def _step(self, name, line):
-        self.steps.append((name, line))
-        for mishap in self.due:
-            if self._is_now(mishap.step, name, line):
-                MISHAPS[mishap.kind](self, mishap.switch)
+        def on_command(server, line, stdin=""):
+            name = next(name for name, each in self.servers.items() if each is server)
+            self._step(name, line)
+            fault = self.server_faults.pop(name, None)
+            refused = fault in ("refuse", "drop-before")
+            answer = ("", "Operation not permitted\n", 1) if refused else call(server, line, stdin)
+            if not _READS.search(line):
+                self.look()
+            if fault in ("drop-before", "drop-after"):
+                raise ConnectionLostError("the connection was lost")
+            return answer
+
+        def on_start(history, **facts):
+            self.before[max(history.runs, default=0) + 1] = self.running(), self.saved()
+            return start(history, **facts)
+
+        def on_undo(execution, hosts):
+            self.doing = "the undo"
+            undo(execution, hosts)
+
+        return patched(
+            (Console, "_enter", on_line),
+            (EmulatedServer, "__call__", on_command),
+            (History, "start", on_start),
+            (Execution, "_undo", on_undo),
+            (api, "load", lambda _: self.site),
+        )
+
+    def shell(self, _, server):
+        def run(command, stdin=""):
+            out, err, status = self.servers[server.name](command, stdin)
+            return Completed(status, out, err)
+
+        return nullcontext(SimpleNamespace(run=run))
+
+    def _step(self, where, line):
+        if not self.killed:
+            self.steps.append((where, line))
+            for mishap in self.due:
+                host, start, number = mishap.step or (None, "", 0)
+                if host == where and line.startswith(start) and count(self.steps, host, start) == number:
+                    self.strike(mishap)
         if self.killed:
             raise Killed
 
-    def _is_now(self, step, name, line):
-        if isinstance(step, int):
-            return step == len(self.steps)
-        host, start, number = step
-        count = sum(each == host and text.startswith(start) for each, text in self.steps)
-        return name == host and line.startswith(start) and count == number
+    def strike(self, mishap):
+        self.struck.append((mishap, len(self.steps), self.doing))
+        MISHAPS[mishap.kind](self, mishap.host)
+
+    def command(self, line):
+        """The exit code and the JSON report of a command line. Afterwards the faults are mended."""
+        words = [*line.split(), "-i", str(self.site.folder), "--format", "json", "--yes"]
+        words += ["--allow", "shutdown,reboot,outage" + ",loss" * (not self.old_site)] * (
+            words[0] != "undrain"
+        )
+        words += ["--reboot-timeout", "60"] * (words[0] not in ("nic", "drain"))
+        ahead = {mishap.kind for mishap in self.due[len(self.struck) :]}
+        words += ["--timeout", "2"] * (self.ssh and bool(ahead & {"hang", "silent"}))
+        try:
+            if self.ssh and "kill" in ahead:
+                self._until_killed(words + ["--interval", "0.01"] * (words[0] == "apply"))
+            with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()):
+                code = main.run(words)
+            return code, json.loads(out.getvalue())
+        except Killed:
+            return KILLED, {}
+        finally:
+            self.disk.full = self.killed = False
+            self.lab.clear_faults()
+            self.lab.advance(301)  # trials run out, restarts end, and accounts are unlocked
+
+    def _until_killed(self, words):
+        processes = multiprocessing.get_context("forkserver")
+        processes.set_forkserver_preload([__name__])
+        self.child = processes.Process(target=_quietly, args=(words, dict(os.environ)))
+        self.child.start()
+        self.child.join()
+        assert self.child.exitcode == -signal.SIGKILL, f"it ended with {self.child.exitcode} before that step"
+        raise Killed
+
+    def kill(self, _):
+        """Over SSH a real process gets a real SIGKILL, and the line that it has just sent still arrives."""
+        if self.child:
+            os.kill(self.child.pid, signal.SIGKILL)
+        self.killed = not self.child
 
     def apply(self, **how):
         selection = {} if how.get("resume") else {"limit": self.limit}
@@ -126,8 +244,8 @@ class World:
 
     def drained(self):
         """Now, or at their next boot."""
-        texts = {name: "\n".join([*lines, *self.saved()[name]]) for name, lines in self.running().items()}
-        return {name for name, text in texts.items() if re.search(_DRAIN, text, re.MULTILINE)}
+        texts = [*self.running().items(), *self.saved().items()] if self.limit else ()
+        return {name for name, lines in texts if re.search(_DRAIN, "\n".join(lines), re.MULTILINE)}
 
     def still_drained(self):
         return set(listing.document(History(self.state))["drained"])
@@ -142,190 +260,90 @@ class World:
     def restart(self, name):
         if self.lab.switches[name].up:
             self.lab.switches[name].reboot()
+            self.restarted.add(name)
             self.unseen.add(name)
 
     def colleague(self, name, *lines, save=True):
+        switch = self.lab.switches[name]
+        port = "100GE1/0/2" if "100GE1/0/2" in switch.cabled else "100GE1/0/1"
+        lines = lines or (f"interface {port}", "undo dcb pfc enable")
         try:
-            self.lab.switches[name].type(["system-view", *lines, "commit", "return", *["save"] * save])
+            switch.type(["system-view", *lines, "commit", "return", *["save"] * save])
         except Refused as refusal:
-            if not any(word in str(refusal) for word in ("trial", "rebooting", "busy")):
+            if not any(word in str(refusal) for word in ("trial", "rebooting", "busy", "locked")):
                 raise
         else:
             self.edited.add(name)
             self.unseen.add(name)
 
+    def fault(self, name, kind, **how):
+        if name in self.servers:
+            self.server_faults[name] = kind
+        else:
+            self.lab.add_fault(Fault(kind, name, **how))
 
-def _fault(kind):
-    return lambda world, name: world.lab.add_fault(Fault(kind, name))
+
+def count(steps, where, start):
+    return sum(each == where and line.startswith(start) for each, line in steps)
+
+
+def _quietly(words, environment):
+    os.environ.clear()
+    os.environ.update(environment)
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        main.run(words)
 
 
 MISHAPS = {
+    **{kind: partial(World.fault, kind=kind) for kind in KINDS},
+    "log": partial(World.fault, kind="log", times=0),  # in every echo
+    "saves-fail": partial(World.fault, kind="save-fails", times=0),
+    "slow-reboot": partial(World.fault, kind="slow-reboot", seconds=200),
     "restart": World.restart,
-    "colleague": lambda world, name: world.colleague(name, "interface 100GE1/0/2", "undo dcb pfc enable"),
+    "colleague": World.colleague,
     "full-disk": lambda world, _: setattr(world.disk, "full", True),
-    "kill": lambda world, _: setattr(world, "killed", True),
-    **{kind: _fault(kind) for kind in ("refuse", "drop-before", "drop-after", "commit-fails", "save-fails")},
+    "kill": World.kill,
 }
-
-
-def _half_applied(world):
-    """The disk fills just after the first commit on the first switch, and is cleared again."""
-    world.due = [Mishap("full-disk", None, ("Spine1" if world.limit else "Leaf1", "commit", 1))]
-    assert world.apply().exit_code == 1
-    world.disk.full = False
 
 
 class Kind(NamedTuple):
-    prepare: object
-    run: object
-    again: object  # what the help says after a failure
-
-
-def _resume(world):
-    unfinished = world.history() and world.history()[-1]["status"] != "done"
-    return world.apply(resume=True) if unfinished else None
+    command: str
+    after: str | None = None  # the kind of run that comes first
+    back: str | None = None  # what takes it back; `{}` is its number
 
 
 RUNS = {
-    "apply": Kind(lambda world: None, World.apply, _resume),
-    "resume": Kind(_half_applied, _resume, _resume),
-    "remove": Kind(lambda world: None, lambda world: world.apply(remove=True), _resume),
-    "rollback": Kind(World.apply, World.rollback, World.rollback),
+    "apply": Kind("apply", back="rollback"),
+    "resume": Kind("apply --resume", "half an apply", "rollback"),
+    "remove": Kind("apply --remove", back="rollback"),
+    "rollback": Kind("rollback", "apply"),
+    "drain": Kind("drain Spine1", back="rollback {}"),
+    "undrain": Kind("undrain Spine1", "drain"),
+    "reboot": Kind("reboot Spine[1-2]", back="rollback {}"),
+    "migrate": Kind("apply --migrate", back="rollback"),
+    "migrate-back": Kind("rollback", "migrate"),
+    "nic-apply": Kind("nic apply", back="nic rollback"),
+    "nic-rollback": Kind("nic rollback", "nic-apply"),
 }
 
 
+def command_of(world, run):
+    """Where the spines are drained, only they are changed."""
+    return RUNS[run].command + f" --limit {world.limit}" * bool(world.limit and run in ("apply", "remove"))
+
+
 @contextmanager
-def world_of(dialect, run="apply", **underlay):
+def world_of(fabric, run="apply", ssh=False, **underlay):
     """A lab that is ready for this kind of run."""
-    with TemporaryDirectory() as folder:
-        world = World(dialect, Path(folder), **underlay)
-        with wireless(world.lab, world.on_line, world.disk):
-            if world.limit:
-                world.lab.advance(60)  # routing converges
-            world.original = world.running()
-            RUNS[run].prepare(world)
-            world.steps, world.due = [], []
-            yield world
-
-
-@cache
-def undisturbed(dialect, run):
-    """The steps of the run, and where it leads."""
-    with world_of(dialect, run) as world:
-        assert RUNS[run].run(world).exit_code == 0
-        assert world.running() == world.saved()
-        return world.steps, world.running()
-
-
-def cases(dialect, run):
-    """Each mishap alone. The disk fills at every write, and a switch is struck at each of its own steps.
-
-    While fabricc works on another switch, one is struck once, at the start of that stretch.
-    """
-    found, previous = [], None
-    for step, (where, _) in enumerate(undisturbed(dialect, run)[0], start=1):
-        if where == DISK:
-            struck = [("full-disk", None)]
-        else:
-            names = dict.fromkeys((where, previous or where))
-            struck, previous = [(kind, name) for kind in ("restart", "colleague") for name in names], where
-        struck += [("kill", None)] * ("+" in dialect)
-        found += (Case(dialect, run, (Mishap(kind, name, step),)) for kind, name in struck)
-    return found
-
-
-def play(case):
-    """Raises AssertionError if the exit code, the report or `history` lies. Returns the exit code."""
-    kind, (_, wanted) = RUNS[case.run], undisturbed(case.dialect, case.run)
-    with world_of(case.dialect, case.run) as world:
-        start, runs = world.running(), len(world.history())
-        before = world.original if case.run == "resume" else start
-        world.due = list(case.mishaps)
-        try:
-            result = kind.run(world)
-            code = result.exit_code
-        except Killed:
-            result, code = None, KILLED
-        except FabriccError as error:
-            result, code = None, int(error.exit_code)
-            assert _all_same(world, start), "refused, yet sent"
-        world.due, world.disk.full, world.killed = [], False, False
-        world.lab.clear_faults()
-        world.lab.advance(300)  # trials run out, and restarts end
-        assert world.drained() <= world.still_drained(), "drained, and history does not say so"
-        if code == KILLED and len(world.history()) > runs - (case.run == "resume"):
-            _recover_from_kill(case, world, wanted)
-        if result:
-            _check(world, result, before, wanted, len(world.history()) > runs or case.run == "resume")
-        assert not any(event["event"] == "live-deadlock-change" for event in world.lab.events)
-        if code and result and _is_new(case, world, result):
-            again = kind.again(world)
-            assert again.exit_code == 0, f"the way on failed: {again.verdict.findings}"
-            _check_recovered(world, wanted)
-        if world.limit and not any(mishap.kind == "restart" for mishap in case.mishaps):
-            assert not world.struck_under_load()
-        return code
-
-
-def _recover_from_kill(case, world, wanted):
-    """Every other step is taken back, where it could also be finished."""
-    back = case.run != "rollback" and case.mishaps[0].step % 2
-    again = world.rollback() if back else RUNS[case.run].again(world)
-    assert again.exit_code == 0, f"the way on failed: {again.verdict.findings}"
-    _check_recovered(world, world.original if back else wanted)
-
-
-def _check_recovered(world, wanted):
-    assert _all_same(world, wanted), "not recovered"
-    assert world.running() == world.saved(), "recovered, but not saved"
-    assert not world.still_drained()
-
-
-def _all_same(world, other):
-    running = world.running()
-    return all(_same(world, name, running, other) for name in running)
-
-
-def _is_new(case, world, result):
-    """Cases that end with the same journal and the same switches share one recovery."""
-    situation = repr(
-        (case[:2], result.switches, world.history()[-1]["switches"], world.running(), world.saved())
-    )
-    is_new = situation not in _recovered
-    _recovered.add(situation)
-    return is_new
-
-
-def _same(world, name, one, other):
-    """But for the line that a colleague took away."""
-    ignored = _PFC if name in world.edited else None
-    return [line for line in one[name] if line != ignored] == [
-        line for line in other[name] if line != ignored
-    ]
-
-
-def _check(world, result, before, wanted, journalled):
-    running, saved = world.running(), world.saved()
-    hosts = [switch.name for switch in result.switches] if world.limit else running
-    seen = [name for name in hosts if name not in world.unseen]  # nobody knows what follows the last look
-    claims = [switch._asdict() for switch in result.switches]
-    if journalled:
-        listed = world.history()[-1]
-        assert listed["status"] == result.outcome, f"history says {listed['status']}"
-        claims += listed["switches"]
-    assert (result.exit_code == 0) == (result.outcome == "done")
-    for name in seen if result.exit_code == 0 else ():
-        # A rollback leaves alone what others changed before it.
-        exact = running[name] == wanted[name] or result.proposal.title.startswith("rollback")
-        assert exact and _same(world, name, running, wanted), f"exit 0, but {name} lacks the change"
-        assert saved[name] == running[name], f"exit 0, but {name} is not saved"
-    for claim in claims:
-        name, state = claim["name"], claim["state"]
-        assert world.shut(name) <= set(claim["shut"]), f"ports are shut, and it says {claim}"
-        assert claim["drained"] or name not in world.drained(), f"it is drained, and says {claim}"
-        if state == "unknown" or claim["drained"] or name not in seen:
-            continue
-        expected = {"changed": wanted, "unchanged": before, "undone": before}.get(state, running)
-        assert _same(world, name, running, expected), f"{name} is not as it says: {claim}"
-        assert claim["unsaved"] or saved[name] == running[name], f"{name} is not saved: {claim}"
-        assert world.shut(name) == set(claim["shut"]), f"the ports are open, and it says {claim}"
+    with ExitStack() as stack:
+        world = World(stack, fabric, ssh, underlay)
+        world.steps, first = [], RUNS[run].after
+        if first == "half an apply":  # the disk fills just after the first commit
+            world.due = [Mishap("full-disk", None, ("Spine1" if world.limit else "Leaf1", "commit", 1))]
+            assert world.command(command_of(world, "apply"))[0] == 1
+        elif first:
+            if world.servers:
+                world.start_jobs(DSCP["new"])
+            assert world.command(command_of(world, first))[0] == 0
+        world.steps, world.due, world.struck, world.watching = [], [], [], run.startswith("migrate")
+        yield world

@@ -13,9 +13,7 @@ from typing import NamedTuple
 from fabric.cli.main import run
 from fabric.compiler.planner import plan_change
 from fabric.journal.history import History
-from fabric.journal.store import read_events
 from fabric.lab.faults import Fault
-from fabric.lab.network import lone_switch
 from fabric.site.save import yaml_text
 from fabric.twins.lab import build_lab
 from tests.support.lab import lab_of
@@ -174,37 +172,6 @@ class Bench:
     def shut(self, name):
         running = self.lab.switches[name].running
         return {port for port in running.interfaces if running.is_shut(port)}
-
-    def journalled(self, name):
-        """The configurations that the journal allows: its committed stages, replayed on a spare switch."""
-        spare = lone_switch(MODELS[self.dialect], configuration=self._old_text(name))
-        allowed, history, begin = [], self.history(), None
-
-        def replay(stage):
-            spare.type(line for line in stage.commands if line not in ("save", "reboot"))
-
-        for each in history.runs.values():
-            for _, event in read_events(each.folder):
-                if event.get("host") != name:
-                    continue
-                allowed = []
-                if event["event"] in ("begin", "reverted"):
-                    begin = event if event["event"] == "begin" else None
-                elif event["event"] == "committed":
-                    replay(each.stage_of(begin))
-                    begin = None
-                elif event["event"] == "roll-back":
-                    allowed = [self.old[name]]
-                elif event["event"] == "undone" and self.running()[name] == self.old[name]:
-                    spare = lone_switch(MODELS[self.dialect], configuration=self._old_text(name))
-        allowed.append(settings(spare.configuration()))
-        if begin:
-            replay(history.runs[history.standings[name].run].stage_of(begin))
-            allowed.append(settings(spare.configuration()))
-        return allowed
-
-    def _old_text(self, name):
-        return "\n".join([self.lab.switches[name].configuration().partition("\n")[0], *self.old[name], ""])
 
 
 @contextmanager

@@ -1,208 +1,344 @@
-"""Every fault at every step of a three-switch rollout, and a SIGKILL at every step of its journal."""
+"""The cases of the fault sweep, and the judge of what each did to the lab."""
 
-import multiprocessing
-import os
 import random
-import signal
-import sys
-from collections import Counter
+import re
 from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
-from unittest.mock import patch
 
-from fabric.cli.main import run
-from fabric.journal.store import Journal, read_events
-from fabric.lab.faults import CONDITIONS, LINE_FAULTS, MISSING_FEATURES
-from fabric.rollout import contact
-from fabric.rollout.transaction import TRIAL_S
-from tests.support.rollouts import SWITCHES, backups, bench_of, hardest_plan, settings
+from fabric.journal.history import History
+from fabric.journal.store import read_events
+from fabric.lab.faults import CONDITIONS, LINE_FAULTS
+from fabric.lab.network import lone_switch
+from tests.support.migrations import PORTS
+from tests.support.mishaps import DISK, DSCP, KILLED, READ, RUNS, Mishap, command_of, count, world_of
+from tests.support.rollouts import settings
+from tests.support.sites import MODELS
 
-IMPATIENT = ("--timeout", "1", "--reboot-timeout", "3")
-TIME_SCALE = 20
-_recovered = set()  # the situations that this process has already led out of
+ROLLOUTS = ("apply", "resume", "remove", "rollback")
+# Each kind of run on each fabric, and how many cases are drawn for it.
+DRAWN = {
+    **{(dialect, run): 200 if run in ("apply", "remove") else 90 for dialect in MODELS for run in ROLLOUTS},
+    **{(f"V200+{way}", run): 80 for way in ("bgp", "ospf") for run in ("apply", "resume", "rollback")},
+    **{
+        (fabric, run): 120 if run == "reboot" else 90
+        for fabric in ("V200+ospf", "V300-A+bgp", "V300-B+maintenance")
+        for run in ("drain", "undrain", "reboot")
+    },
+    **{(f"{dialect}+nics", run): 50 for dialect in MODELS for run in ("migrate", "migrate-back")},
+    ("V300-B+nics", "nic-apply"): 250,
+    ("V300-B+nics", "nic-rollback"): 150,
+}
+OVER_SSH = 0.03  # of those
+MORE = (0, 1, 2, 2)  # how many mishaps follow the first, each a case of its own
+MORE_AFTER_EVERY_STEP = 0.05
+# Between two of these, a switch holds the same configuration, trial and startup file.
+_TURNS = (READ, "system-view", "commit", "save", "reboot", "rollback", "Y")
+_AT = {
+    "commit": ("commit-fails", "lock", "busy"),
+    "save": ("save-fails", "saves-fail"),
+    "reboot": ("slow-reboot", "failed-reboot"),
+}
+_ONLY_OVER_SSH = ("fragments", "silent", "wrong-password")
+_PFC = " dcb pfc enable mode manual"
 
 
 class Case(NamedTuple):
-    dialect: str
-    faults: tuple[str, ...] = ()
-    kill: tuple[str | None, int, str] | None = None  # the switch, its nth event, and before or after it
-    readings: tuple[str, ...] = ()
-    way_out: str = "resume"  # and then a rollback; or `rollback` alone
+    fabric: str
+    run: str
+    mishaps: tuple[Mishap, ...] = ()
+    back: bool = False  # after a failure the run is taken back, and not finished
+    ssh: bool = False
 
     def __str__(self):
-        kill = ["kill {2} event {1} of {0}".format(*self.kill)] if self.kill else []
-        return " + ".join([self.dialect, *self.faults, *kill, *self.readings, self.way_out])
+        ways = ["back"] * self.back + ["ssh"] * self.ssh
+        return " | ".join([" ".join([self.fabric, self.run, *ways]), *map(str, self.mishaps)])
+
+    @classmethod
+    def parse(cls, text):
+        head, *mishaps = text.split(" | ")
+        fabric, run, *ways = head.split()
+        return cls(fabric, run, tuple(map(Mishap.parse, mishaps)), "back" in ways, "ssh" in ways)
+
+
+def _name(steps, index):
+    where, line = steps[index]
+    start = re.match(r"[\w /.-]{0,60}", re.sub(r"(?<=^commit )(\w+).*|fabricc.*", r"\1", line))[0].rstrip()
+    return where, start, count(steps[: index + 1], where, start)
+
+
+def at_every_step(fabric, run):
+    """The disk fills at every write, and a switch restarts or is edited at each of its own turns.
+
+    While fabricc works on another switch, one is struck once, at the start of that stretch.
+    """
+    steps, previous, chance = undisturbed(fabric, run).steps, None, random.Random(fabric + run)
+    for index, (where, line) in enumerate(steps):
+        struck = [("full-disk", None)] * (where == DISK)
+        if line.startswith(_TURNS):
+            names = dict.fromkeys((where, previous or where))
+            struck, previous = [(kind, name) for kind in ("restart", "colleague") for name in names], where
+        for kind, name in struck:
+            back = bool(RUNS[run].back) and chance.random() < 0.5
+            yield Case(fabric, run, (Mishap(kind, name, _name(steps, index)),), back)
+
+
+def _any_mishap(chance, steps, among, may_kill=True):
+    """Lines that change something are struck more often than those that read."""
+    weights = [4 if steps[i][1].startswith(_TURNS) else 1 + (steps[i][1][:7] != "display") for i in among]
+    [index] = chance.choices(among, weights)
+    (where, line), kinds = steps[index], ["kill"] * may_kill
+    if where == DISK:
+        kinds += ["full-disk"]
+    elif where in PORTS:
+        kinds += ["refuse", "drop-before", "drop-after"]
+    else:
+        kinds += [
+            *LINE_FAULTS,
+            "unreachable",
+            "restart",
+            "restart",
+            "colleague",
+            *_AT.get(line.partition(" ")[0], ()) * 2,
+        ]
+    kind = chance.choice(kinds)
+    if kind in ("restart", "colleague") and chance.random() < 0.4:
+        where = chance.choice(sorted({each for each, _ in steps} - {DISK, *PORTS}))
+    return Mishap(kind, None if kind in ("kill", "full-disk") else where, _name(steps, index))
+
+
+def drawn(fabric, run, chance, ssh=False):
+    """Any mishap at any step, or a lasting condition of one switch."""
+    steps = undisturbed(fabric, run).steps
+    switches = sorted({where for where, _ in steps} - {DISK, *PORTS})
+    mishap = _any_mishap(chance, steps, range(len(steps)), may_kill=not ssh)
+    if switches and chance.random() < (0.2 if ssh else 0.06):
+        conditions = [kind for kind in CONDITIONS if ssh or kind not in _ONLY_OVER_SSH]
+        mishap = Mishap(chance.choice(conditions), chance.choice(switches), None)
+    elif ssh and fabric in MODELS and chance.random() < 0.4:  # the others would wait too long
+        turns = [index for index, (_, line) in enumerate(steps) if line.startswith(_TURNS[1:])]
+        mishap = Mishap("kill", None, _name(steps, chance.choice(turns)))
+    return Case(fabric, run, (mishap,), bool(RUNS[run].back) and chance.random() < 0.5, ssh)
+
+
+def _lost_trials(dialect):
+    """A trial is hardest to account for where the release lacks the commands that end it."""
+    steps = undisturbed(dialect, "apply").steps
+    for index in (index for index, (_, line) in enumerate(steps) if line.startswith("commit trial")):
+        host = steps[index][0]
+        for feature in ("no-abort-trial", "no-persist", "no-trial-status"):
+            for offset, (start, number) in enumerate((("commit trial", 1), (READ, 1), ("commit", 2))):
+                step = host, start, count(steps[:index], host, start) + number
+                mishaps = Mishap(feature, host, None), Mishap("drop-after", host, step)
+                yield Case(dialect + "/trial-outlives-drop" * (index % 2), "apply", mishaps, bool(offset % 2))
+
+
+def plan(seed=0):
+    """The first cases, shuffled, each with the number of mishaps that are added to it one by one."""
+    chance, found = random.Random(seed), {}
+    for dialect in MODELS:
+        for run in ROLLOUTS:
+            for case in at_every_step(dialect, run):
+                found[case] = 2 * (chance.random() < MORE_AFTER_EVERY_STEP)
+        found |= dict.fromkeys(_lost_trials(dialect), 0)
+    for (fabric, run), number in DRAWN.items():
+        for _ in range(number):
+            found.setdefault(drawn(fabric, run, chance, chance.random() < OVER_SSH), chance.choice(MORE))
+    return chance.sample(list(found.items()), len(found))
+
+
+def with_another(case, played):
+    """The next mishap strikes what the last has led to: the rest of that command, or the way on."""
+    chance, last = random.Random(str(case)), played.struck[-1][1]
+    end = next((end for end in played.ends if end >= last), len(played.steps))
+    stretches = [each for each in (range(last, end), range(end, len(played.steps))) if each]
+    if not stretches:
+        return None
+    mishap = _any_mishap(chance, played.steps, chance.choice(stretches), may_kill=not case.ssh)
+    return case._replace(mishaps=(*case.mishaps, mishap))
+
+
+class Played(NamedTuple):
+    codes: list[int]  # of each command
+    steps: list[tuple[str, str]]
+    ends: list[int]  # how many steps there had been after each command
+    struck: list[tuple[Mishap, int, str]]
+    goals: dict  # the switches and the NICs: `new`, `old`, and halfway through a migration
 
 
 @cache
-def cases(dialect):
-    """The steps are those of a rollout without faults."""
-    with TemporaryDirectory() as folder, bench_of(Path(folder), dialect, new=hardest_plan(dialect)) as bench:
-        assert bench.apply().code == 0
-        lines = {name: bench.lab.lines(name) for name in SWITCHES}
-        events = Counter(event.get("host") for _, event in read_events(bench.history().latest().folder))
-    found = [Case(dialect, *case) for name in SWITCHES for case in _faults(name, lines[name])]
-    found += [
-        Case(dialect, kill=(host, number, when))
-        for host, count in events.items()
-        for number in range(1, count + 1)
-        for when in ("before", "after")
-    ]
-    chance = random.Random(dialect)
-    return [case._replace(way_out=chance.choice(("resume", "rollback"))) for case in found]
-
-
-def _faults(name, lines):
-    for kind in CONDITIONS:
-        yield ((f"{kind}:{name}" + ",seconds=0.3" * (kind == "busy"),),)
-    yield ((f"log:{name},times=0",),)  # in every echo
-    for number, line in enumerate(lines, start=1):
-        # A row of `display` commands is one step, but each reading of the configuration is its own.
-        in_row = line.startswith("display") and lines[number - 2].startswith("display")
-        if in_row and "current-configuration" not in line:
-            continue
-        at = f"{name},line={number}"
-        yield from (((f"{kind}:{at}",),) for kind in (*LINE_FAULTS, "unreachable") if kind != "log")
-        if line.startswith("commit"):
-            yield from (
-                ((fault,),) for fault in (f"commit-fails:{at}", f"lock:{at}", f"busy:{at},seconds=0.3")
-            )
-        if line.startswith("commit trial"):
-            yield from _old_releases(name, number)
-        if line == "save":
-            yield from (((f"save-fails:{at},times={times}",),) for times in (1, 0))
-        if line == "reboot":
-            yield from (((fault,),) for fault in (f"slow-reboot:{at},seconds=20", f"failed-reboot:{at}"))
-
-
-def _old_releases(name, trial_line):
-    """A trial is hardest to account for where the release lacks the commands that end it."""
-    for feature in MISSING_FEATURES[:3]:
-        for offset in range(1, 5):
-            faults = (f"{feature}:{name}", f"drop-after:{name},line={trial_line + offset}")
-            yield faults, None, ("trial-outlives-drop",) * (offset % 2)
+def undisturbed(fabric, run):
+    return _play(Case(fabric, run), None)
 
 
 def play(case):
-    """Raises AssertionError if a promise is broken. Returns the exit code of the run that met the fault."""
-    wanted = hardest_plan(case.dialect)
-    new = {name: settings(text) for name, text in backups(case.dialect, wanted).items()}
-    with (
-        TemporaryDirectory() as folder,
-        bench_of(
-            Path(folder), case.dialect, new=wanted, readings=case.readings, time_scale=TIME_SCALE
-        ) as bench,
-        # Where a release hides its trials, fabricc sits them out, and the lab's are shorter.
-        patch.object(contact, "_TRIAL_GRACE_S", TRIAL_S / TIME_SCALE + 1 - TRIAL_S),
+    """Raises AssertionError if an exit code, a report or `history` lies, or if there is no way on."""
+    return _play(case, undisturbed(case.fabric, case.run).goals)
+
+
+def _play(case, goals):
+    with world_of(case.fabric, case.run, case.ssh) as world:
+        codes, ends, own = [], [], {"old": (world.original, _nics(world))}
+        line, goal, kind = command_of(world, case.run), "new", RUNS[case.run]
+        earlier = len(world.history()) - (case.run == "resume")
+        world.due = list(case.mishaps)
+        while not codes or codes[-1]:
+            start, struck = (world.running(), world.saved(), _nics(world)), len(world.struck)
+            world.doing = " ".join(re.findall(r"(?<!\S)(?!--limit)[a-z-]+", line))
+            for mishap in case.mishaps if not codes else ():
+                if not mishap.step:
+                    world.strike(mishap)
+            code, report = world.command(line)
+            codes.append(code)
+            ends.append(len(world.steps))
+            runs = world.history()[earlier:]
+            moved = report.get("outcome") == "waiting" and _restart_jobs(world, line, case)
+            if goals:
+                try:
+                    _judge(world, case, goals, goal, start, code, report, runs, len(codes) == 1)
+                    assert not code or moved or len(world.struck) > struck, "nothing struck, and it failed"
+                except AssertionError as error:
+                    said = [
+                        each["message"] for each in report.get("findings", ()) if each["severity"] != "info"
+                    ]
+                    raise AssertionError(f"`{line}`, exits {codes}: {error}; it said {said}") from error
+            else:
+                assert not code or moved, report
+                own["new" if not code else "halfway"] = world.running(), _nics(world)
+            whole = [run for run in runs if not run["part_of"]]
+            if case.back and goal == "new" and whole and not (moved and not world.struck):
+                line, goal = kind.back.format(whole[-1]["run"]), "old"
+            elif line.startswith("apply") and whole and whole[-1]["status"] != "done":
+                line = "apply --resume"
+        return Played(codes, world.steps, ends, world.struck, own)
+
+
+def _restart_jobs(world, line, case):
+    """As a user does once a migration waits for them."""
+    dscp = DSCP["old" if line == "rollback" else "new"]
+    moved = world.servers["gpu"].traffic(PORTS["gpu"]).jobs != {dscp}
+    world.start_jobs(dscp)
+    return moved
+
+
+def _nics(world):
+    return world.everything()[0] if world.servers else None
+
+
+def _judge(world, case, goals, goal, start, code, report, runs, is_first):
+    running, saved, kinds = world.running(), world.saved(), {each.kind for each, *_ in world.struck}
+    # Nobody can know what follows the last look, and a run that is killed may not have noted that look.
+    unseen = world.unseen | (world.edited | world.restarted if code == KILLED else set())
+    seen = [name for name in running if name not in unseen and (not world.limit or "Spine" in name)]
+    whole = [run for run in runs if not run["part_of"]]
+    assert world.drained() <= world.still_drained(), "drained, and history does not say so"
+    assert not any(event["event"] == "live-deadlock-change" for event in world.lab.events)
+    assert not world.limit or "restart" in kinds or not world.struck_under_load(), "struck under load"
+    assert not world.lossy or "colleague" in kinds, f"not lossless: {world.lossy}"
+    if code == 0:
+        switches, nics = goals[goal]
+        # The last look must follow the last save, on whichever switch.
+        saves = [number for number, (_, line) in enumerate(world.steps, start=1) if line == "save"]
+        excused = unseen & {each.host for each, at, _ in world.struck if at > max(saves, default=0)}
+        for name in running:
+            # Going back leaves alone what others changed.
+            strict = goal == "new" and case.run in ("apply", "resume", "remove", "migrate")
+            strict &= name not in excused and (not world.limit or "Spine" in name)
+            ignored = () if strict or name not in world.edited else (_PFC,)
+            assert _without(running[name], ignored) == _without(switches[name], ignored), (
+                f"{name} is not {goal}"
+            )
+            assert saved[name] == running[name], f"{name} is not saved"
+            assert not _reboot_due(world, name), f"{name} has not rebooted"
+        assert _nics(world) == nics, f"the NICs are not {goal}"
+        assert world.drained() == world.still_drained(), "history calls a switch drained"
+        booted = {event["switch"] for event in world.lab.events if event["event"] == "boot"}
+        assert (case.run, goal) != ("reboot", "new") or booted >= {"Spine1", "Spine2"}, "not rebooted"
+    elif code != KILLED:
+        assert code in (1, 3), "the exit code"
+        assert {"error", "unknown"} & {each["severity"] for each in report["findings"]}, "no cause is given"
+    if "outcome" in report:
+        assert (code == 0) == (report["outcome"] == "done"), "the outcome"
+        listed = [run["status"] for run in runs if run["run"] == report["run"]]
+        assert listed in ([], [report["outcome"]]), f"history says {listed}"
+    elif code not in (0, KILLED) and not case.run.startswith("nic"):
+        for name in running.keys() - world.restarted:
+            assert _qos(world, name, running) == _qos(world, name, start[0]), "refused, yet sent"
+        assert _nics(world) == start[2], "refused, yet sent"
+    elif case.run == "nic-apply" and goal == "new" and _nics(world) != start[2]:
+        expected = {0: "done", KILLED: "interrupted"}.get(code, "failed")
+        assert [run["status"] for run in whole[-1:]] == [expected], "history"
+    assert "running" not in [run["status"] for run in runs]
+    last = next((run for run in reversed(runs) if run["switches"]), None)
+    claims = {claim["name"]: claim for claim in last["switches"]} if last else {}
+    for name in seen:
+        told = [each["shut"] for run in runs for each in run["switches"] if each["name"] == name]
+        assert world.shut(name) <= set(*told[-1:]), f"{name} has ports shut, and history does not say so"
+    # An earlier command's claims were judged after it.
+    listed = list(claims.values()) if report.get("run") or (code == KILLED and running != start[0]) else []
+    before = world.before.get(last["run"], start) if last and (listed or report.get("run")) else start
+    step = last and History(world.state).runs[last["run"]].start.get("step")
+    wanted = goals["halfway" if step == 1 else goal][0]
+    for claim in [*listed, *report.get("switches", ())]:
+        if claim["name"] in seen:
+            _judge_claim(world, claim, running, saved, before, wanted)
+    if (
+        is_first
+        and case.run == "apply"
+        and case.fabric in MODELS
+        and not kinds & {"restart", "colleague", "full-disk"}
     ):
-        bench.fault(*case.faults)
-        outcome = None if case.kill else bench.apply(*IMPATIENT)
-        if case.kill:
-            killed_apply(bench, case.kill)
-        bench.lab.clear_faults()
-        bench.lab.advance(300)  # trials run out
-        runs = bench.run("history").document["runs"]
-        _check_switches(bench, new, runs[-1]["switches"] if runs else [])
-        if outcome:
-            _check_report(bench, new, outcome)
-        elif runs:
-            assert runs[-1]["status"] in ("interrupted", "done")
-        situation = repr((case.dialect, case.readings, case.way_out, _situation(bench)))
-        if situation not in _recovered:
-            _recover(bench, new, case.way_out, bool(runs))
-            _recovered.add(situation)
-        assert not any(event["event"] == "live-deadlock-change" for event in bench.lab.events)
-        return outcome.code if outcome else -signal.SIGKILL
+        for name in (name for name, claim in claims.items() if claim["state"] in ("partial", "unknown")):
+            assert running[name] in _journalled(world, name), f"{name} is at no stage that the journal names"
+        # Only a failure from the final save on leaves the change; only a struck switch escapes the undo.
+        changed = [name for name, claim in claims.items() if claim["state"] == "changed"]
+        assert code == KILLED or running == wanted or len(changed) <= len(world.struck), "not undone"
 
 
-def _situation(bench):
-    """All that recovery starts from. Many faults end alike, such as a refusal of any line of one stage."""
-    steps = {}
-    for each in bench.history().runs.values():
-        for _, event in read_events(each.folder):
-            facts = [event.get(key) for key in ("event", "batch", "stage", "partly", "outcome")]
-            steps.setdefault(event.get("host", ""), []).append(facts)
-    booted = [switch.low_latency_booted for switch in bench.lab.switches.values()]
-    return sorted(steps.items()), bench.running(), bench.saved(), booted
-
-
-def _check_switches(bench, new, claims):
-    running, saved = bench.running(), bench.saved()
-    claimed = {claim["name"]: claim for claim in claims}
-    for name, switch in bench.lab.switches.items():
-        claim = claimed.get(
-            name, {"state": "unchanged", "unsaved": False, "reboot_pending": False, "shut": ()}
-        )
-        assert running[name] in bench.journalled(name), f"{name} is at no boundary that the journal names"
-        assert bench.shut(name) <= set(claim["shut"]), f"{name} has ports shut, and the journal says {claim}"
-        if claim["state"] == "unknown":
-            continue
-        expected = {"changed": new, "unchanged": bench.old, "undone": bench.old}.get(claim["state"], running)
-        assert running[name] == expected[name], f"{name} is not as the journal says: {claim}"
-        assert claim["unsaved"] or saved[name] == running[name], f"{name} is not saved: {claim}"
-        assert claim["reboot_pending"] or switch.low_latency_booted == ("low-latency fabric" in running[name])
-
-
-def _check_report(bench, new, outcome):
-    if "switches" not in outcome.document:  # refused before the first change
-        assert outcome.code in (1, 3)
-        assert set(bench.typed()) <= {"N"}  # a question was declined
+def _judge_claim(world, claim, running, saved, before, wanted):
+    name, state = claim["name"], claim["state"]
+    assert world.shut(name) <= set(claim["shut"]), f"ports are shut, and it says {claim}"
+    assert claim["drained"] or name not in world.drained(), f"it is drained, and says {claim}"
+    if state == "unknown":
         return
-    _check_switches(bench, new, outcome.document["switches"])
-    if outcome.code == 0:
-        assert bench.running() == bench.saved() == new
-        return
-    assert outcome.code == 1
-    assert any(finding["severity"] == "error" for finding in outcome.document["findings"])
-    changed = [name for name, state in outcome.states.items() if state == "changed"]
-    # Only a failure at or after the final save leaves the change in place, and only the struck switch
-    # can escape the undo.
-    kept = all(bench.running()[name] == new[name] for name in SWITCHES)
-    assert kept or len(changed) <= 1, f"not undone everywhere: {outcome.text}"
+    earlier = before[: 1 + (name in world.restarted)]
+    expected = {"changed": [wanted], "unchanged": earlier, "undone": earlier}.get(state, [running])
+    assert _qos(world, name, running) in [_qos(world, name, each) for each in expected], f"untrue: {claim}"
+    assert claim["unsaved"] or claim["drained"] or saved[name] == running[name], f"not saved: {claim}"
+    assert claim["reboot_pending"] or not _reboot_due(world, name), f"a reboot is due, and it says {claim}"
+    assert world.shut(name) == set(claim["shut"]), f"the ports are open, and it says {claim}"
 
 
-def _recover(bench, new, way_out, journalled):
-    if way_out == "resume" or not journalled:
-        resumed = bench.apply("--resume")
-        assert resumed.code == 0, f"--resume failed: {resumed.text}"
-        assert bench.running() == bench.saved() == new
-        assert all(
-            each.low_latency_booted == (bench.dialect == "V200") for each in bench.lab.switches.values()
-        )
-    rolled_back = bench.rollback()
-    assert rolled_back.code == 0, f"rollback failed: {rolled_back.text}"
-    assert bench.running() == bench.saved() == bench.old
-    assert not any(switch.low_latency_booted for switch in bench.lab.switches.values())
+def _reboot_due(world, name):
+    switch = world.lab.switches[name]
+    return switch.low_latency_booted != (switch.running.low_latency is not None)
 
 
-def killed_apply(bench, kill):
-    """Run `apply` in a child process, which gets a real SIGKILL at one step of its journal."""
-    processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload([__name__, "fabric.rollout.operations"])
-    arguments = bench.arguments("apply", *bench.consent)
-    child = processes.Process(target=_apply_until, args=(arguments, kill, dict(os.environ)))
-    child.start()
-    child.join()
-    assert child.exitcode == -signal.SIGKILL, f"the child ended with {child.exitcode} before that step"
+def _without(lines, ignored):
+    return [line for line in lines if line not in ignored]
 
 
-def _apply_until(arguments, kill, environment):
-    os.environ.clear()
-    os.environ.update(environment)
-    sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: SIM115, PTH123
-    append, seen = Journal.append, Counter()
+def _qos(world, name, configurations):
+    """Without the routing and the shut ports, which are claimed apart, and what a colleague took away."""
+    text = "\n".join(_without(configurations[name], ("#", " shutdown", *[_PFC] * (name in world.edited))))
+    return re.sub(r"^(bgp|ospf|route-policy|maintenance).*\n( .*\n)*", "", text, flags=re.MULTILINE)
 
-    def append_or_die(journal, kind, **facts):
-        host = facts.get("host")
-        seen[host] += 1
-        if (host, seen[host], "before") == kill:
-            os.kill(os.getpid(), signal.SIGKILL)
-        event = append(journal, kind, **facts)
-        if (host, seen[host], "after") == kill:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return event
 
-    Journal.append = append_or_die
-    run(arguments)
+def _journalled(world, name):
+    """The configurations that the journal allows: its committed stages, replayed on a spare switch."""
+    spare = lone_switch(MODELS[world.dialect], configuration=world.texts[name])
+    run, allowed, begin = History(world.state).latest(), [], None
+
+    def replay(begin):
+        spare.type(line for line in run.stage_of(begin).commands if line not in ("save", "reboot"))
+
+    for event in (event for _, event in read_events(run.folder) if event.get("host") == name):
+        if event["event"] in ("begin", "reverted"):
+            begin = event if event["event"] == "begin" else None
+        elif event["event"] == "committed":
+            begin = replay(begin)
+        elif event["event"] == "roll-back":
+            allowed = [world.original[name]]
+    allowed.append(settings(spare.configuration()))
+    if begin:
+        replay(begin)
+    return [*allowed, settings(spare.configuration())]

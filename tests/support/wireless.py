@@ -101,14 +101,35 @@ class Disk:
 
 
 @contextmanager
-def wireless(lab, on_line, disk):
-    """Inside, a run reaches this lab and this disk, and each of its waits moves the lab's clock."""
+def patched(*replacements):
+    with ExitStack() as stack:
+        for replacement in replacements:
+            stack.enter_context(patch.object(*replacement))
+        yield
+
+
+def hurried(lab, disk):
+    """Inside, a run writes to this disk, and each of its waits moves the lab's clock."""
 
     class Event(threading.Event):
         def wait(self, timeout):
             if not self.is_set():
                 lab.advance(timeout)
             return self.is_set()
+
+    clock = SimpleNamespace(time=lab.timeline.now, monotonic=lab.timeline.now, sleep=lab.advance)
+    threads = SimpleNamespace(**vars(threading) | {"Event": Event})
+    return patched(
+        (store, "os", disk),
+        (os, "fsync", lambda file: None),
+        *((module, "time", clock) for module in (collect, contact, dialer, history, store)),
+        *((module, "threading", threads) for module in (dialer, operator)),
+    )
+
+
+@contextmanager
+def wireless(lab, on_line, disk):
+    """Inside, a run is hurried, and reaches this lab one switch after the other."""
 
     def connect(_, name, access):
         switch = lab.switches[name]
@@ -120,19 +141,11 @@ def wireless(lab, on_line, disk):
         raise UnreachableError("the switch refused the connection")
 
     started = time.time()
-    clock = SimpleNamespace(time=lab.timeline.now, monotonic=lab.timeline.now, sleep=lab.advance)
-    threads = SimpleNamespace(Event=Event, Lock=threading.Lock, RLock=threading.RLock)
-    replacements = [
+    wires = patched(
         (lab.timeline, "_clock", lambda: started),
         (dialer.Dialer, "connect", connect),
         (fleet, "ThreadedRunner", lambda workers: SerialRunner()),
-        (store, "os", disk),
         (transcripts.Transcripts, "begin", lambda *_: None),
-        (os, "fsync", lambda file: None),
-        *((module, "time", clock) for module in (collect, contact, dialer, history, store)),
-        *((module, "threading", threads) for module in (dialer, operator)),
-    ]
-    with ExitStack() as stack:
-        for replacement in replacements:
-            stack.enter_context(patch.object(*replacement))
+    )
+    with hurried(lab, disk), wires:
         yield
