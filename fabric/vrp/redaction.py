@@ -14,9 +14,9 @@ _KEYWORD = (
     rf"|snmp-agent[ \t]+community|(?:[a-z]+-)?(?:authentication|privacy)(?:-mode)?[ \t]+{_ALGORITHM}"
 )
 _QUALIFIER = r"irreversible-cipher|cipher|simple|plain|read|write"
-# A secret may hold spaces and may be followed by another, so the rest of its line goes.
+# A secret may hold spaces and may be followed by another, so the rest of its line goes. A log quotes it.
 _AFTER_KEYWORD = re.compile(
-    rf"((?<!\S)(?:{_KEYWORD})(?:[ \t]+(?:{_QUALIFIER})(?!\S))*+(?:[ \t]*[:=][ \t]*|[ \t]+))\S.*",
+    rf"((?<![^\s\"])(?:{_KEYWORD})(?:[ \t]+(?:{_QUALIFIER})(?!\S))*+(?:[ \t]*[:=][ \t]*|[ \t]+))\S.*",
     re.IGNORECASE,
 )
 _CIPHERTEXT = re.compile(r"(?:%[\^@$#+]%[#@$]|@%@%|\$[0-9][a-z]?\$).*")

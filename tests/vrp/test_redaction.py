@@ -9,6 +9,7 @@ SECRETS = [
     " set authentication password cipher S3CRET",
     'super password level 3 simple "two S3CRET words"',
     "snmp-agent community read S3CRET",
+    'Recorded command information. (Task=VTY0, Command="snmp-agent community read S3CRET".)',
     "snmp-agent community write cipher %@%@S3CRET%@%@ mib-view all",
     "snmp-agent target-host trap address udp-domain 192.0.2.9 params securityname S3CRET v2c",
     "snmp-agent usm-user v3 ops group authentication-mode sha S3CRET privacy-mode aes128 S3CRET",
