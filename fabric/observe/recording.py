@@ -123,8 +123,11 @@ class Recorder(Recording):
 
     def _open_file(self) -> None:
         try:
-            lock = self._files.enter_context(self._path.open("ab", buffering=0))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._path.open("ab").close()
+            # Not on the file itself: on BSD and macOS that would lock out SQLite too.
+            lock = Path(f"{self._path.resolve()}-lock")
+            fcntl.flock(self._files.enter_context(lock.open("ab")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._files.callback(lock.unlink, missing_ok=True)
         except BlockingIOError:
             raise InputError(f"another `watch` records to `{self._path}`", "name another file") from None
         except OSError as error:

@@ -64,7 +64,8 @@ def rounds(
                 )
             usual_s = time.monotonic() - start
             yield Round(number, report, reached, usual_s, recorder)
-            fleet.stop.wait(start + interval_s - time.monotonic())
+            while (left := start + interval_s - time.monotonic()) > 0:
+                time.sleep(min(left, 1))  # a Ctrl-C just before a wait is noticed only after it
 
 
 def metrics(latest: Round | None, interval_s: float) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from fabric.findings import Finding, Severity
@@ -83,8 +82,10 @@ def amount(number: float) -> str:
 
 def peaks_of(diagnosis: "Diagnosis") -> dict[str, Peaks]:
     rows: dict[str, list[object]] = {host: [] for host in diagnosis.verdict.hosts}
-    for row in chain(diagnosis.ports, diagnosis.links):
+    for row in diagnosis.ports:
         rows[row.host].append(row)
+    for end in diagnosis.links:
+        rows[end.host].append(end)
     return {host: [_peak(own, field) for field in PLOTTED] for host, own in rows.items()}
 
 
