@@ -77,10 +77,15 @@ def _ssh(
             help="Trust and record keys never seen before. A changed key is refused.",
         ),
     ] = False,
+    line_by_line: Annotated[
+        bool, Option("--line-by-line", help="Type no `display` command ahead of its prompt.")
+    ] = False,
 ) -> Options:
     """A missing password is asked for, if there is a terminal to ask on."""
     on_terminal = sys.stdin.isatty() and sys.stderr.isatty()
-    return Options(timeout, workers, accept_new_host_keys, password if on_terminal else None)
+    return Options(
+        timeout, workers, accept_new_host_keys, password if on_terminal else None, line_by_line=line_by_line
+    )
 
 
 def _reporting(

@@ -121,6 +121,8 @@ class Console:
     def _enter(self) -> None:
         line, self._line = self._line, ""
         reply = self._terminal.send(line)
+        if self._switch.faults.holds("no-type-ahead"):
+            self._keys.clear()
         if "log" in reply.faults:
             self._interrupt_echo(line)
         hang = reply.faults.get("hang")

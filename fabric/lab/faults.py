@@ -19,7 +19,15 @@ MISSING_FEATURES = (
 )
 CONDITIONS = (
     *("lock", "user-lock", "busy", "fragments", "pager", "banner", "login-question", "password-change"),
-    *("wrong-password", "vty-full", "low-privilege", "unreachable", "silent", *MISSING_FEATURES),
+    *(
+        "wrong-password",
+        "vty-full",
+        "low-privilege",
+        "unreachable",
+        "silent",
+        "no-type-ahead",
+        *MISSING_FEATURES,
+    ),
 )
 KINDS = (*LINE_FAULTS, *STEP_FAULTS, *CONDITIONS)
 BUSY_S = 2.0

@@ -2,15 +2,23 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from fabric.errors import FabriccError
 from fabric.site.model import Site, Switch
-from fabric.transport.failures import AccessError, finding_at
+from fabric.transport.failures import AccessError, OutOfStepError, finding_at
 from fabric.transport.fleet import Fleet
 from fabric.transport.options import Options
 from fabric.transport.session import PRIVILEGE_HELP, Session
 from fabric.vrp import commands as show
-from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, Snapshot, commands_for, is_needless
+from fabric.vrp.snapshot import (
+    ALL_COMMANDS,
+    COUNTER_COMMANDS,
+    Snapshot,
+    commands_for,
+    is_needless,
+    may_be_needless,
+)
 
 Commands = Sequence[str] | Callable[[Switch], Iterable[str]]  # the same for all, or by switch
 
@@ -39,7 +47,7 @@ def sample(
 
     def task(switch: Switch) -> Snapshot:
         wanted = commands(switch) if callable(commands) else commands
-        return read(fleet.session(switch), commands_for(switch, wanted))
+        return read_ahead(partial(fleet.session, switch), commands_for(switch, wanted))
 
     return {
         name: Snapshot(name, {}, {}, finding_at(name, result)) if isinstance(result, FabriccError) else result
@@ -47,22 +55,38 @@ def sample(
     }
 
 
-def read(session: Session, commands: Iterable[str], known: Snapshot | None = None) -> Snapshot:
+def read_ahead(
+    log_in: Callable[[], Session], commands: Sequence[str], known: Snapshot | None = None
+) -> Snapshot:
+    """As `read`, typing the commands ahead. If the switch mishandles that, a new login reads all again."""
+    try:
+        return read(log_in(), commands, known, ahead=True)
+    except OutOfStepError:
+        return read(log_in(), commands, known)
+
+
+def read(
+    session: Session, commands: Sequence[str], known: Snapshot | None = None, ahead: bool = False
+) -> Snapshot:
     """A refused command's error is kept as its output, for the checks to judge. A lost connection raises.
 
     What is `known` is not asked again.
     """
     outputs, taken = (dict(known.outputs), dict(known.taken)) if known else ({}, {})
-    for command in commands:
-        if not command.startswith("display "):
-            raise ValueError(f"`{command}` is not a display command")
-        configuration = outputs.get(show.CONFIGURATION)
-        if command in outputs or (configuration and is_needless(command, configuration)):
-            continue
-        outputs[command] = session.display(command)
-        taken[command] = time.time()
-        if "current-configuration" in command and _is_denied(session, outputs[command]):
-            raise AccessError(f"the account's privilege level is too low for `{command}`", PRIVILEGE_HELP)
+    if strays := [command for command in commands if not command.startswith("display ")]:
+        raise ValueError(f"`{strays[0]}` is not a display command")
+
+    def ask(wanted: Iterable[str]) -> None:
+        lines = [command for command in dict.fromkeys(wanted) if command not in outputs]
+        replies = session.displays(lines) if ahead else map(session.display, lines)
+        for command, output in zip(lines, replies, strict=True):
+            outputs[command], taken[command] = output, time.time()
+            if "current-configuration" in command and _is_denied(session, output):
+                raise AccessError(f"the account's privilege level is too low for `{command}`", PRIVILEGE_HELP)
+
+    ask(command for command in commands if not may_be_needless(command))
+    configuration = outputs.get(show.CONFIGURATION)
+    ask(command for command in commands if not (configuration and is_needless(command, configuration)))
     return Snapshot(session.name, outputs, taken, None)
 
 

@@ -62,7 +62,8 @@ class Contact:
             return action(self.session())
 
     def read(self, *commands: str, known: Snapshot | None = None) -> Snapshot:
-        return self.twice(lambda session: collect.read(session, commands_for(self.switch, commands), known))
+        lines = commands_for(self.switch, commands)
+        return self.twice(lambda _: collect.read_ahead(self.session, lines, known))
 
     def reading(self, session: Session | None = None) -> Reading:
         commands = (show.VERSION, show.CONFIGURATION, show.PFC_BUFFER)

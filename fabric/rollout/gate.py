@@ -16,6 +16,7 @@ from fabric.rollout.live_cables import neighbours
 from fabric.rollout.preflight import Preflights
 from fabric.rollout.probes import worth_asking
 from fabric.rollout.waves import Wave
+from fabric.transport import dialogues
 from fabric.vrp import commands as show
 from fabric.vrp import displays
 from fabric.vrp.snapshot import COUNTER_COMMANDS, GATE_COMMANDS, HEALTH_COMMANDS, VERIFY_COMMANDS, Snapshot
@@ -116,9 +117,13 @@ class Gate:
     def _read(self, hosts: Collection[str], commands: Sequence[str], known: Snapshots) -> Snapshots:
         crew = self._crew
         asked = [command for command in worth_asking(crew.site, commands) if command not in _NEEDLESS]
-        snapshots, failures = crew.each(
-            "Verifying", hosts, lambda host: crew.contact(host).read(*asked, known=known.get(host))
-        )
+
+        def task(host: str) -> Snapshot:
+            contact = crew.contact(host)
+            contact.twice(dialogues.leave)  # only the user view takes lines ahead, and `save` needs it too
+            return contact.read(*asked, known=known.get(host))
+
+        snapshots, failures = crew.each("Verifying", hosts, task)
         if failures:
             raise FabriccError.of(failures)
         return snapshots

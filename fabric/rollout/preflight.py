@@ -72,7 +72,9 @@ def preflight(crew: Crew, hosts: Sequence[str]) -> Preflights:
         contact.catch_up()
         session = crew.fleet.session(contact.switch)
         dialogues.require_privilege(session)
-        snapshot = collect.read(session, commands_for(contact.switch, asked))
+        snapshot = collect.read_ahead(
+            lambda: crew.fleet.session(contact.switch), commands_for(contact.switch, asked)
+        )
         reading = reading_with_proof(snapshot, contact.standing)
         contact.strike_off(snapshot, reading.state)
         return Preflight(snapshot, reading, session.account)

@@ -81,6 +81,7 @@ class Dialer:
         self.options = options
         self.closed = threading.Event()
         self.barred: dict[str, AccessError] = {}  # hosts that are not dialled again, and why
+        self.line_by_line = options.line_by_line  # also once any switch has mishandled lines typed ahead
         self._own_keys = folder / "known_hosts"
         self._endpoints = Endpoints()
         self._credentials = Credentials(options.ask_password)

@@ -25,6 +25,13 @@ class ConnectionLostError(UnknownError):
     """The session dropped or hung, and is closed. The last line may or may not have taken effect."""
 
 
+class OutOfStepError(ConnectionLostError):
+    """Displays were typed ahead, and the replies are not plainly theirs. The session is closed."""
+
+    def __init__(self, message: str = "the switch did not answer lines that were typed ahead") -> None:
+        super().__init__(message)
+
+
 class StoppedError(UnknownError):
     """The run was stopped before this host's turn."""
 

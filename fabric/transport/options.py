@@ -13,6 +13,7 @@ class Options:
     ask_password: Callable[[str], str] | None = None
     # Given a host's name and the next piece of its dialogue, without secrets. Any thread may call it.
     transcript: Callable[[str, str], None] | None = None
+    line_by_line: bool = False  # type no `display` command ahead
 
     @property
     def patience(self) -> float:

@@ -3,18 +3,20 @@
 import codecs
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from paramiko import Channel
 
 from fabric.files import MIB
+from fabric.transport.failures import OutOfStepError
 from fabric.transport.replies import LOG_LINE, Prompt, after_echo, is_question, parse_prompt, question_in
 from fabric.vrp.terminal_text import clean
 
 # An ending that was foreseen counts at once. Any other may be output that only looks like one, cut off
 # at an unlucky place, so it counts after this much silence.
 SETTLE_S = 0.5
+_AHEAD_S = 4 * SETTLE_S  # for a switch to take up the next line that was typed ahead
 _PAGER = "---- More ----"
 _MEMBER_VIEW = re.compile(r"\d*GE\d|Eth-Trunk\d")
 _TAIL = 4096
@@ -48,20 +50,16 @@ class Reader:
         deadline = time.monotonic() + _MAX_TIMEOUTS * timeout
         ending, tail, size = None, "", 0
         while not (ending and ending.foreseen):
-            self._channel.settimeout(min(SETTLE_S, timeout) if ending else timeout)
             try:
-                data = self._channel.recv(MIB)
+                text = self._receive(min(SETTLE_S, timeout) if ending else timeout)
             except TimeoutError:
                 if ending:
                     break
                 raise
-            if not data:
-                raise EOFError
-            size += len(data)
+            size += len(text)
             if size > _MAX_REPLY or time.monotonic() > deadline:
                 raise TimeoutError
-            self._pieces.append(self._decode(data))
-            tail = (tail + self._pieces[-1])[-_TAIL:]
+            tail = (tail + text)[-_TAIL:]
             if tail.rpartition("\n")[2].rpartition("D")[2].strip() == _PAGER:  # "D" ends an erasing escape
                 self._channel.sendall(b" ")
                 ending, tail = None, ""
@@ -71,6 +69,48 @@ class Reader:
             self.prompt = ending.prompt
             self.names.add(ending.prompt.name)
         return ending
+
+    def read_ahead(self, lines: Sequence[str], timeout: float) -> Iterator[str]:
+        """The output of each line that was typed ahead, as it arrives. None counts unless all of them come.
+
+        Each must be its own echo, plain output and the same prompt. Anything else raises OutOfStepError.
+        """
+        prompt, rest = f"\n{self.prompt.text}", ""
+        for number, line in enumerate(lines):
+            piece, rest = self._until(prompt, rest, timeout, is_ahead=number > 0)
+            echo, _, output = clean(f"{piece}\n").partition("\n")
+            has_logs = "%%" in output and "logbuffer" not in line and LOG_LINE.search(output)
+            if echo != line or _PAGER in piece or has_logs:
+                raise OutOfStepError
+            yield output
+        if rest:
+            raise OutOfStepError
+
+    def _until(self, prompt: str, text: str, timeout: float, is_ahead: bool) -> tuple[str, str]:
+        """Read on from `text`. Returns what stands before the prompt, and what follows it."""
+        self._pieces, tail, size = [text], text, len(text)
+        deadline = time.monotonic() + _MAX_TIMEOUTS * timeout
+        while prompt not in tail:
+            tail = tail[-_TAIL:]
+            waits_for_us = (is_ahead and "\n" not in tail) or _may_end(tail) or tail.endswith(_PAGER)
+            try:
+                tail += self._receive(min(_AHEAD_S, timeout) if waits_for_us else timeout)
+            except TimeoutError:
+                if waits_for_us:
+                    raise OutOfStepError from None
+                raise
+            size += len(self._pieces[-1])
+            if size > _MAX_REPLY or time.monotonic() > deadline:
+                raise TimeoutError
+        before, _, after = "".join(self._pieces).partition(prompt)
+        return before, after
+
+    def _receive(self, timeout: float) -> str:
+        self._channel.settimeout(timeout)
+        if not (data := self._channel.recv(MIB)):
+            raise EOFError
+        self._pieces.append(self._decode(data))
+        return self._pieces[-1]
 
     def _ending(self, echo: str, is_listed: Callable[[str], bool]) -> Ending | None:
         heard = self.heard

@@ -1,7 +1,7 @@
 """One login on a CloudEngine: a line goes out, and a typed reply comes back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +9,13 @@ from netmiko.channel import SSHChannel
 from netmiko.huawei.huawei import HuaweiVrpv8SSH
 
 from fabric.transport.dialer import BROKEN, Connection, Dialer
-from fabric.transport.failures import AccessError, ConnectionLostError, QuestionError, RefusedError
+from fabric.transport.failures import (
+    AccessError,
+    ConnectionLostError,
+    OutOfStepError,
+    QuestionError,
+    RefusedError,
+)
 from fabric.transport.reader import Reader
 from fabric.transport.replies import Prompt, Reply, is_choice, question_in
 from fabric.vrp.redaction import redact
@@ -22,6 +28,18 @@ _FACTORY_NAME = "HUAWEI"
 _MAX_LINE = 3100
 _MAX_QUESTIONS = 8
 _PASSWORD_CHANGE = r"password needs to be changed|change now\?|change the password\?"
+
+
+def _require_one_line(line: str) -> None:
+    if not line.strip() or not line.isprintable() or "?" in line or len(line) > _MAX_LINE:
+        raise RefusedError(
+            f"{line[:80]!r} was not sent: a line must be printable, hold no `?` and be 1 to "
+            f"{_MAX_LINE} characters long"
+        )
+
+
+def _trimmed(output: str) -> str:
+    return output.strip("\n") + "\n" if output.strip() else ""
 
 
 class Session(HuaweiVrpv8SSH):
@@ -54,11 +72,7 @@ class Session(HuaweiVrpv8SSH):
 
     def send(self, line: str, answers: Answers | None = None, timeout: float | None = None) -> Reply:
         """Type one line, and wait out a busy system. An `Error:` is in the reply, and is not raised."""
-        if not line.strip() or not line.isprintable() or "?" in line or len(line) > _MAX_LINE:
-            raise RefusedError(
-                f"{line[:80]!r} was not sent: a line must be printable, hold no `?` and be 1 to "
-                f"{_MAX_LINE} characters long"
-            )
+        _require_one_line(line)
         for _ in self._dialer.polls(self.options.patience, growth=2, longest=5):
             reply = self._exchange(line, answers or {}, timeout or self.options.timeout)
             if not reply.busy:
@@ -84,6 +98,39 @@ class Session(HuaweiVrpv8SSH):
             reply = self.send(command)
         return reply.output
 
+    def displays(self, commands: Sequence[str]) -> Iterator[str]:
+        """As `display` for each, in one round trip. After OutOfStepError, no output may be used.
+
+        Only in the user view and without the pager, so that a line which arrives in part can change nothing.
+        """
+        if (
+            len(commands) < 2
+            or self._dialer.line_by_line
+            or self.prompt.view is not None
+            or not self.privileged
+        ):
+            yield from map(self.display, commands)
+            return
+        for line in commands:
+            _require_one_line(line)
+        line, outputs = commands[0], self._reader.read_ahead(commands, self.options.timeout)
+        try:
+            self._shell.sendall("".join(f"{each}\n" for each in commands).encode())
+            for line in commands:
+                self._record(f"{self.prompt.text}{line}\n")
+                self._record(output := next(outputs))
+                if Reply(output, self.prompt).busy:
+                    raise OutOfStepError
+                yield _trimmed(output)
+            next(outputs, None)  # raises if more has arrived than was asked for
+        except BROKEN as error:
+            raise self._lost(error, line, self.options.timeout) from None
+        except OutOfStepError:
+            self._dialer.line_by_line = True
+            self.disconnect()  # a question or half a line may be open
+            self._record("-- the replies were out of step, so from here each line waits for its prompt --\n")
+            raise
+
     def _set_terminal(self, line: str) -> bool:
         """Try, once and in the user view, a setting that lasts for this login. True if it took now."""
         if line in self._settings or self.prompt.view is not None:
@@ -102,19 +149,22 @@ class Session(HuaweiVrpv8SSH):
             self._shell.sendall(f"{line}\n".encode())
             output, declined = self._converse(line, answers, timeout)
         except BROKEN as error:
-            self.disconnect()
-            silent = isinstance(error, TimeoutError)
-            cause = f"no reply within {timeout:g} s to" if silent else "the connection was lost after"
-            self._record(f"{self._reader.heard}\n-- {cause} this line --\n")
-            raise ConnectionLostError(
-                self._hide(f"{cause} `{line}`"), "raise `--timeout` if the switch is only slow" * silent
-            ) from None
+            raise self._lost(error, line, timeout) from None
         if declined:
             raise QuestionError(
                 self._hide(f'`{line}` raised an unexpected question, which was declined: "{declined}"'),
                 "run the command by hand to see what the switch wants",
             )
-        return Reply(output.strip("\n") + "\n" if output.strip() else "", self.prompt)
+        return Reply(_trimmed(output), self.prompt)
+
+    def _lost(self, error: Exception, line: str, timeout: float) -> ConnectionLostError:
+        self.disconnect()
+        silent = isinstance(error, TimeoutError)
+        cause = f"no reply within {timeout:g} s to" if silent else "the connection was lost after"
+        self._record(f"{self._reader.heard}\n-- {cause} this line --\n")
+        return ConnectionLostError(
+            self._hide(f"{cause} `{line}`"), "raise `--timeout` if the switch is only slow" * silent
+        )
 
     def _converse(self, echo: str, answers: Answers, timeout: float) -> tuple[str, str | None]:
         """Read to the next prompt. Returns the output, and the first question that was declined."""

@@ -90,6 +90,10 @@ def commands_for(switch: "Switch", commands: Iterable[str]) -> list[str]:
     ]
 
 
+def may_be_needless(command: str) -> bool:
+    return command in _ONLY_WITH
+
+
 def is_needless(command: str, configuration: str) -> bool:
     """Whether a display could say nothing about a switch with this configuration."""
     return command in _ONLY_WITH and _ONLY_WITH[command] not in configuration

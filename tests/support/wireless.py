@@ -38,11 +38,12 @@ class Wire:
         return self._terminal.closed
 
     def sendall(self, data):
-        self._switch.lab.advance(LINE_S)
-        self._on_line(self._switch.name, data.decode().strip())
-        if not self._switch.reachable:
-            self.close()
-        self._console.receive(data)
+        for line in data.splitlines(keepends=True):
+            self._switch.lab.advance(LINE_S)
+            self._on_line(self._switch.name, line.decode().strip())
+            if not self._switch.reachable:
+                self.close()
+            self._console.receive(line)
 
     def recv(self, size):
         if not self._heard and not self.closed:
