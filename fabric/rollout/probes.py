@@ -16,6 +16,7 @@ LOCK = "display configuration exclusive user"
 USER_LOCK = "display configuration exclusive by-user-name"
 STARTUP = "display saved-configuration"
 _BARE_PORT = re.compile(r"^interface \d+GE[\d/:]+[ \r]*\n(?! )", re.MULTILINE)  # a split makes these
+_DATE = re.compile(r"\n!Last configuration was .*")
 _OWN_KIND = re.compile(rf"^[-+ \t]*+(?:[#!].*|{OWN_LINE})[ \t\r]*$\n?", re.MULTILINE)
 
 
@@ -54,7 +55,15 @@ def unsaved_lines(output: str) -> tuple[str, ...]:
 
 def foreign_settings(configuration: str) -> str:
     """The lines that no stage can change."""
-    return _BARE_PORT.sub("", _OWN_KIND.sub("", configuration[configuration.find("\n#") + 1 :]))
+    lines = configuration[configuration.find("\n#") + 1 :].split("\n")
+    own = set(filter(_OWN_KIND.match, set(lines)))  # most lines repeat on every port
+    return _BARE_PORT.sub("", "\n".join([line for line in lines if line not in own]))
+
+
+def undated(configuration: str) -> str:
+    """Without the times of the last commit and the last save."""
+    head, rule, body = configuration.partition("\n#")
+    return _DATE.sub("", head) + rule + body
 
 
 def settings_in(configuration: str) -> list[str]:

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -87,9 +87,16 @@ class Transaction:
                 return False
         return True
 
-    def _read(self, session: Session) -> str:
-        """Returns the configuration as it was before. One that cannot be understood raises."""
+    def _read(self, session: Session) -> str | None:
+        """Returns the configuration as it was before, if it has changed. One that is unreadable raises."""
         text = session.display(show.CONFIGURATION)
+        if probes.undated(text) == probes.undated(self.configuration):
+            # Only the configuration was read again, so what other displays added is no longer known.
+            self.configuration, self.running = (
+                text,
+                replace(self.running, thresholds={}, low_latency_active=None),
+            )
+            return None
         self.running = read_config(text)
         was, self.configuration = self.configuration, text
         return was
@@ -97,7 +104,7 @@ class Transaction:
     def _look(self, session: Session) -> None:
         """Read the configuration when fabricc has not changed it."""
         was = self._read(session)
-        if was != self.configuration and probes.settings_in(was) != probes.settings_in(self.configuration):
+        if was and probes.settings_in(was) != probes.settings_in(self.configuration):
             self.others_changed |= _is_unsaved(session) is not False
 
     def _require_expected(self, session: Session) -> None:
@@ -264,7 +271,7 @@ class Transaction:
         moved = self.running.state != self.expected and strayed(
             self.contact.switch, stage, self.expected, self.running
         )
-        if moved or probes.foreign_settings(was) != probes.foreign_settings(self.configuration):
+        if moved or (was and probes.foreign_settings(was) != probes.foreign_settings(self.configuration)):
             self.others_changed |= _is_unsaved(session) is not False
         if moved:
             raise MovedError
