@@ -41,6 +41,8 @@ def edits(dialect: Dialect, old: State, new: State) -> CommitEdits:
 
 def differences(dialect: Dialect, actual: State, wanted: State) -> list[Difference]:
     """Every setting whose effect differs."""
+    if actual == wanted:
+        return []
     first, ports, last = edits(dialect, actual, wanted)
     found = (
         Difference(setting, edit.label or setting.label, _shown(edit.actual), _shown(edit.wanted), port)

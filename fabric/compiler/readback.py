@@ -35,9 +35,8 @@ def unmet(switch: Switch, stage: Stage, reading: Reading) -> list[Difference]:
 def strayed(switch: Switch, stage: Stage, previous: State, reading: Reading) -> bool:
     """Whether anything at all has moved since `previous`, though not by this stage."""
     expected = carry(stage.before, stage.after, _without_survivor(stage, previous))
-    own = unmet(switch, stage, reading)
     moved = differences(switch.dialect, _without_survivor(stage, reading.state), expected)
-    if any(difference not in own for difference in moved):
+    if moved and not set(moved) <= set(unmet(switch, stage, reading)):
         return True
     # No command changes what fabricc only reads, so `differences` is blind to it.
     return observed.part_of(reading.state) != observed.part_of(previous)
@@ -105,7 +104,7 @@ def _carry_interface(start: Interface, end: Interface, onto: Interface) -> Inter
 
 
 def _carry(start: Any, end: Any, onto: Any) -> Any:
-    if start == end:
+    if end in (start, onto):
         return onto
     if start == onto:
         return end

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Any
 
 from fabric.errors import FabriccError, InputError
 from fabric.lab.access import Device
@@ -21,6 +22,7 @@ ADDRESS = "127.0.0.1"
 USERNAME = "lab"
 _TICK_S = 0.01
 _BACKLOG = 128
+_IGNORE = 2  # SSH_MSG_IGNORE
 
 
 class _QuietTransport(asyncio.Transport):
@@ -43,6 +45,14 @@ class _QuietTransport(asyncio.Transport):
         self._transport.close()
 
     abort = close
+
+
+class _PlainConnection(asyncssh.SSHServerConnection):
+    """asyncssh sends an empty packet ahead of each real one, to protect CBC ciphers. The lab offers none."""
+
+    def send_packet(self, pkttype: int, *args: bytes, handler: Any = None) -> None:
+        if pkttype != _IGNORE:
+            super().send_packet(pkttype, *args, handler=handler)
 
 
 class DelayedConnection(asyncio.Protocol):
@@ -199,7 +209,7 @@ class Service:
                 connection.close()
                 return
             silent = device.faults.holds("silent")
-            inner = asyncio.Protocol() if silent else asyncssh.SSHServerConnection(self._loop, self._options)
+            inner = asyncio.Protocol() if silent else _PlainConnection(self._loop, self._options)
             link = DelayedConnection(inner, self.lab.options.latency_ms / 1000, self._links)
             self._loop.create_task(self._loop.connect_accepted_socket(lambda: link, connection))
 

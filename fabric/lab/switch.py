@@ -49,6 +49,7 @@ class Switch(Device):
         self.turned_off: set[str] = set()  # ports that lost PFC to repeated deadlocks
         self._ready_at = self.booted_at
         self._stuck = False
+        self._printed: tuple[Config, str] | None = None
 
     @property
     def running(self) -> Config:
@@ -83,7 +84,9 @@ class Switch(Device):
         return frozenset(tags)
 
     def text(self, config: Config) -> str:
-        return text_of(blocks_of(config, self.model.dialect, self.options.readings))
+        if not self._printed or self._printed[0] is not config:  # a configuration is replaced, never edited
+            self._printed = config, text_of(blocks_of(config, self.model.dialect, self.options.readings))
+        return self._printed[1]
 
     def configuration(self) -> str:
         """The running configuration, without the time stamps of the `display` command."""

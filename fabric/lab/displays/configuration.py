@@ -58,6 +58,8 @@ def this(terminal: Terminal) -> str:
 
 def _changes(switch: Switch, old: Config, new: Config) -> list[str]:
     """The blocks that differ, with `-` and `+` before the lines that do."""
+    if old is new:
+        return []
     before, after = ({block[0]: block for block in _blocks(switch, config)} for config in (old, new))
     lines = []
     for header in {**before, **after}:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from fabric.lab.commands.buffers import DEFAULTS
@@ -62,11 +63,16 @@ def pfc_buffer(terminal: Terminal, port: str | None = None) -> str:
         row = "{0:<14}{1:>6}{2:>14}{3:>15}{5:>12}{4:>11}{6:>12}".format
         xon = "Xon-Lowest" if dialect.v300 else "Xon"
         heading = row("Interface", "Queue", "Guaranteed", xon, "Xoff", "Xon-Offset", "Hdrm")
-    rows = []
-    for name, label, queue in lossless_rows(switch, port):
-        buffer = dict(switch.running.interfaces[name].buffers).get(queue, Buffer())
+
+    @cache  # most ports are alike
+    def cells(buffer: Buffer) -> list[str]:
         sizes = (size or default for size, default in zip(buffer, DEFAULTS[dialect.name], strict=True))
-        rows.append(row(label, queue, *(f" {_shown(switch, size)}" for size in sizes if size)))
+        return [f" {_shown(switch, size)}" for size in sizes if size]
+
+    rows = [
+        row(label, queue, *cells(dict(switch.running.interfaces[name].buffers).get(queue, Buffer())))
+        for name, label, queue in lossless_rows(switch, port)
+    ]
     return _BUFFER_LEGENDS[dialect.name] + ruled(len(heading), heading, rows)
 
 
@@ -161,6 +167,7 @@ def ai_ecn(terminal: Terminal, port: str | None = None) -> str:
     return "\n".join([*lines, *(row for name in listed for row in _v200_ai_rows(switch, name))])
 
 
+@lru_cache(maxsize=4096)
 def _ai_row(label: str, queue: str, limits: Limits) -> str:
     return f"{label:<15}{queue:>6}{limits.low:>16}{limits.high:>17}{limits.probability:>14}"
 
