@@ -51,6 +51,7 @@ class Dialect:
     recovery: Recovery | None = None  # the default, where the behaviour can be set
     demands_discard: bool = False  # of every switch in its fabric
     groups_all_uplinks: bool = False  # deadlock prevention needs every uplink in an uplink group
+    prevents_on_routed_ports: bool = False  # and only there: not behind a VLANIF or a sub-interface
     statistics_confirmed: bool = True  # otherwise the switch may refuse the displays of queues, ECN and drops
     low_latency: bool = False  # and with it dynamic ECN
     ai_ecn_queues: int | None = None  # how many can be assigned; None: the switch takes its PFC queues
@@ -103,6 +104,7 @@ V300_A = Dialect(
     recovery="discard",
     demands_discard=True,
     groups_all_uplinks=True,
+    prevents_on_routed_ports=True,
     ai_ecn_queues=2,
     ecn_queues=range(6),
     ecn_bytes=range(128, 16_000_001),

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+import fabric
 from fabric.checks.static import check
 from fabric.compiler.planner import plan_change
 from fabric.lab.network import lone_switch
 from fabric.site.ports import Port
 from tests.support.convergence import converge, read, send, site_of, text_of
+from tests.support.rollouts import configured
 from tests.support.sites import MODELS, example, make_site
 from tests.support.static import clos_files, found
 
@@ -139,6 +141,27 @@ def test_the_deadlock_analysis_counts_on_planned_prevention(tmp_path):
     assert warned(cycles("one of two", {"deadlock_prevention": [REWRITE]}, roce=ROCE | {"dscp": [24, 25]}))
     back = {"dscp": 26, "to_priority": 4, "to_dscp": 24}
     assert warned(cycles("swapped", {"deadlock_prevention": [REWRITE, back]}, spare=SPARE))
+
+
+@pytest.mark.parametrize("rewrite", [REWRITE | {"dscp": 25}, {"dscp": 24, "to_priority": 4, "to_dscp": 24}])
+def test_a_rewrite_that_prevents_nothing_is_a_warning(rewrite):
+    verdict = check(site("V300-B", pfc={"deadlock_prevention": [rewrite]}))
+    assert any("prevents nothing" in each.message for each in verdict.findings if each.severity == "warning")
+
+
+@pytest.mark.parametrize(("dialect", "acts"), [("V300-A", False), ("V300-B", True)])
+def test_prevention_on_bridged_uplinks_does_not_count_on_v300_a(tmp_path, dialect, acts):
+    groups = example("groups")
+    for role in ("leaf", "spine"):
+        groups[role]["data"]["model"] = MODELS[dialect]
+    plan = {"classes": {"roce": ROCE}, "pfc": {"deadlock_prevention": [REWRITE]}}
+    built = make_site(tmp_path / "site", plan=plan, groups=groups, **clos_files(4, 2))
+    for name, text in configured(built).items():
+        (tmp_path / f"{name}.cfg").write_text(text)
+    findings = fabric.check(built, source=tmp_path).verdict.findings
+    warned = {each.code for each in findings if each.severity == "warning"}
+    both = {"buffer-cycle", "deadlock-prevention-incomplete"}
+    assert warned & both == (set() if acts else both)
 
 
 def test_v200_ports_are_shut_when_pfc_joins_deadlock_settings_that_are_there():

@@ -127,6 +127,18 @@ def _uplink_group(survey: FabricView, switch: Switch, name: str, group: UplinkGr
             message = f"uplink group `{name}` moves bouncing DSCP {original} to lossy queue {priority}"
             help = "such packets can be dropped: to keep them, enable PFC for that priority"
             yield Finding(_PREVENTION, "info", message, help, (here,))
+    queues = {dscp: traffic.priority for traffic in policy.classes.values() for dscp in traffic.dscp}
+    if protected and not any(was in protected and queues[was] != to for was, to, _ in group.adjustments):
+        message = f"uplink group `{name}` moves no lossless DSCP to another queue, so it prevents nothing"
+        help = "rewrite the DSCP of a lossless class, to another priority"
+        yield Finding(_PREVENTION, "warning", message, help, (here,))
+    if bridged := tuple(Place(switch.name, port) for port in group.members if view.defeats_prevention(port)):
+        needs = f"on {switch.dialect.name}, deadlock prevention acts only on routed ports"
+        if view.planned:
+            yield NotEvaluated(_PREVENTION, f"{needs}, and these are not listed as `routed`", bridged)
+        else:
+            help = "put the addresses on the ports or their trunks, not on a VLANIF or a sub-interface"
+            yield Finding(_PREVENTION, "warning", f"{needs}, and these uplinks are not", help, bridged)
     if not (above := survey.site.uplinks(switch.name)):
         yield NotEvaluated(_PREVENTION, "the cabling gives no uplinks to compare the group with", (here,))
     members = {member for each in state.uplink_groups.values() for member in each.members}

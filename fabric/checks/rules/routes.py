@@ -66,7 +66,8 @@ def _guards(survey: FabricView, priority: int) -> Iterator[tuple[str, frozenset[
             for port, kind in view.ports.items():
                 queued = {dscp for dscp, lane in enumerate(kind.lanes or ()) if lane.queue == priority}
                 member = port in group.members or kind.interface.trunk in group.members
-                if member and queued & moved and queued & planned <= moved:
+                acts = member and (view.planned or not view.defeats_prevention(port))
+                if acts and queued & moved and queued & planned <= moved:
                     covered.add(port)
             for switch in view.switches:
                 ends = peers(survey.site, switch.name)

@@ -119,6 +119,11 @@ class SwitchView:
     def lossless(self) -> set[int]:
         return {queue for view in self.kinds for queue in view.lossless}
 
+    def defeats_prevention(self, port: str) -> bool:
+        interface = self.state.interfaces.get(port)
+        bridged = interface is not None and not self.state.classifier(interface).routed
+        return bridged and self.model.dialect.prevents_on_routed_ports
+
     def path(self, *path: str) -> KeyPath:
         return path if self.planned else ()
 
