@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fabric.observe.comparison import Comparison
     from fabric.observe.evidence import Evidence
     from fabric.report.acceptance import Acceptance
+    from fabric.report.port_table import PortTable
     from fabric.rollout.result import Result
     from fabric.servers.nic.over_ssh import NicChange
     from fabric.site.model import Limit, Site
@@ -142,6 +143,37 @@ def verify(
     if job is None:
         return verification.verify(site, switches, source, since, interval, ssh, progress)
     return verification.verify_job(site, job, source, since, interval, ssh, progress)
+
+
+def ports(
+    site: Site,
+    *,
+    limit: Limit = None,
+    sort: str = "worst",
+    worst: int | None = None,
+    source: Evidence | None = None,
+    since: Evidence | None = None,
+    interval: float | None = None,
+    at: str | datetime | None = None,
+    window: str | None = None,
+    ssh: Options = _SSH,
+    progress: Progress = unseen,
+) -> PortTable:
+    """The report of `verify`, with `rows`, one for each cable, and each switch's uplink `balance`."""
+    from fabric.observe import verification
+    from fabric.report.port_table import check_options, tabulate
+
+    check_options(sort, worst)
+    if at is None and window is None:
+        switches = site.select_switches(limit)
+        report = verification.verify(site, switches, source, since, interval, ssh, progress, detailed=True)
+    elif at is not None and not (isinstance(source, str | PathLike) and not Path(source).is_dir()):
+        raise InputError("only a recording holds past figures", "give `--from` the file of `watch --record`")
+    else:
+        report = verify(
+            site, limit=limit, source=source, since=since, interval=interval, at=at, window=window
+        )
+    return tabulate(report, sort, worst)
 
 
 def diagnose(

@@ -22,8 +22,10 @@ def render(
 ) -> str:
     """`ticket` is for the change document."""
     from fabric.observe.comparison import Comparison
-    from fabric.report import acceptance
+    from fabric.report import acceptance, port_formats, port_table
 
+    if isinstance(result, port_table.PortTable):
+        return port_formats.render(result, format)
     known = ["text", *dict.fromkeys(formats.ENDINGS.values())]
     if isinstance(result, Comparison):
         known = ["text", "json", "markdown", "html"]

@@ -34,6 +34,7 @@ COMMANDS = {
     "Maintain": {"drain": "drain:drain", "undrain": "drain:undrain", "reboot": "drain:reboot"},
     "Prove and diagnose, read-only": {
         "verify": "verify:verify",
+        "ports": "ports:ports",
         "accept": "accept:accept",
         "diagnose": "diagnose:diagnose",
         "watch": "watch:watch",

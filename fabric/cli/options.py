@@ -8,6 +8,7 @@ from typer import BadParameter, Option
 
 from fabric.cli.conventions import group
 from fabric.cli.output import Reporting, password
+from fabric.errors import InputError
 from fabric.transport.options import Options
 
 INVENTORY = Path("inventory")
@@ -51,6 +52,13 @@ At = Annotated[
 Window = Annotated[
     str | None, Option("--window", metavar="SPAN", help="How much time around --at. By default 20m.")
 ]
+Since = Annotated[
+    Path | None, Option(metavar="DIR", help="An older snapshot, to take rates against that of --from.")
+]
+Interval = Annotated[
+    float | None,
+    Option(metavar="S", help="Take two samples so many seconds apart; offline, the time between them."),
+]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")]
 Allow = Annotated[
     str | None,
@@ -63,6 +71,13 @@ Prune = Annotated[
 ]
 Remove = Annotated[bool, Option("--remove", help="Take away all that fabricc owns.")]
 Ssh = Options
+
+
+def require_newer(source: Path | None, since: Path | None) -> None:
+    if since and not source:
+        raise InputError(
+            "`--since` needs the newer snapshot too", "add `--from DIR`, or use `--interval` live"
+        )
 
 
 def _ssh(

@@ -8,20 +8,14 @@ from typer import Option
 from fabric import api
 from fabric.cli import options
 from fabric.cli.output import Reporting, progress
-from fabric.errors import InputError
 
 
 def verify(
     inventory: options.Inventory = options.INVENTORY,
     limit: options.Limit = None,
     source: options.From = None,
-    since: Annotated[
-        Path | None, Option(metavar="DIR", help="An older snapshot, to take rates against that of --from.")
-    ] = None,
-    interval: Annotated[
-        float | None,
-        Option(metavar="S", help="Take two samples so many seconds apart; offline, the time between them."),
-    ] = None,
+    since: options.Since = None,
+    interval: options.Interval = None,
     servers: Annotated[
         str | None, Option(metavar="HOSTLIST", help="Answer for the job on these servers: is it the network?")
     ] = None,
@@ -37,10 +31,7 @@ def verify(
 
     Example: fabricc verify --interval 30 -o report.html
     """
-    if since and not source:
-        raise InputError(
-            "`--since` needs the newer snapshot too", "add `--from DIR`, or use `--interval` live"
-        )
+    options.require_newer(source, since)
     site = api.load(inventory)
     reporting.finish(
         api.verify(

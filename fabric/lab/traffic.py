@@ -35,13 +35,14 @@ class Meter:
         if not self.running:
             return Load()
         rates, part = self.rates, self.routed
+        if part == 1:
+            return rates
         return rates._replace(packets=rates.packets * part, marks=rates.marks * part, cnps=rates.cnps * part)
 
     def read(self, now: float) -> Load:
         elapsed = (self.since - now) if self.falling else (now - self.since)
-        return Load(
-            *(max(0, total + rate * elapsed) for total, rate in zip(self.totals, self.current, strict=True))
-        )
+        counts = [total + rate * elapsed for total, rate in zip(self.totals, self.current, strict=True)]
+        return Load(*(counts if min(counts) >= 0 else (max(0, count) for count in counts)))
 
     def settle(self, now: float) -> None:
         """Bring the totals up to date, before a rate changes."""

@@ -100,10 +100,11 @@ def sample_twice(
     interval_s: float,
     options: Options,
     on_done: Callable[[str], None] | None = None,
+    first: Sequence[str] = COUNTER_COMMANDS,
 ) -> tuple[dict[str, Snapshot], dict[str, Snapshot]]:
     """The earlier and the later snapshots. A switch that fails the first time is not dialled again."""
     with Fleet(site, options) as fleet:
-        earlier = sample(fleet, switches, COUNTER_COMMANDS, on_done, keep=True)
+        earlier = sample(fleet, switches, first, on_done, keep=True)
         answering = [switch for switch in switches if not earlier[switch.name].failure]
         if answering:
             fleet.stop.wait(interval_s)

@@ -14,7 +14,8 @@ from fabric.observe.reboots import BootProof
 from fabric.report.document import Report
 from fabric.site.model import Site, Switch
 from fabric.transport.options import Options
-from fabric.vrp.snapshot import ALL_COMMANDS, Snapshot
+from fabric.vrp.commands import PORT_DETAILS
+from fabric.vrp.snapshot import ALL_COMMANDS, COUNTER_COMMANDS, Snapshot
 
 _LONGEST_INTERVAL_S = 366 * 86400
 _JOB_INTERVAL_S = 10  # one sample can never clear the network
@@ -28,9 +29,13 @@ def verify(
     interval_s: float | None,
     ssh: Options,
     progress: Progress,
+    detailed: bool = False,
 ) -> Report:
-    """Without a `source`, the switches are read: twice, if there is an interval and no `since`."""
-    earlier, later = _samples(site, switches, source, since, interval_s, ssh, progress)
+    """Without a `source`, the switches are read: twice, if there is an interval and no `since`.
+
+    If `detailed`, the long `display interface` is read twice too, for the load that comes in.
+    """
+    earlier, later = _samples(site, switches, source, since, interval_s, ssh, progress, detailed)
     diagnosis = examine(site, later, earlier, interval_s, BootProof(site).reading)
     return Report("verify", diagnosis.verdict, site, diagnosis)
 
@@ -71,6 +76,7 @@ def _samples(
     interval_s: float | None,
     ssh: Options,
     progress: Progress,
+    detailed: bool = False,
 ) -> tuple[dict[str, Snapshot] | None, dict[str, Snapshot]]:
     _check_interval(source, since, interval_s)
     if problems := impossibilities(site):
@@ -80,7 +86,8 @@ def _samples(
         from fabric.observe.collect import sample_twice  # SSH is slow to import
 
         with progress(f"Sampling twice, {interval_s:g} s apart", 2 * len(switches)) as done:
-            return sample_twice(site, switches, interval_s, ssh, done)
+            first = (*COUNTER_COMMANDS, PORT_DETAILS) if detailed else COUNTER_COMMANDS
+            return sample_twice(site, switches, interval_s, ssh, done, first)
     return earlier, gather(site, switches, ALL_COMMANDS, source, ssh, progress)
 
 

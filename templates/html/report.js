@@ -53,3 +53,20 @@ if (form) {
     document.getElementById("findings").scrollIntoView();
   });
 }
+
+const cables = document.querySelector("#cable-table tbody");
+if (cables) {
+  const rows = [...cables.rows];
+  for (const button of all("[data-order]")) {
+    button.addEventListener("click", () => {
+      for (const heading of all("[aria-sort]")) heading.removeAttribute("aria-sort");
+      button.parentElement.setAttribute("aria-sort", "other");
+      for (const number of button.dataset.order.split(" ").filter(Boolean)) cables.append(rows[number]);
+    });
+  }
+  const texts = rows.map((row) => [...row.cells].map((cell) => cell.textContent.toLowerCase()).join(" "));
+  search.addEventListener("input", () => {
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    rows.forEach((row, number) => (row.hidden = !words.every((word) => texts[number].includes(word))));
+  });
+}

@@ -93,6 +93,10 @@ class PortHealth(NamedTuple):
     def damage_rate(self) -> float | None:
         return (self.damage.arrived + self.damage.left) / self.damage.seconds if self.damage else None
 
+    @property
+    def shut(self) -> bool:
+        return self.state.startswith(("*", "Admin"))
+
 
 class Hop(NamedTuple):
     """A paused cable, in the direction of the data: `receiver` sends the pauses that stop `sender`."""

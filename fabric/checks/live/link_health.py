@@ -77,8 +77,8 @@ class LinkHealth:
             found = [each for end in ends for each in self._symptoms.get(end, ())]
             if flaps := self._flaps(ends, link):  # it may have been dark while its light was read
                 found = [*flaps, *(each for each in found if not self._is_dark(each))]
-            if faults := [each for each in found if each.severity != "info"]:
-                yield self._finding(faults, link)
+            if any(each.severity != "info" for each in found):
+                yield self._finding(found, link)
             else:
                 yield from map(_note, found)
 
@@ -99,7 +99,7 @@ class LinkHealth:
         return symptom.code == "optic-light" and bool(module and max(module.rx_dbm or [0]) <= NO_LIGHT)
 
     def _finding(self, symptoms: list[Symptom], link: Link | None) -> Finding:
-        symptoms.sort(key=lambda s: (s.past, _ORDER.index(s.code), SEVERITIES.index(s.severity), -s.cure))
+        symptoms.sort(key=_urgency)
         lead, cause = symptoms[0], max(symptoms, key=lambda each: each.cure)
         where = tuple(dict.fromkeys((lead.at, *((link.a, link.b) if link else ()))))
         evidence = [f"{each.at}: {each.evidence}" for each in symptoms if each.evidence]
@@ -108,7 +108,7 @@ class LinkHealth:
             self._tally.doubt({CODE, *(each.code for each in symptoms)}, end)
             if end in self.ports and (module := self.ports[end].module) and module.serial:
                 evidence.append(f"{end}: module {module.serial}")
-        if link and any(each.code != CODE and not each.past for each in symptoms):
+        if link and lead.code != CODE and not lead.past:
             self.explained.add(link)
         severity = min((each.severity for each in symptoms if each.past == lead.past), key=SEVERITIES.index)
         help = lead.help if lead.code in ("port-error-down", "fec-mismatch") else cause.help
@@ -159,7 +159,7 @@ class LinkHealth:
         if dark and end.up is None:
             message = "the module receives no light; that is a fault if the link should be up"
             yield Symptom("optic-light", "info", at, message, "add `display interface brief` to the log")
-        if (end.up is False and end.state.startswith(("*", "Admin"))) or (dark and not end.up):
+        if end.shut or (dark and not end.up):
             return
         if port.lane:
             if (port.parent, module.serial) in split:
@@ -238,6 +238,11 @@ class LinkHealth:
             elif one.up and other.up and one.frame and other.frame:
                 yield NotEvaluated("fec-mismatch", "the switch prints no FEC mode for the port", (a, b))
         yield Proof("fec-mismatch", same, compared, declared("fec-mismatch").counts)
+
+
+def _urgency(symptom: Symptom) -> tuple[int, ...]:
+    gravity = SEVERITIES.index(symptom.severity)
+    return symptom.severity == "info", symptom.past, _ORDER.index(symptom.code), gravity, -symptom.cure
 
 
 def _unasked_downs(end: PortHealth, ends: Sequence[PortHealth], booted_s: float) -> list[LinkDown]:
