@@ -6,8 +6,8 @@ import pytest
 from fabric import api
 from fabric.findings import Finding, Place, Proof, Verdict
 from fabric.lab.scenarios import play
+from fabric.rendering import render
 from fabric.report.document import Report
-from fabric.report.formats import render
 from fabric.site.clos import Clos, clos_files
 from tests.support.jobs import rail_site
 from tests.support.observed import Fabric
@@ -162,3 +162,20 @@ def test_a_rail_pods_storm_is_one_path_and_one_red_port_and_every_format_counts_
     assert reach in page.inner_text("#verdict")
     assert all(reach in render(report, format) for format in ("text", "markdown", "json", "csv", "junit"))
     assert "11 more stalled" in render(report, "text") and "11\nswitches stalled" in page.inner_text(".tiles")
+
+
+def test_the_ports_page_sorts_and_filters_and_keeps_text_as_text(show, tmp_path):
+    fabric = Fabric(rail_site(tmp_path / "site", 2, 4))
+    (origin,) = play(fabric.lab, "dirty-optic", 1)
+    later, earlier = fabric.samples()
+    table = api.ports(fabric.site, source=later, since=earlier)
+    page = show(replace(table, rows=[*table.rows[:-1], table.rows[-1]._replace(codes=(MARKUP,))]))
+    rows = page.locator("#cable-table tbody tr:not([hidden])")
+    assert (rows.count(), f"{origin.switch} {origin.port}" in rows.first.inner_text()) == (table.cables, True)
+    assert rows.last.locator("td").last.text_content() == MARKUP
+    assert page.locator("#balance .bars").count() == 2
+    page.get_by_role("button", name="Load out / in").click()
+    by_load = api.ports(fabric.site, source=later, since=earlier, sort="load").rows
+    assert rows.locator("td:first-child").all_text_contents() == [str(row.place) for row in by_load]
+    page.fill("#search", next(iter(fabric.site.servers)))
+    assert rows.count() == 2
