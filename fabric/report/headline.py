@@ -39,6 +39,8 @@ def culprit(report: Report, finding: Finding) -> str:
         return f"{storm.server} at {storm.origin}" if storm.server else str(storm.origin)
     if not finding.where:
         return str(finding.source or "")
+    if len(finding.where) == 2 and finding.source and declared(finding.code).places == "cable":
+        return " to ".join(map(str, finding.where))
     first = finding.where[0].host
     own = [place for place in finding.where if place.host == first]
     others = len({place.host for place in finding.where}) - 1

@@ -145,7 +145,8 @@ def _csv(table: PortTable) -> str:
         values: list[object] = [*row.place, *(row.peer or (None, None)), row.status, " ".join(row.codes)]
         values.append((row.near.load or 0) / usual if usual else None)
         for end in (row.near, row.far):
-            values += [*end[:-1], *(end.queue_loads or [None] * len(QUEUES))]
+            values += end[:-1]
+            values += (end.queue_loads[queue] if end.queue_loads else None for queue in QUEUES)
         writer.writerow(round(each, 4) if isinstance(each, int | float) else cell(each) for each in values)
     return text.getvalue()
 
