@@ -84,6 +84,8 @@ def remark(table: PortTable) -> str:
     period = (
         f"Rates are over {interval_s:,.0f} s."
         if interval_s
+        else "That time is not recorded."
+        if table.window
         else "One sample: loads and pauses are the switch's own averages. `--interval 30` adds marks, "
         "drops and queues."
     )
