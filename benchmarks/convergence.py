@@ -17,6 +17,7 @@ def main(pairs: int) -> int:
                 judge_pair(dialect, seed)
             except Exception:
                 failed.append(seed)
+                print(dialect, "seed", seed, file=sys.stderr)
                 traceback.print_exc(limit=-1)
         print(
             f"{dialect}: {pairs} pairs in {time.monotonic() - started:.0f} s, failed: {failed or 'none'}",

@@ -244,7 +244,8 @@ RECOVERY = SwitchSetting(
 
 
 def is_tuned(state: State) -> bool:
-    return state.timers.in_force() != Timers().in_force()
+    watchdogs = {own.in_force() for profile in state.profiles.values() for own in profile.values()}
+    return state.timers.in_force() != Timers().in_force() or bool(watchdogs - {Watchdog().in_force()})
 
 
 def needs_shutdown(dialect: Dialect, old: State, new: State) -> bool:

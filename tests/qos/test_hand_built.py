@@ -164,9 +164,10 @@ def test_prevention_on_bridged_uplinks_does_not_count_on_v300_a(tmp_path, dialec
     assert warned & both == (set() if acts else both)
 
 
-def test_v200_ports_are_shut_when_pfc_joins_deadlock_settings_that_are_there():
+@pytest.mark.parametrize("line", ["dcb pfc deadlock-detect interval 100", "priority 4 turn-off threshold 7"])
+def test_v200_ports_are_shut_when_pfc_joins_deadlock_settings_that_are_there(line):
     box = lone_switch(MODELS["V200"], ["100GE1/0/1"], readings=["deadlock-needs-shutdown"])
-    by_hand(box, "dcb pfc", "dcb pfc deadlock-detect interval 100", "quit")
+    by_hand(box, "dcb pfc", "priority 4", line, "quit")
     assert "shutdown" in converge(box, site("V200", pfc={"deadlock": {"detect_ms": 50}})).needs
 
 
