@@ -9,6 +9,7 @@ from fabric.errors import InputError, UnknownError
 from fabric.findings import Finding, Place
 from fabric.grouping import by_key
 from fabric.qos.state import DEFAULT, Interface, State
+from fabric.site.breakout import can_split, written
 from fabric.site.catalogue import MODELS, refusal
 from fabric.site.dialects import DIALECTS, V200, Dialect
 from fabric.site.model import Link
@@ -194,7 +195,10 @@ def _domain_and_shares(state: State, interface: Interface) -> Hashable:
 def _data(found: Found) -> dict[str, Any]:
     state = found.state
     trunks = by_key((trunk, port) for port in found.ports if (trunk := state.interfaces[port].trunk))
-    lanes = (port for port in found.ports if port.lane and port.parent in state.lane_speeds)
+    lanes = [port for port in found.ports if port.lane and port.parent in state.lane_speeds]
+    splits = {Port(port.parent): state.lane_speeds[port.parent] for port in lanes}
+    model = MODELS.get(found.model)
+    breakout = {port: gbps for port, gbps in splits.items() if model and can_split(model, port, gbps)}
     data = {
         "role": found.role or "leaf",
         "model": found.model,
@@ -204,6 +208,7 @@ def _data(found: Found) -> dict[str, Any]:
             port for port in found.ports if state.classifier(state.interfaces[port]).routed
         ),
         "trunks": {trunk: port_ranges(members) for trunk, members in trunks.items()},
-        "speeds": {port: state.lane_speeds[port.parent] for port in lanes},
+        "breakout": written(breakout),  # so that a spare from the factory is split too
+        "speeds": {port: state.lane_speeds[port.parent] for port in lanes if port.parent not in breakout},
     }
     return {key: value for key, value in data.items() if value}

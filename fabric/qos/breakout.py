@@ -81,5 +81,5 @@ BREAKOUT = SwitchSetting(
     loses=never,  # a lane that goes takes its PFC with it, which `pfc.BINDING` judges
     reaches=never,
     limits=nothing,
-    recover=nothing,  # `import` gives the lanes' speeds with the host
+    recover=nothing,  # `import` gives it with the host
 )

@@ -61,12 +61,20 @@ def written(breakout: Mapping[Port, int]) -> dict[str, str]:
     return {str(port): str(Split(port.gbps // gbps, gbps)) for port, gbps in breakout.items()}
 
 
+def _known(model: Model, port: Port) -> tuple[Split, ...]:
+    return _SPLITS[model.dialect.name.partition("-")[0]].get(port.gbps, ())
+
+
+def can_split(model: Model, port: Port, gbps: int) -> bool:
+    return model.has_port(port) and any(split.gbps == gbps for split in _known(model, port))
+
+
 def lane_speeds(model: Model, splits: Mapping[Port, Split]) -> dict[Port, int]:
     """The Gb/s of one lane for each port, if the model can split it so."""
     for port, split in splits.items():
         if not model.has_port(port):
             raise UnreadableError(f"model {model.name} has no port {port} to split", "correct `breakout`")
-        if split not in (known := _SPLITS[model.dialect.name.partition("-")[0]].get(port.gbps, ())):
+        if split not in (known := _known(model, port)):
             raise UnreadableError(
                 f"no `{split}` breakout is known for {port} of model {model.name}",
                 f"write {in_backticks(map(str, known))}"

@@ -6,7 +6,19 @@ import pytest
 
 import fabric
 from fabric.compiler.diff import differences
-from tests.support.backups import DOMAIN, MAPPING, POOL, TRUST, V200, V300_A, V300_B, configuration, on_ports
+from tests.support.backups import (
+    DOMAIN,
+    LOSSLESS,
+    MAPPING,
+    POOL,
+    SYSTEM,
+    TRUST,
+    V200,
+    V300_A,
+    V300_B,
+    configuration,
+    on_ports,
+)
 
 
 def handmade_fabric(rng):
@@ -56,3 +68,13 @@ def test_import_and_diff_show_the_outliers_and_nothing_else(tmp_path, seed):
         for change in changes
         for each in differences(change.switch.dialect, change.running, change.wanted)
     }
+
+
+def test_a_split_is_recovered_so_that_a_spare_gets_it(tmp_path):
+    split = "port split dimension interface 100GE1/0/9 split-type 4*25GE"
+    ports = {f"100GE1/0/9:{lane}": LOSSLESS for lane in (1, 2, 3, 4)}
+    (tmp_path / "sw1.cfg").write_text(configuration(f"{split}\n#\n{SYSTEM}", ports, V200, "sw1"))
+    fabric.import_backups(tmp_path, tmp_path / "site")
+    site = fabric.load(tmp_path / "site")
+    assert not fabric.diff(site, source=tmp_path).changes[0].stages
+    assert any(split in stage.commands for stage in fabric.compile(site).changes[0].stages)

@@ -128,7 +128,9 @@ def _uplink_group(survey: FabricView, switch: Switch, name: str, group: UplinkGr
             help = "such packets can be dropped: to keep them, enable PFC for that priority"
             yield Finding(_PREVENTION, "info", message, help, (here,))
     queues = {dscp: traffic.priority for traffic in policy.classes.values() for dscp in traffic.dscp}
-    if protected and not any(was in protected and queues[was] != to for was, to, _ in group.adjustments):
+    marked = all(traffic.dscp for traffic in policy.classes.values() if traffic.lossless)
+    moves = any(was in protected and queues[was] != to for was, to, _ in group.adjustments)
+    if protected and marked and not moves:
         message = f"uplink group `{name}` moves no lossless DSCP to another queue, so it prevents nothing"
         help = "rewrite the DSCP of a lossless class, to another priority"
         yield Finding(_PREVENTION, "warning", message, help, (here,))
