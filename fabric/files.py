@@ -1,7 +1,6 @@
 """Reading files as people save them, and writing files whole or not at all."""
 
 import os
-import secrets
 from pathlib import Path
 
 from fabric.errors import InputError
@@ -10,6 +9,7 @@ from fabric.findings import Source
 MIB = 1024 * 1024
 
 _DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+_PLAIN = bytes(range(32, 127)) + b"\t\r\n"
 # ASCII is there for speed: the library then skips its search for a language.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
 
@@ -40,7 +40,10 @@ def read_text(path: Path, limit: int = 64 * MIB) -> str:
 
 def decode(data: bytes, name: str) -> str:
     """A file's text with plain newlines, from UTF-8, UTF-16, GBK or Windows-1252."""
-    from charset_normalizer import from_bytes  # `--help` reads no file
+    if not data.translate(None, _PLAIN):
+        return plain_newlines(data.decode())
+
+    from charset_normalizer import from_bytes  # slow to import
 
     readings = from_bytes(
         data,
@@ -84,7 +87,7 @@ def _replace(path: Path, data: bytes, mode: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists():
         mode &= path.stat().st_mode | 0o700
-    draft = path.parent / f".{secrets.token_hex(8)}.draft"
+    draft = path.parent / f".{os.urandom(8).hex()}.draft"
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     try:
         with os.fdopen(descriptor, "wb") as file:

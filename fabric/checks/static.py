@@ -27,7 +27,6 @@ from fabric.checks.rules.survey import FabricView, Result, placed
 from fabric.checks.sources import with_source
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.cautions import refusals
-from fabric.compiler.resolve import nameless
 from fabric.errors import FabriccError, UnknownError
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Verdict
 from fabric.parallel import beside
@@ -133,7 +132,7 @@ class EqualStates:
         self._readings: dict[tuple[State, Forwarding], Reading] = {}
 
     def shared(self, state: State, forwarding: Forwarding) -> Reading:
-        state = nameless(state)
+        state = state.nameless
         return self._readings.setdefault((state, forwarding), Reading(state, forwarding=forwarding))
 
 

@@ -126,7 +126,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     # Most objects live as long as the command, so frequent searches find nothing.
-    gc.set_threshold(50_000, 20)
+    gc.set_threshold(200_000, 20)
     streams.guard()
     try:
         code = run(sys.argv[1:])

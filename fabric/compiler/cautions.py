@@ -1,6 +1,8 @@
 """What the planner must say about a running switch, besides the commands."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
 
 from fabric.compiler import impact
 from fabric.compiler.hazards import hazard, unmanaged_lines
@@ -12,10 +14,12 @@ from fabric.qos.buffers import unsettable
 from fabric.qos.naming import stray_members
 from fabric.qos.state import Interface, State
 from fabric.site.catalogue import refusal
-from fabric.site.dialects import FACTORY_NAME
+from fabric.site.dialects import FACTORY_NAME, Dialect
 from fabric.site.model import Site, Switch
+from fabric.site.overrides import Applied
 from fabric.site.plan import Policy
 from fabric.site.ports import Port
+from fabric.vrp.forwarding import Forwarding
 from fabric.vrp.reading import Reading
 
 
@@ -68,8 +72,13 @@ def refusals(switch: Switch, reading: Reading) -> Iterator[Finding]:
 def notes(
     site: Site, switch: Switch, reading: Reading, wanted: State, reboot_pending: bool, prune: bool
 ) -> Iterator[Finding]:
-    running, policy = reading.state, site.policies.of_switch(switch).policy
-    yield from _foreign_lines(switch, reading, wanted, policy)
+    running, wanted = reading.state.nameless, wanted.nameless  # so that equal switches share the work
+    applied = site.policies.of_switch(switch)
+    policy = applied.policy
+    for finding, names in _foreign_lines(
+        switch.dialect, switch.ports, applied, running, wanted, reading.forwarding
+    ):
+        yield replace(finding, where=_places(switch, names))
     if not prune and (strays := stray_members(running, policy, switch.ports)):
         yield Finding(
             "stray-member",
@@ -78,8 +87,7 @@ def notes(
             "they stay as they are: add them to the inventory, or clean them with `--prune`",
             _places(switch, strays),
         )
-    ours = touched(switch.ports, running, wanted)
-    if bystanders := impact.bystanders(switch.dialect, running, wanted, ours):
+    if bystanders := _bystanders(switch.dialect, switch.ports, running, wanted):
         help = "add them to the inventory, or give the plan other `names`"
         if deadlock.needs_shutdown(switch.dialect, running, wanted):
             help += "; fabricc does not shut them for the deadlock change, so do that yourself"
@@ -108,10 +116,24 @@ def notes(
         )
 
 
-def _foreign_lines(switch: Switch, reading: Reading, wanted: State, policy: Policy) -> Iterator[Finding]:
-    running = reading.state
+@lru_cache(maxsize=256)
+def _bystanders(dialect: Dialect, ports: tuple[Port, ...], running: State, wanted: State) -> list[str]:
+    return impact.bystanders(dialect, running, wanted, touched(ports, running, wanted))
+
+
+@lru_cache(maxsize=256)
+def _foreign_lines(
+    dialect: Dialect,
+    ports: tuple[Port, ...],
+    applied: Applied,
+    running: State,
+    wanted: State,
+    forwarding: Forwarding,
+) -> list[tuple[Finding, list[str]]]:
+    """Each finding, and its ports."""
+    policy = applied.policy
     users: dict[Interface, list[str]] = {}
-    for port in switch.ports:
+    for port in ports:
         if interface := running.interfaces.get(port):
             users.setdefault(interface, []).append(port)
     for trunk in sorted(
@@ -120,24 +142,26 @@ def _foreign_lines(switch: Switch, reading: Reading, wanted: State, policy: Poli
         users.setdefault(running.interfaces[trunk], []).append(trunk)
     lines: dict[str, list[str]] = {f"`{line}`": [] for line in running.foreign}
     for names in users.values():
-        for line in _unowned(switch, wanted, names[0], policy):
+        for line in _unowned(dialect, wanted, names[0], policy):
             lines.setdefault(line, []).extend(names)
     verbatim = (*running.foreign, *(line for interface in users for line in unmanaged_lines(interface)))
     risky = {f"`{line}`" for line in verbatim if hazard(line, policy.lossless)}
-    bound = {binding for _, bindings in reading.forwarding.policies for binding in bindings}
+    bound = {binding for _, bindings in forwarding.policies for binding in bindings}
     harmless = {binding.label for binding in bound if is_harmless(policy, binding)}
+    found = []
     for line, names in lines.items():
         code = "risky-line" if line in risky - harmless else "unknown-line"
-        yield Finding(
+        finding = Finding(
             code,
             "info" if line in harmless else "warning",
             f"fabricc does not manage {line}, and leaves it as it is",
             f"check that it agrees with the plan; then waive `{code}`, or remove the line by hand",
-            _places(switch, names),
         )
+        found.append((finding, names))
+    return found
 
 
-def _unowned(switch: Switch, wanted: State, name: str, policy: Policy) -> Iterator[str]:
+def _unowned(dialect: Dialect, wanted: State, name: str, policy: Policy) -> Iterator[str]:
     planned, blank = wanted.interfaces[name], Interface()
     yield from (f"`{line}`" for line in unmanaged_lines(planned, policy))
     classifier = wanted.classifier(planned)
@@ -148,7 +172,7 @@ def _unowned(switch: Switch, wanted: State, name: str, policy: Policy) -> Iterat
     if not isinstance(name, Port) and (planned.pfc or planned.queues != blank.queues):
         yield "PFC or scheduling on the trunk itself"
     for number, queue in enumerate(planned.queues):
-        for setting in unsettable(queue, switch.dialect):
+        for setting in unsettable(queue, dialect):
             yield f"the {setting} setting of queue {number} (beside it, an xoff can be set but not removed)"
         if profile := wanted.drop_profiles.get(queue.drop_profile or ""):
             yield from (f"`{line}` in drop profile `{queue.drop_profile}`" for line in profile.foreign)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from fabric.findings import Finding, Place
@@ -11,6 +12,7 @@ from fabric.qos.settings import PORT_SETTINGS
 from fabric.qos.state import BUFFERS, CONTROL_QUEUES, Interface, State
 from fabric.site.dialects import Dialect
 from fabric.site.model import Switch
+from fabric.site.overrides import Applied
 from fabric.site.plan import Policy
 from fabric.site.ports import Port
 from fabric.words import numbers
@@ -65,14 +67,19 @@ class _Conflict(NamedTuple):
     ports: list[str]
 
 
-def conflicts(switch: Switch, policy: Policy, running: State, wanted: State) -> Iterator[Finding]:
-    for message, help, ports in (
-        *_excluded(switch.dialect, running, wanted),
-        *_kept_too_little(switch.dialect, policy, running, wanted),
-        *_over_limits(switch.dialect, running, wanted),
-    ):
+def conflicts(switch: Switch, applied: Applied, running: State, wanted: State) -> Iterator[Finding]:
+    for message, help, ports in _conflicts(switch.dialect, applied, running.nameless, wanted.nameless):
         where = tuple(Place(switch.name, port) for port in ports) or (Place(switch.name),)
         yield Finding("foreign-conflict", "error", message, help, where)
+
+
+@lru_cache(maxsize=256)
+def _conflicts(dialect: Dialect, applied: Applied, running: State, wanted: State) -> tuple[_Conflict, ...]:
+    return (
+        *_excluded(dialect, running, wanted),
+        *_kept_too_little(dialect, applied.policy, running, wanted),
+        *_over_limits(dialect, running, wanted),
+    )
 
 
 def _excluded(dialect: Dialect, running: State, wanted: State) -> Iterator[_Conflict]:

@@ -25,7 +25,7 @@ def plan_change(
         running = replace(running, interfaces={**factory(switch).interfaces, **running.interfaces})
     wanted = resolve(site, switch, running, prune=prune, remove=remove)
     running = with_thresholds(running, known.thresholds, wanted)
-    if blocked := tuple(conflicts(switch, site.policies.of_switch(switch).policy, running, wanted)):
+    if blocked := tuple(conflicts(switch, site.policies.of_switch(switch), running, wanted)):
         return Change(switch, running, wanted, findings=blocked)
     pending = _reboot_pending(known, wanted)
     return Change(

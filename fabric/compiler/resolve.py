@@ -9,7 +9,6 @@ from fabric.qos.naming import stray_members
 from fabric.qos.setting import PortSetting
 from fabric.qos.settings import PORT_SETTINGS, SWITCH_SETTINGS
 from fabric.qos.state import DEFAULT, Interface, State
-from fabric.site.dialects import FACTORY_NAME
 from fabric.site.model import Site, Switch
 from fabric.site.plan import Names, Policy
 from fabric.site.ports import Port, sort_ports
@@ -27,17 +26,13 @@ def resolve(
     site: Site, switch: Switch, running: State, *, prune: bool = False, remove: bool = False
 ) -> State:
     """`prune` also cleans the group's members that the inventory lacks; `remove` cleans everything."""
-    wanted = _resolve(intent_of(site, switch), nameless(running), prune, remove)
-    return replace(wanted, sysname=running.sysname if remove else switch.sysname)
+    wanted = _resolve(intent_of(site, switch), running.nameless, prune, remove)
+    return wanted.named(running.sysname if remove else switch.sysname)
 
 
 def wanted_from_factory(site: Site, switch: Switch) -> State:
     """Left with the factory's name, so that equal switches get the same object."""
     return _resolve(intent_of(site, switch), factory(switch), False, False)
-
-
-def nameless(state: State) -> State:
-    return state if state.sysname == FACTORY_NAME else replace(state, sysname=FACTORY_NAME)
 
 
 @lru_cache(maxsize=256)
@@ -64,7 +59,7 @@ def _resolve(intent: Intent, running: State, prune: bool, remove: bool) -> State
     for setting in SWITCH_SETTINGS:
         if setting.follows_ports or not plan.policy.keeps(setting.keep):
             state = setting.removed(state, plan) if remove else setting.planned(state, plan)
-    return state
+    return running if state == running else state  # later comparisons then find one object
 
 
 def _on_ports(

@@ -5,13 +5,14 @@ from functools import lru_cache
 
 from fabric.compiler import impact
 from fabric.compiler.change import Impact, Stage
-from fabric.compiler.render import render
-from fabric.compiler.resolve import nameless
+from fabric.compiler.render import checked, render
 from fabric.compiler.sequence import sequence
+from fabric.qos.naming import SYSNAME
 from fabric.qos.state import State
 from fabric.site.dialects import FACTORY_NAME, Dialect
 from fabric.site.model import Site, Switch
 from fabric.site.ports import Port
+from fabric.vrp.commands import Line
 
 
 def stages_between(
@@ -20,17 +21,18 @@ def stages_between(
     """Forwards or backwards alike. The last stage saves."""
     planned = site.policies.of_switch(switch).policy.names.port_group
     group = (running.port_group(planned) or wanted.port_group(planned)) if planned else None
-    shared = _shared(switch.dialect, switch.ports, group, nameless(running), nameless(wanted), reboot_pending)
+    shared = _shared(switch.dialect, switch.ports, group, running.nameless, wanted.nameless, reboot_pending)
     # The name is a commit of its own: the prompt changes with it, and all else is equal among equal switches.
     name = running.sysname if wanted.sysname == FACTORY_NAME else wanted.sysname
+    states = {id(state): state for stage in shared for state in (stage.before, stage.after)}
+    named = {key: state.named(name) for key, state in states.items()}
     stages = [
-        replace(stage, before=replace(stage.before, sysname=name), after=replace(stage.after, sysname=name))
-        for stage in shared
+        replace(stage, before=named[id(stage.before)], after=named[id(stage.after)]) for stage in shared
     ]
     if running.sysname != name:
         stages.insert(0, _rename(switch.dialect, running, name))
     if wanted.sysname != name:
-        stages.append(_rename(switch.dialect, replace(wanted, sysname=name), wanted.sysname))
+        stages.append(_rename(switch.dialect, wanted.named(name), wanted.sysname))
     if stages and stages[-1].when:
         stages.append(Stage("save", (), wanted, wanted))
     if stages:
@@ -47,8 +49,11 @@ def touched(ports: tuple[Port, ...], running: State, wanted: State) -> frozenset
 
 
 def _rename(dialect: Dialect, state: State, name: str) -> Stage:
-    renamed = replace(state, sysname=name)
-    return Stage("name the switch", render(dialect, state, renamed, None), state, renamed)
+    renamed = state.named(name)
+    lines = (
+        Line(checked(edit.command), "") for edit in SYSNAME.edits(dialect, state, renamed) if edit.command
+    )
+    return Stage("name the switch", tuple(lines), state, renamed)
 
 
 @lru_cache(maxsize=256)

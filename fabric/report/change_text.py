@@ -6,7 +6,6 @@ from typing import Any
 from fabric.compiler.change import PRIORITY_3_REMAINS, Change, Stage
 from fabric.compiler.diff import differences
 from fabric.compiler.hitless import RouteStep
-from fabric.compiler.resolve import nameless
 from fabric.report.wording import capped, one_line
 from fabric.site.ports import port_ranges
 
@@ -78,7 +77,7 @@ def _explanation(changes: Iterable[Change]) -> Iterator[str]:
     ports: dict[str, dict[str, None]] = {}
     seen = set()
     for change in changes:
-        states = nameless(change.running), nameless(change.wanted)
+        states = change.running.nameless, change.wanted.nameless
         if states not in seen:
             seen.add(states)
             for _, setting, actual, wanted, port in differences(change.switch.dialect, *states):

@@ -1,7 +1,7 @@
 """The cabling list as integrators send it, in CSV or XLSX, read into one link for each cable."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from operator import itemgetter
@@ -126,21 +126,39 @@ class _Reader:
             return False
         number, columns = header
         self.skip(_NO_CABLE, sheet.name, 1, number)
-        following = number + 1
-        for cells, row, source in self._cells(rows, columns, sheet):
+        following, width = number + 1, len(columns.headings)
+        cells_of, source_of = self._cell_readers(columns, sheet)
+        # Most rows repeat an earlier one but for the devices, and need not be worked out again.
+        devices = itemgetter(*(columns.positions[end] for end in ("device_a", "device_b")))
+        rest = itemgetter(*(at for name, at in columns.positions.items() if not name.startswith("device_")))
+        plain = self.ends.plain.get
+        patterns: dict[object, Link] = {}
+        for row in rows:
+            pattern = None
+            if len(row.cells) == width and row.number == following:
+                cell_a, cell_b = devices(row.cells)
+                if (first := plain(cell_a)) and (second := plain(cell_b)):
+                    pattern = first[1], second[1], rest(row.cells)
+                    if like := patterns.get(pattern):
+                        (_, port_a), (_, port_b), metres, kind, _, medium = like
+                        a, b = Place(first[0], port_a), Place(second[0], port_b)
+                        self._add(Link(a, b, metres, kind, source_of(row), medium))
+                        following += row.height
+                        continue
+            if not (cells := cells_of(row)):
+                continue
             try:
                 if sheet.separator == ",":
                     _refuse_decimal_comma(row, columns)
-                if following < row.number:
-                    self.skip(_NO_CABLE, sheet.name, following, row.number)
+                self.skip(_NO_CABLE, sheet.name, following, row.number)
                 following = row.number + row.height
                 cells[1], cells[3] = unlabelled(cells[1]), unlabelled(cells[3])
                 if why := self._not_a_cable(cells, columns):
                     self.skip(why, sheet.name, row.number)
-                else:
-                    self._read_row(cells, columns, source)
+                elif (link := self._read_row(cells, columns, source_of(row))) and pattern:
+                    patterns[pattern] = link
             except UnreadableError as error:
-                self.problems.add(error.message, error.fix, source)
+                self.problems.add(error.message, error.fix, source_of(row))
         return True
 
     def _header(self, rows: Iterator[Row], sheet: str | None) -> tuple[int, Columns] | None:
@@ -154,22 +172,28 @@ class _Reader:
             above = row
         return None
 
-    def _cells(
-        self, rows: Iterable[Row], columns: Columns, sheet: Sheet
-    ) -> Iterator[tuple[list[str], Row, Source]]:
-        """The cells of `_FIELDS` for each row that is neither a comment nor the header again."""
+    def _cell_readers(
+        self, columns: Columns, sheet: Sheet
+    ) -> tuple[Callable[[Row], list[str] | None], Callable[[Row], Source]]:
+        """For a row's cells of `_FIELDS`, unless it is a comment or the header again; and for its source."""
         pick = itemgetter(*(columns.positions.get(name, -1) for name in _FIELDS))
         padding = [""] * (len(columns.headings) + 1)  # for short rows; its last cell for absent columns
         headings = list(map(clean, pick([*columns.headings, ""])))[:4]
         secret = any(map(names_secret, columns.headings))  # then a row is shown by these cells alone
-        for row in rows:
-            cells = list(map(clean, pick([*row.cells, *padding])))
-            text = row.text if row.text and not secret else ",".join(filter(None, cells))[:MAX_SHOWN]
-            source = Source(self.file, row.number, text, sheet.name)
-            if cells[:4] != headings and (not cells[0].startswith("#") or cells[0] in FAILED_FORMULAS):
-                yield cells, row, source
 
-    def _read_row(self, cells: list[str], columns: Columns, source: Source) -> None:
+        def cells_of(row: Row) -> list[str] | None:
+            cells = list(map(clean, pick([*row.cells, *padding])))
+            is_comment = cells[0].startswith("#") and cells[0] not in FAILED_FORMULAS
+            return None if is_comment or cells[:4] == headings else cells
+
+        def source_of(row: Row) -> Source:
+            text = row.text if row.text and not secret else ",".join(filter(None, cells_of(row) or ()))
+            return Source(self.file, row.number, text[:MAX_SHOWN], sheet.name)
+
+        return cells_of, source_of
+
+    def _read_row(self, cells: list[str], columns: Columns, source: Source) -> Link | None:
+        """Its cable, if the row is one by itself, and has no mistake."""
         device_a, port_a, device_b, port_b, length, unit, kind, medium, status = cells[:9]
         first, second = self.ends.device(device_a), self.ends.device(device_b)
         idle = first.idle or second.idle
@@ -192,7 +216,9 @@ class _Reader:
         elif idle:
             self.skip(idle, source.sheet, source.line or 0)
         else:
-            self._connect(a, b, metres, given, medium.lower(), source)
+            link = self._connect(a, b, metres, given, medium.lower(), source)
+            return None if length and metres is None else link
+        return None
 
     def lay(self, run: PatchedPath) -> None:
         a, b, segments = run
@@ -214,7 +240,7 @@ class _Reader:
         kind: LinkKind | None,
         medium: str,
         source: Source,
-    ) -> None:
+    ) -> Link | None:
         kind = kind or ("management" if is_management_port(a[1]) or is_management_port(b[1]) else "data")
         places = []
         for device, port, on_panel in (a, b):
@@ -228,8 +254,10 @@ class _Reader:
                 places.append(self.ends.place(device, port, kind))
             except UnreadableError as error:
                 self.problems.add(error.message, error.fix, source)
-        if len(places) == 2:
-            self._add(Link(places[0], places[1], metres, kind, source, medium or None))
+        if len(places) < 2:
+            return None
+        self._add(link := Link(places[0], places[1], metres, kind, source, medium or None))
+        return link
 
     def skip(self, why: str, sheet: str | None, first: int, stop: int | None = None) -> None:
         if numbers := range(first, first + 1 if stop is None else stop):
@@ -256,7 +284,9 @@ class _Reader:
 
     def _add(self, link: Link) -> None:
         """A cable may be listed from both ends."""
-        key = (link.b, link.a) if (link.b, link.a) in self.links else (link.a, link.b)
+        a, b = key = link[:2]
+        if (b, a) in self.links:
+            key = b, a
         if (first := self.links.setdefault(key, link)) is link:
             return
         if first.kind != link.kind:

@@ -13,7 +13,7 @@ from fabric.findings import Place
 from fabric.grouping import by_key
 from fabric.site.columns import METRES
 from fabric.site.hosts import INTERFACE_NAME
-from fabric.site.model import LinkKind
+from fabric.site.model import TIERS, LinkKind
 from fabric.site.ports import parse_port
 from fabric.site.problems import UnreadableError, shown, suggestion
 
@@ -122,6 +122,13 @@ class EndReader:
         self._hosts = {name: named[0] for name, named in by_sysname.items() if len(named) == 1}
         self._hosts |= {unicodedata.normalize("NFKC", host.name).lower(): host for host in hosts}
         self.device = cache(self._find)
+        # The switches and servers in service, each with what decides how its ports are read.
+        self.plain = {
+            host.name: (host.name, facts.get("role") in TIERS or id(facts))
+            for name, host in self._hosts.items()
+            if (facts := host.layer.facts).get("role") != "other" and not host.out_of_service
+            if name == host.name.lower() and name.isascii() and name[:1].isalnum() and clean(name) == name
+        }
 
     def _find(self, device: str) -> Device:
         """NetBox prints `device (asset tag)`, and a host's own name may hold brackets too."""

@@ -4,6 +4,7 @@ import gc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from fabric.errors import InputError
@@ -70,14 +71,17 @@ def _load(folder: Path, problems: Problems) -> Site:
 def _with_cabled_ports(switches: Mapping[str, Switch], links: tuple[Link, ...]) -> dict[str, Switch]:
     """A port with a management cable is not managed, even if it is listed."""
     ports = {name: set(switch.ports) for name, switch in switches.items()}
-    for link in links:
-        for host, port in (link.a, link.b):
+    for a, b, _, kind, _, _ in links:
+        for host, port in (a, b):
             if host in ports and isinstance(port, Port):
-                if link.kind in ("data", "peer"):
+                if kind in ("data", "peer"):
                     ports[host].add(port)
-                elif link.kind == "management":
+                elif kind == "management":
                     ports[host].discard(port)
-    return {name: replace(switch, ports=sort_ports(ports[name])) for name, switch in switches.items()}
+    in_order = cache(sort_ports)  # equal switches get one tuple
+    return {
+        name: replace(switch, ports=in_order(frozenset(ports[name]))) for name, switch in switches.items()
+    }
 
 
 @contextmanager
@@ -88,5 +92,8 @@ def _collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()  # all is in the oldest generation now, without a scan
         if enabled:
             gc.enable()

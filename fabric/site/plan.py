@@ -40,7 +40,7 @@ MARKING_UNITS = ("kb", "bytes", "cells", "percent")
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Choice(Section):

@@ -1,14 +1,35 @@
 """The plan's JSON Schema, for editors. It takes every spelling that the loader takes."""
 
+import ast
+import inspect
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
-from fabric.site.plan import Plan
+from fabric.site import plan
 from fabric.site.spellings import any_case
 
 
 def plan_schema() -> dict[str, Any]:
-    schema: dict[str, Any] = _in_any_case(Plan.model_json_schema())
+    _describe_fields()
+    schema: dict[str, Any] = _in_any_case(plan.Plan.model_json_schema())
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "fabricc plan"}
+
+
+@cache
+def _describe_fields() -> None:
+    """From the text below each. With `use_attribute_docstrings`, every command would pay for this."""
+    for node in ast.parse(inspect.getsource(plan)).body:
+        if isinstance(node, ast.ClassDef):
+            section = getattr(plan, node.name)
+            for name, field in section.model_fields.items():
+                owner = next(each for each in section.__mro__ if name in inspect.get_annotations(each))
+                field.description = owner.model_fields[name].description
+            for above, below in pairwise(node.body):
+                match above, below:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        section.model_fields[name].description = inspect.cleandoc(text)
+            section.model_rebuild(force=True)
 
 
 def _in_any_case(node: Any, pointer: str = "#") -> Any:

@@ -1,7 +1,6 @@
 """A table of text cells, from delimited text with any separator."""
 
 import csv
-import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -41,7 +40,7 @@ def delimited_sheet(name: str, text: str, has_header: Callable[[Iterable[Row]], 
     lines = text.split("\n")
     head = [line[:10_000] for line in lines[:MAX_HEADER_ROW]]
     separator = next((each for each in _SEPARATORS if has_header(_loose_rows(head, each))), ",")
-    return Sheet(_rows(name, text, lines, separator), separator=separator)
+    return Sheet(_rows(name, lines, separator), separator=separator)
 
 
 def too_many_rows(name: str) -> InputError:
@@ -55,8 +54,8 @@ def _loose_rows(lines: list[str], separator: str) -> Iterator[Row]:
         yield from (Row(number, cells[:MAX_COLUMNS]) for number, cells in enumerate(reader, 1))
 
 
-def _rows(name: str, text: str, lines: list[str], separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _rows(name: str, lines: list[str], separator: str) -> Iterator[Row]:
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
     number = 1
     try:
         for cells in reader:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 import yaml
@@ -158,7 +159,7 @@ class _Builder:
         while type(event := next_event()) is not yaml.MappingEndEvent:
             if type(event) is not yaml.ScalarEvent:
                 raise self._error(event, "a key must be plain text", _QUOTE_IT)
-            key, line = event.value, _line(event)
+            key, line = intern(event.value), event.start_mark.line + 1
             value = self._value(next_event(), depth)
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]
@@ -182,7 +183,7 @@ class _Builder:
         items.lines = []
         while type(event := self.parser.get_event()) is not yaml.SequenceEndEvent:
             items.append(self._value(event, depth))
-            items.lines.append(_line(event))
+            items.lines.append(event.start_mark.line + 1)
         return items
 
     def _alias(self, event: Any, depth: int) -> Any:
@@ -214,10 +215,6 @@ class _Builder:
 
     def _error(self, event: Any, message: str, fix: str) -> InputError:
         return InputError(message, fix, self.document.stop_at(event.start_mark))
-
-
-def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1
 
 
 def typed(value: Any) -> Any:

@@ -36,6 +36,12 @@ class PassedOver(NamedTuple):
     matters: bool  # whether it could change a verdict
 
 
+class BareConfiguration(str):
+    """What `read_backup` left of a file, which need not go through it again."""
+
+    __slots__ = ()
+
+
 class Backup(NamedTuple):
     outputs: dict[str, str]  # by command, as in a snapshot
     passed_over: tuple[PassedOver, ...]
@@ -153,7 +159,7 @@ def _configuration_and_version(text: str) -> dict[str, str]:
     match = _COMMENTS.match(text)
     comments = match[0] if match else ""
     header = "".join(_KEPT_COMMENT.findall(comments)) + ("#\n" if comments else "")
-    outputs = {CONFIGURATION: header + text[len(comments) :]}
+    outputs: dict[str, str] = {CONFIGURATION: BareConfiguration(header + text[len(comments) :])}
     version = comments if _VERSION_COMMENT.search(comments) else ""
     if chassis := _CHASSIS.search(comments):  # RANCID's own wording of `display version`
         release = _RELEASE.search(comments)

@@ -3,18 +3,20 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from fabric.errors import UnknownError
 from fabric.qos.reading import OWN_LINE, SWITCH_KEYWORDS, with_block
 from fabric.qos.state import DEFAULT, Interface, State
+from fabric.site.dialects import FACTORY_NAME
 from fabric.site.ports import parse_port
 from fabric.vrp.forwarding import read_forwarding
-from fabric.vrp.interface_config import read_interface
+from fabric.vrp.interface_config import interface_of, relevant_lines
 from fabric.vrp.reading import Reading
 from fabric.vrp.traffic_policies import lines_of
 
 # A line in column 0, and the indented lines below it.
-_BLOCK = re.compile(r"\n([^\s#~].*)((?:\n+[ \t].*)*)")
+_BLOCK = re.compile(r"\n([^\s#~].*+)((?:\n++[ \t].*+)*+)")
 # The operator's own text, between two copies of a delimiter, may look like anything.
 _BANNER = re.compile(r"\nheader (?:login|shell) information (\S)(?s:.{0,4000}?)\1")
 _ERROR = re.compile(r"\n(Error(?:\[\d+\])?:.*)")
@@ -39,26 +41,27 @@ _BEARS_ON_LOSSLESS = (
 
 def read_config(text: str) -> Reading:
     """Read a whole configuration. One that is cut short or holds an error is unreadable, never empty."""
-    text = _BANNER.sub("", "\n" + text.replace("\r", "").replace("\N{NO-BREAK SPACE}", " ") + "\n")
+    text = "\n" + text.replace("\r", "").replace("\N{NO-BREAK SPACE}", " ") + "\n"
+    text = _BANNER.sub("", text) if " information " in text else text  # a word is found sooner than a pattern
     again = "take the configuration again with `display current-configuration`, paging off"
-    if error := _ERROR.search(text):
+    if "Error" in text and (error := _ERROR.search(text)):
         raise UnknownError(f"the configuration holds an error message: {error[1].strip()[:120]}", again)
-    end = _END.search(text)
+    end = _END.search(text, max(text.find("\nreturn"), 0))
     if not end or _START.search(text, end.end() - 1):
         problem = "holds more than one configuration" if end else "is cut short: it has no final `return`"
         raise UnknownError(f"the configuration {problem}", again)
     if not _START.search(text):
         raise UnknownError("the configuration lacks its beginning: it has no `sysname` line", again)
-    model, release = _MODEL.search(text), _RELEASE.search(text)
+    model, release = "board-type" in text and _MODEL.search(text), _RELEASE.search(text)
     blocks = _BLOCK.findall(text, 0, end.start())
     forwarding = read_forwarding({head.strip(): body for head, body in blocks}, text)
-    unused = frozenset(_UNUSED.findall(text)).difference(_PARENT.findall(text))
+    unused = frozenset(_UNUSED.findall(text))
     return Reading(
         _read(blocks),
         model[1] if model else None,
         release[1] if release else None,
         forwarding=forwarding,
-        unused=unused,
+        unused=unused and unused.difference(_PARENT.findall(text)),
         lanes_in_use=frozenset(_lanes_in_use(blocks) if "\nport split " in text else ()),
     )
 
@@ -71,24 +74,36 @@ def _lanes_in_use(blocks: list[tuple[str, str]]) -> Iterator[str]:
 
 
 def _read(blocks: list[tuple[str, str]]) -> State:
-    state = State()
-    interfaces: dict[str, Interface] = {}
+    sysname = FACTORY_NAME
+    ports, own = [], []
     for head, body in blocks:
         if head.startswith("interface "):
-            name = head[10:].strip()
-            interface, port = read_interface(body), parse_port(name)
-            # Other kinds matter only as users of a domain.
-            if port or re.fullmatch(r"Eth-Trunk\d+", name) or interface.domain != DEFAULT:
-                interfaces[port or name] = interface
+            ports.append((head, relevant_lines(body)))
         elif head.startswith(_ALWAYS_INDENTED):
             raise UnknownError(
                 f"the configuration has lost its indentation: `{head.strip()[:60]}` belongs to no block",
                 "save it as the switch prints it, with the leading spaces",
             )
-        elif head.startswith(SWITCH_KEYWORDS):
-            head = head.strip() if head.startswith("sysname ") else " ".join(head.split())
-            if known := with_block(state, head, lines_of(body)):
-                state = known
-            elif head.startswith(_BEARS_ON_LOSSLESS):
-                state = replace(state, foreign=(*state.foreign, head))
+        elif (words := head.split())[0] == "sysname":
+            sysname = (head.rstrip() if head.startswith("sysname ") else " ".join(words))[8:] or sysname
+        elif words[0] in SWITCH_KEYWORDS:
+            own.append((" ".join(words), body))
+    return _nameless(tuple(own), tuple(ports)).named(sysname)
+
+
+@lru_cache(maxsize=64)  # most switches of a fabric differ in name and addresses only
+def _nameless(blocks: tuple[tuple[str, str], ...], ports: tuple[tuple[str, str], ...]) -> State:
+    state = State()
+    for head, body in blocks:
+        if known := with_block(state, head, lines_of(body)):
+            state = known
+        elif head.startswith(_BEARS_ON_LOSSLESS):
+            state = replace(state, foreign=(*state.foreign, head))
+    interfaces: dict[str, Interface] = {}
+    for head, lines in ports:
+        name = head[10:].strip()
+        interface, port = interface_of(lines), parse_port(name)
+        # Other kinds matter only as users of a domain.
+        if port or re.fullmatch(r"Eth-Trunk\d+", name) or interface.domain != DEFAULT:
+            interfaces[port or name] = interface
     return replace(state, interfaces=interfaces)

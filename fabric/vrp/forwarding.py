@@ -14,6 +14,8 @@ from fabric.vrp.traffic_policies import BINDINGS, Binding, Blocks, bindings_by_p
 _SUBINTERFACE = re.compile(r"interface ((\S+)\.\d+)( mode l2)?")
 _RAILS = ("rail-group", "load-balance ecmp rail-group enable")
 _PATHS = re.compile(r"maximum load-balancing (?:[ei]bgp )?(\d{1,4})")
+_IGP = re.compile(r"(ospf|isis) \d+( router-id \S+)?")
+_BGP = re.compile(r"bgp ([\d.]+)")
 _UNICAST = re.compile(r"ipv[46]-family unicast\b(.*?)(?=\S+-family|\Z)", re.DOTALL)
 
 
@@ -63,10 +65,10 @@ def _paths(bodies: Mapping[str, str]) -> int | None:
 
     Beside an IGP, BGP may be an overlay. Its default then counts only with a direct external peer.
     """
-    igps = [body for head, body in bodies.items() if re.fullmatch(r"(ospf|isis) \d+( router-id \S+)?", head)]
+    igps = [body for head, body in bodies.items() if _IGP.fullmatch(head)]
     limits = [int(paths) for body in igps for paths in _PATHS.findall(body)]
     for head, body in bodies.items():
-        if own := re.fullmatch(r"bgp ([\d.]+)", head):
+        if own := _BGP.fullmatch(head):
             external = set(re.findall(r" as-number (\S+)", body)) - {own[1]} and "ebgp-max-hop" not in body
             for family in _UNICAST.findall(body):
                 if stated := _PATHS.findall(family):

@@ -10,15 +10,20 @@ _QOS = (
     r"(?:undo )?(?:trust|qos|dcb|rpfc|flow-control|traffic-policy|port priority|port pfc-deadlock"
     r"|abs-pfc|mice-elephant-flow|mac-security-profile)"  # never `mka`, whose lines hold keys
 )
-_RELEVANT = re.compile(rf"\n[ \t]+((?:{_QOS}|{'|'.join(PORT_KEYWORDS)})\b.*)")
+_RELEVANT = re.compile(rf"\n[ \t]++((?:{_QOS}|{'|'.join(PORT_KEYWORDS)})\b.*)")
 _IS_QOS = re.compile(_QOS)
 
 
 def read_interface(body: str) -> Interface:
-    return _interface(tuple(_RELEVANT.findall(body)))
+    return interface_of(relevant_lines(body))
+
+
+def relevant_lines(body: str) -> str:
+    """Without descriptions, addresses and keys, in which equal ports differ."""
+    return "\n".join(_RELEVANT.findall(body))
 
 
 @lru_cache(maxsize=1024)  # most ports of a fabric have the same lines
-def _interface(lines: tuple[str, ...]) -> Interface:
-    interface = with_lines(Interface(), (" ".join(line.split()) for line in lines))
+def interface_of(lines: str) -> Interface:
+    interface = with_lines(Interface(), (" ".join(line.split()) for line in lines.split("\n") if line))
     return interface._replace(foreign=tuple(filter(_IS_QOS.match, interface.foreign)))

@@ -117,7 +117,9 @@ def _read(snapshot: Snapshot) -> Reading:
 
     if show.CONFIGURATION not in snapshot.outputs:
         raise UnknownError(f"the snapshot lacks `{show.CONFIGURATION}`", "collect it again")
-    configuration = backups.read_backup(snapshot.outputs[show.CONFIGURATION]).outputs[show.CONFIGURATION]
+    configuration = snapshot.outputs[show.CONFIGURATION]
+    if not isinstance(configuration, backups.BareConfiguration):
+        configuration = backups.read_backup(configuration).outputs[show.CONFIGURATION]
     reading = read_config(configuration)
     version = version_of(snapshot)
     if version:

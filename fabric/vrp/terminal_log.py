@@ -69,7 +69,7 @@ class Exchange(NamedTuple):
 
 def exchanges(log: str) -> list[Exchange]:
     """In order. The text must be `clean`."""
-    log = _STAMP.sub("", log) if log.startswith("[") or "\n[" in log else log
+    log = _STAMP.sub("", log) if "[" in log else log
     prompts = list(_PROMPT.finditer(log)) if "<" in log or "[" in log else []
     starts = [*(prompt.start() for prompt in prompts), len(log)]
     found = [Exchange("", "", log[: starts[0]], 1)]
