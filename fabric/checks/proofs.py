@@ -96,7 +96,7 @@ def _links(survey: FabricView, names: Collection[str]) -> Scope:
     site, total = survey.site, 0
     judged: dict[str, list[str | None]] = {}
     views = survey.by_host
-    for a, b, *_ in site.fabric_links:
+    for a, b, _, _, _, _ in site.fabric_links:
         if a.host in site.switches and b.host in site.switches and (a.host in names or b.host in names):
             total += 1
             here, there = views.get(a.host), views.get(b.host)

@@ -1,9 +1,11 @@
 """`compile` and `diff`: the change for each switch, from the factory or from what it runs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from fabric.checks.static import impossibilities, passed_over, require_sound
@@ -66,12 +68,11 @@ def from_factory(site: Site, switches: Sequence[Switch]) -> Comparison:
 @contextmanager
 def _checking(site: Site, switches: Sequence[Switch]) -> Iterator[Callable[[], Verdict]]:
     """Planning needs only a plan that is possible, so in a large fabric the other checks run beside it."""
-    if len(switches) < LEAST_SWITCHES or impossibilities(site):
-        sound = require_sound(site, switches)
-        yield lambda: sound
-    else:
-        with beside(lambda: require_sound(site, switches), len(switches)) as result:
-            yield cache(result)
+    with beside(lambda: require_sound(site, switches), len(switches)) as result:
+        sound = cache(result)
+        if len(switches) < LEAST_SWITCHES or impossibilities(site):
+            sound()
+        yield sound
 
 
 def from_running(
@@ -87,26 +88,34 @@ def from_running(
     """The switches are dialled only once the plan is known to be sound."""
     from fabric.observe.evidence import gather
     from fabric.observe.reboots import BootProof
-    from fabric.vrp.snapshot import READING_COMMANDS
+    from fabric.vrp.snapshot import READING_COMMANDS, Snapshot, each_snapshot
 
     proof = BootProof(site)
 
-    def change(switch: Switch) -> Change:
+    def change(switch: Switch, snapshot: Snapshot) -> Change:
         try:
-            return plan_change(
-                site, switch, proof.reading(snapshots[switch.name]), prune=prune, remove=remove
-            )
+            return plan_change(site, switch, proof.reading(snapshot), prune=prune, remove=remove)
         except UnknownError as error:
             return Change(switch, State(), State(), findings=error.findings)
 
+    changes, texts, unjudged = [], {}, {}
     with _checking(site, switches) as sound:
         if source is None:
             sound()
-        snapshots = gather(site, switches, READING_COMMANDS, source, ssh, progress)
-        comparison = _comparison(site, [change(switch) for switch in switches], sound())
-    routed = snapshots.items() if site.plan.rollout.drain != "none" else ()
-    texts = {host: each.outputs[CONFIGURATION] for host, each in routed if CONFIGURATION in each.outputs}
-    return replace(comparison, verdict=comparison.verdict + passed_over(snapshots), configurations=texts)
+        snapshots: Iterable[Snapshot]
+        if isinstance(source, str | PathLike):  # one at a time: a large fabric's backups fill the memory
+            snapshots = each_snapshot(Path(source), [switch.name for switch in switches])
+        else:
+            gathered = gather(site, switches, READING_COMMANDS, source, ssh, progress)
+            snapshots = (gathered[switch.name] for switch in switches)
+        for switch, snapshot in zip(switches, snapshots, strict=True):
+            changes.append(change(switch, snapshot))
+            if site.plan.rollout.drain != "none" and CONFIGURATION in snapshot.outputs:
+                texts[switch.name] = snapshot.outputs[CONFIGURATION]
+            if snapshot.passed_over:
+                unjudged[switch.name] = snapshot
+        comparison = _comparison(site, changes, sound())
+    return replace(comparison, verdict=comparison.verdict + passed_over(unjudged), configurations=texts)
 
 
 def _comparison(site: Site, changes: Sequence[Change], sound: Verdict) -> Comparison:

@@ -60,6 +60,8 @@ def _unknown_hosts(site: Site) -> Iterator[Finding]:
 
 
 def _reused_ports(site: Site) -> Iterator[Finding]:
+    if sum(map(len, site.cables.values())) == 2 * len(site.links):
+        return  # every end has a place of its own there
     first: dict[Place, Link] = {}
     for link in site.links:
         if link.kind == "ub":  # an NPU has several
@@ -77,8 +79,7 @@ def _reused_ports(site: Site) -> Iterator[Finding]:
 
 def _bad_links(site: Site) -> Iterator[Finding]:
     switches = site.switches
-    for link in site.fabric_links:
-        a, b, source = link.a, link.b, link.source
+    for a, b, _, _, source, _ in site.fabric_links:
         if a.host == b.host:
             yield _invalid(f"`{a.host}` is cabled to itself", "correct one end of the row", source, a, b)
         elif (

@@ -6,7 +6,7 @@ A long list repeats a few ports and lengths, so the caches here save a third of 
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fabric.findings import Place
@@ -121,7 +121,7 @@ class EndReader:
         )
         self._hosts = {name: named[0] for name, named in by_sysname.items() if len(named) == 1}
         self._hosts |= {unicodedata.normalize("NFKC", host.name).lower(): host for host in hosts}
-        self.device = cache(self._find)
+        self.device = cache(partial(_find, self._hosts))
         # The switches and servers in service, each with what decides how its ports are read.
         self.plain = {
             host.name: (host.name, facts.get("role") in TIERS or id(facts))
@@ -129,16 +129,6 @@ class EndReader:
             if (facts := host.layer.facts).get("role") != "other" and not host.out_of_service
             if name == host.name.lower() and name.isascii() and name[:1].isalnum() and clean(name) == name
         }
-
-    def _find(self, device: str) -> Device:
-        """NetBox prints `device (asset tag)`, and a host's own name may hold brackets too."""
-        name = device[:512].lower()
-        while name not in self._hosts and device.endswith(")") and " (" in name:
-            name = name.rpartition(" (")[0]
-        if not (host := self._hosts.get(name)):
-            return Device(device, {})
-        idle = host.out_of_service and f"whose device `{host.name}` is {host.out_of_service}"
-        return Device(host.name, host.layer.facts, True, host.layer.facts.get("role") == "other", idle)
 
     def place(self, device: str, port: str, kind: LinkKind) -> Place:
         name, facts, known, _, _ = self.device(device)
@@ -162,6 +152,17 @@ class EndReader:
             ]
             netdev = next((each for each in declared if each.lower() == netdev.lower()), netdev)
         return Place(name, netdev)
+
+
+def _find(hosts: Mapping[str, "Host"], device: str) -> Device:
+    """NetBox prints `device (asset tag)`, and a host's own name may hold brackets too."""
+    name = device[:512].lower()
+    while name not in hosts and device.endswith(")") and " (" in name:
+        name = name.rpartition(" (")[0]
+    if not (host := hosts.get(name)):
+        return Device(device, {})
+    idle = host.out_of_service and f"whose device `{host.name}` is {host.out_of_service}"
+    return Device(host.name, host.layer.facts, True, host.layer.facts.get("role") == "other", idle)
 
 
 def _refuse_date(port: str) -> None:

@@ -173,6 +173,8 @@ def read_hosts(paths: Mapping[str, Path], problems: Problems, workbook: Path | N
         own, named = read_layer(value, locate, problems)
         above, inherited = groups.inherited(named, locate) if complete else ((), Layer(sound=False))
         hosts.append(Host(name, above, own.over(inherited), locate(())))
+        if not workbook:
+            documents["hosts"].root[name] = None  # the next hosts take its memory
     return hosts
 
 

@@ -66,8 +66,10 @@ class Site:
         """Each host's fabric links, by its own port."""
         cables: dict[str, dict[str | None, Link]] = {name: {} for name in (*self.switches, *self.servers)}
         for link in self.fabric_links:
-            for host, port in (link.a, link.b):
-                cables.setdefault(host, {})[port] = link
+            for host, port in link[:2]:
+                if host not in cables:
+                    cables[host] = {}
+                cables[host][port] = link
         return cables
 
     @cached_property

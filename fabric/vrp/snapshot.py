@@ -1,6 +1,6 @@
 """What one switch answered, live or from a folder, and the reading that follows from it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -160,17 +160,19 @@ def _low_latency_active(
 
 def read_snapshots(folder: Path, hosts: Iterable[str] | None = None) -> dict[str, Snapshot]:
     """One for each host, or for each that the folder holds. What is missing or unreadable is its failure."""
+    return {snapshot.host: snapshot for snapshot in each_snapshot(folder, hosts)}
+
+
+def each_snapshot(folder: Path, hosts: Iterable[str] | None = None) -> Iterator[Snapshot]:
     entries = snapshot_files.Entries(folder)
-    snapshots = {}
     for host in entries.hosts() if hosts is None else hosts:
         try:
-            snapshots[host] = Snapshot(host, *entries.read(host))
+            yield Snapshot(host, *entries.read(host))
         except (InputError, UnknownError) as error:
             failure = replace(
                 error.findings[0], code=UnknownError.code, severity="unknown", where=(Place(host),)
             )
-            snapshots[host] = Snapshot(host, failure=failure)
-    return snapshots
+            yield Snapshot(host, failure=failure)
 
 
 def write_snapshots(folder: Path, snapshots: Mapping[str, Snapshot] | Iterable[Snapshot]) -> None:

@@ -143,12 +143,16 @@ class Chip:
 
 def chips(survey: FabricView) -> Iterator[Chip]:
     for view in survey.views:
-        alike: dict[object, list[Chip]] = {}
+        alike: dict[_Cables, list[Chip]] = {}
+        known: dict[object, list[Chip]] = {}  # the same, by a key that is quicker to make
         for switch in view.switches:
-            cables = _cables(survey.site, switch, view)
-            if cables not in alike:
-                alike[cables] = _chips(view, cables)
-            for chip in alike[cables]:
+            links = map(survey.site.cables[switch.name].get, view.ports)
+            lengths = tuple([link and link.length_m for link in links])
+            key = switch if None in lengths else (lengths, *switch.speeds.items())
+            if key not in known:
+                cables = _cables(survey.site, switch, view)
+                known[key] = alike[cables] = alike.get(cables) or _chips(view, cables)
+            for chip in known[key]:
                 chip.switches.append(switch)
         for members in alike.values():
             yield from members

@@ -1,7 +1,7 @@
 """Whether the two ends of each cable agree."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -35,7 +35,12 @@ class LinkViews(NamedTuple):
 
 def link_kinds(survey: FabricView) -> dict[LinkViews, list[Link]]:
     """The links between judged switches, by what is in force at their ends."""
-    kinds = by_key(((survey.at(link.a), survey.at(link.b)), link) for link in survey.site.fabric_links)
+    ports: dict[str, Mapping[Any, PortView]] = {name: view.ports for name, view in survey.by_host.items()}
+    kinds = by_key(
+        ((ports[a.host].get(a.port), ports[b.host].get(b.port)), link)
+        for link in survey.site.fabric_links
+        if (a := link.a).host in ports and (b := link.b).host in ports
+    )
     return {LinkViews(here, there): links for (here, there), links in kinds.items() if here and there}
 
 
