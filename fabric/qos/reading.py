@@ -18,9 +18,10 @@ _SWITCH_READERS = [
     for reads in (*(setting.reads for setting in SWITCH_SETTINGS), observed.SWITCH_READS)
     for pattern, read in reads.items()
 ]
-PORT_KEYWORDS, SWITCH_KEYWORDS = (
-    tuple({re.findall(r"[\w-]+", pattern.pattern)[0] for pattern, _ in readers})
-    for readers in (_PORT_READERS, _SWITCH_READERS)
+SWITCH_KEYWORDS = frozenset(re.findall(r"[\w-]+", pattern.pattern)[0] for pattern, _ in _SWITCH_READERS)
+# The words that a line begins with. `port mode` is read, but `port default vlan` would make every port differ.
+PORT_KEYWORDS = frozenset(
+    re.findall(r"[\w-]+(?: [\w-]+(?= |$))?", pattern.pattern)[0] for pattern, _ in _PORT_READERS
 )
 # Any line that fabricc may have written, as a configuration prints it.
 OWN_LINE = "|".join(

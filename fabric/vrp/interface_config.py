@@ -10,7 +10,8 @@ _QOS = (
     r"(?:undo )?(?:trust|qos|dcb|rpfc|flow-control|traffic-policy|port priority|port pfc-deadlock"
     r"|abs-pfc|mice-elephant-flow|mac-security-profile)"  # never `mka`, whose lines hold keys
 )
-_RELEVANT = re.compile(rf"\n[ \t]++((?:{_QOS}|{'|'.join(PORT_KEYWORDS)})\b.*)")
+_READ = "|".join(sorted(PORT_KEYWORDS)).replace(" ", r"[^\S\n]+")
+_RELEVANT = re.compile(rf"\n[ \t]++((?:{_QOS}|{_READ})\b.*)")
 _IS_QOS = re.compile(_QOS)
 
 
