@@ -56,9 +56,15 @@ def differences(dialect: Dialect, actual: State, wanted: State) -> list[Differen
 def _ports(dialect: Dialect, old: State, new: State) -> dict[str, Edits]:
     if old.interfaces is new.interfaces:
         return {}
-    blank = Interface()
-    pairs = ((name, old.interfaces.get(name, blank), interface) for name, interface in new.interfaces.items())
-    return {name: own for name, was, now in pairs if was != now and (own := _port_edits(dialect, was, now))}
+    known: dict[tuple[int, int], Edits] = {}  # equal ports are mostly one object
+    ports, blank = {}, Interface()
+    for name, now in new.interfaces.items():
+        was = old.interfaces.get(name, blank)
+        if (own := known.get(pair := (id(was), id(now)))) is None:
+            own = known[pair] = () if was == now else _port_edits(dialect, was, now)
+        if own:
+            ports[name] = own
+    return ports
 
 
 @lru_cache(maxsize=4096)  # most ports of a fabric change alike

@@ -36,13 +36,13 @@ def _on_switch(own: Edits) -> Iterator[Line]:
 
 
 def _on_ports(ports: Mapping[str, Edits], group: str, members: tuple[Port, ...]) -> Iterator[Line]:
-    if shared := _shared({ports.get(member, ()) for member in members}):
+    variants = {id(own := ports.get(member, ())): own for member in members}
+    if shared := _shared(set(variants.values())):
         yield from _block((group_view(group),), shared)
-    sent: dict[str, frozenset[str | None]] = dict.fromkeys(
-        members, frozenset(edit.command for edit in shared)
-    )
+    sent, in_group = {edit.command for edit in shared}, set(members)
+    unsent = {key: [edit for _, edit in own if edit.command not in sent] for key, own in variants.items()}
     for name, own in ports.items():
-        if remaining := [edit for _, edit in own if edit.command not in sent.get(name, ())]:
+        if remaining := unsent[id(own)] if name in in_group else [edit for _, edit in own]:
             yield from _block((View(f"interface {name}", name),), remaining)
 
 

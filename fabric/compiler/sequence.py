@@ -89,17 +89,15 @@ def _advanced(state: State, wanted: State, stage: StageName) -> State:
 
 def _combined(state: State, other: State, combine: Callable[[Interface, Interface], Interface]) -> State:
     """`state` with each interface that differs from `other`'s replaced by a mix of the two."""
-    mixes: dict[tuple[Interface, Interface], Interface] = {}
-    changed = {}
+    mixes: dict[tuple[int, int], Interface] = {}  # equal ports are mostly one object
+    changed, blank = {}, Interface()
     for name, new in other.interfaces.items():
-        old = state.interfaces.get(name) or Interface()
-        if old != new:
-            mix = mixes.get((old, new))
-            if mix is None:
-                mix = combine(old, new)
-                mix = mixes[old, new] = old if mix == old else new if mix == new else mix
-            if mix is not old and mix != old:
-                changed[name] = mix
+        old = state.interfaces.get(name, blank)
+        if (mix := mixes.get(pair := (id(old), id(new)))) is None:
+            mix = old if old == new else combine(old, new)
+            mix = mixes[pair] = old if mix == old else new if mix == new else mix
+        if mix is not old:
+            changed[name] = mix
     return replace(state, interfaces={**state.interfaces, **changed}) if changed else state
 
 

@@ -19,7 +19,7 @@ _SWITCH_READERS = [
     for pattern, read in reads.items()
 ]
 SWITCH_KEYWORDS = frozenset(re.findall(r"[\w-]+", pattern.pattern)[0] for pattern, _ in _SWITCH_READERS)
-# The words that a line begins with. `port mode` is read, but `port default vlan` would make every port differ.
+# The words that begin a line: `port` alone would let `port default vlan` make every port differ.
 PORT_KEYWORDS = frozenset(
     re.findall(r"[\w-]+(?: [\w-]+(?= |$))?", pattern.pattern)[0] for pattern, _ in _PORT_READERS
 )

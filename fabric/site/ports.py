@@ -76,7 +76,8 @@ def ports_between(first: Port, last: Port) -> list[Port]:
     if first.lane or last.lane or first.order[:3] != last.order[:3]:
         raise ValueError(f"`{first}` to `{last}` is not a range on one card")
     prefix = first.rpartition("/")[0]
-    return [Port(f"{prefix}/{number}") for number in range(first.number, last.number + 1)]
+    names = (f"{prefix}/{number}" for number in range(first.number, last.number + 1))
+    return [parse_port(name) or Port(name) for name in names]
 
 
 def port_ranges(names: Iterable[str]) -> list[str]:
