@@ -194,11 +194,11 @@ class State:
     @property
     def nameless(self) -> "State":
         """With the factory's name. States that were `named` after one another give the same object."""
-        if self.sysname == FACTORY_NAME:
-            return self
-        return vars(self).get("_nameless") or vars(self).setdefault(
-            "_nameless", replace(self, sysname=FACTORY_NAME)
-        )
+        return self if self.sysname == FACTORY_NAME else self._nameless
+
+    @cached_property
+    def _nameless(self) -> "State":
+        return replace(self, sysname=FACTORY_NAME)
 
     def named(self, sysname: str) -> "State":
         """As `replace` would give it, but five times as fast: a large fabric has a dozen for each switch."""

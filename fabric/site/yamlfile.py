@@ -157,9 +157,10 @@ class _Builder:
         merged: list[Any] = []
         next_event = self.parser.get_event
         while type(event := next_event()) is not yaml.MappingEndEvent:
+            line = event.start_mark.line + 1
             if type(event) is not yaml.ScalarEvent:
                 raise self._error(event, "a key must be plain text", _QUOTE_IT)
-            key, line = intern(event.value), event.start_mark.line + 1
+            key = intern(event.value)
             value = self._value(next_event(), depth)
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]

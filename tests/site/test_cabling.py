@@ -240,3 +240,21 @@ def test_impossible_rows_are_reported_with_unreadable_ones(tmp_path):
 def test_a_distance_is_a_length(tmp_path, heading):
     site = make_site(tmp_path, cabling=example_text("cabling").replace("length_m", heading))
     assert {link.length_m for link in site.links} == {3, 30}
+
+
+def test_a_row_that_repeats_another_but_for_its_devices_is_judged_by_itself(tmp_path):
+    rows = [
+        ["Leaf1", "25GE1/1/1", "gpu01", "eth2", "3"],
+        ["Leaf2", "25GE1/1/1", "Leaf3", "eth2", "3"],  # no port of a switch
+        ["Leaf1", "25GE1/1/2", "gpu02", "eth2", "far"],
+        ["Leaf2", "25GE1/1/2", "gpu03", "eth2", "far"],
+    ]
+    found = refusals(tmp_path, cabling=table(rows=rows))
+    assert [each.source.line for each in found if each.code == "invalid-input"] == [3, 4, 5]
+
+
+def test_a_repeated_row_keeps_its_own_devices_and_line(tmp_path):
+    rows = [[f"Leaf{number}", "25ge 1/1/1", f"gpu0{number}", "ETH2", "300cm"] for number in (1, 2)]
+    second = make_site(tmp_path, cabling=table(rows=rows)).links[1]
+    assert second[:3] == (("Leaf2", "25GE1/1/1"), ("gpu02", "eth2"), 3)
+    assert (second.source.line, second.source.text) == (3, ",".join(rows[1]))

@@ -217,3 +217,9 @@ def test_a_saved_plan_reads_back():
     plan = parse_plan(PLAN + extra)
     assert plan.waivers[0].expires == date(2030, 1, 2)
     assert parse_plan(yaml_text(plan)) == plan
+
+
+def test_the_schema_describes_a_key_wherever_it_is_inherited():
+    sections = plan_schema()["$defs"]
+    for section in ("Buffers", "Pfc"):
+        assert sections[section]["properties"]["xoff"]["description"] == "Where pausing starts."

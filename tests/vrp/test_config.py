@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -238,3 +239,17 @@ def test_keeps_the_lines_that_exclude_lossless_settings_but_no_key():
         "assign queue 4 adjust mice-flow to queue 5",
     )
     assert "s3cret" not in repr(state)
+
+
+def test_switches_that_differ_only_in_name_and_vlans_share_one_state():
+    one, other = (
+        read_config(
+            f"sysname S{n}\n#\ninterface 100GE1/0/1\n port default vlan {n}\n trust dscp\nreturn\n"
+        ).state
+        for n in (1, 2)
+    )
+    assert (one.sysname, other.sysname) == ("S1", "S2")
+    assert one.nameless is other.nameless
+    renamed = replace(one, sysname="S2")
+    assert one != other == renamed and hash(other) == hash(renamed)
+    assert replace(one, low_latency=True).nameless.low_latency
