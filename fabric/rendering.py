@@ -100,6 +100,7 @@ def _run_document(result: Result) -> dict[str, Any]:
         "outcome": result.outcome,
         "run": result.run,
         "needs": result.proposal.needs,
+        "route": [step._asdict() for step in result.proposal.route],
         "waves": [
             {
                 "switches": wave.hosts,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from fabric.compiler.hitless import route_steps
 from fabric.journal.listing import grouped
 from fabric.report import wording
 from fabric.report.change_document import fingerprint
@@ -22,8 +21,7 @@ def preview_text(proposal: Proposal) -> str:
         *drain_text(proposal.drains, proposal.undrains),
         "\n".join(_waves(proposal)) + "\n",
     ]
-    moves_traffic = proposal.command == "apply" and "loss" in proposal.needs
-    if moves_traffic and (steps := route_steps(proposal.site, proposal.changes)):
+    if steps := proposal.route:
         parts.append(route_text(steps))
     return wording.harmless("\n".join(parts))
 
@@ -41,8 +39,10 @@ def _waves(proposal: Proposal) -> Iterator[str]:
         yield from (f"     outage: {breach}" for breach in wording.capped(sorted(wave.harm.breaches), 8))
     if proposal.site.plan.rollout.drain == "none" and any(map(takes_links_down, proposal.changes)):
         yield "Nothing is drained: set `rollout.drain` in the plan, or drain each switch before its wave."
-    if "loss" not in proposal.needs and any(
-        "loss" in stage.needs for change in proposal.changes for stage in change.rollback
+    if (
+        proposal.command != "migrate"
+        and "loss" not in proposal.needs
+        and any("loss" in stage.needs for change in proposal.changes for stage in change.rollback)
     ):
         yield "If it fails, its undo takes lossless settings away again: start no jobs until it has ended."
     if proposal.command == "apply":

@@ -6,6 +6,7 @@ from functools import partial
 
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.change import Change
+from fabric.compiler.hitless import RouteStep, route_steps
 from fabric.errors import FabriccError
 from fabric.findings import Finding, Place, Verdict
 from fabric.report import wording
@@ -60,13 +61,21 @@ class Proposal:
         needed.update(impact for change in self.changes for impact in change.needs)
         return [allowance for allowance in ALLOWANCES if allowance in needed]
 
+    @property
+    def route(self) -> Sequence[RouteStep]:
+        """The steps of `apply --migrate`, if this moves lossless traffic."""
+        return (
+            route_steps(self.site, self.changes) if self.command == "apply" and "loss" in self.needs else ()
+        )
+
     def require(self, allowed: frozenset[str]) -> None:
         if missing := [allowance for allowance in self.needs if allowance not in allowed]:
+            gentler = "; `fabricc apply --migrate` avoids the loss" * bool("loss" in missing and self.route)
             finding = Finding(
                 "not-allowed",
                 "error",
                 f"the change needs `--allow {','.join(missing)}`, so nothing was sent",
-                f"once that is acceptable, pass `--allow {','.join(self.needs)}`",
+                f"once that is acceptable, pass `--allow {','.join(self.needs)}`{gentler}",
                 tuple(Place(server) for server in sorted(self.harm.servers) if "outage" in missing),
                 evidence=tuple(line for allowance in missing for line in self._reasons(allowance)),
             )

@@ -10,12 +10,24 @@ from fabric.compiler.planner import plan_change
 from fabric.errors import FabriccError
 from fabric.findings import Finding, Verdict
 from fabric.journal.history import History, Run
+from fabric.report import wording
 from fabric.report.change_text import step_lines
 from fabric.rollout import leftovers, nic_runs, operations
 from fabric.rollout.approval import plan_fingerprint
 from fabric.rollout.crew import Crew
 from fabric.rollout.migration.idle import DEFAULT_S, Patience
-from fabric.rollout.migration.steps import CLOSE, MARK, OPEN, TIDY, WAIT, Steps, parts, read_nics, whole
+from fabric.rollout.migration.steps import (
+    CLOSE,
+    MARK,
+    OPEN,
+    TIDY,
+    WAIT,
+    Steps,
+    parts,
+    read_nics,
+    reclasses,
+    whole,
+)
 from fabric.rollout.operator import ALLOWANCES
 from fabric.rollout.preflight import preflight
 from fabric.rollout.preview import preview_text
@@ -35,6 +47,11 @@ _OTHER_WAY = "put the old plan back, and run `fabricc apply --migrate`"
 @dataclass(frozen=True)
 class RouteProposal(Proposal):
     costs: Collection[str] = ()
+    steps: Sequence[RouteStep] = ()
+
+    @property
+    def route(self) -> Sequence[RouteStep]:
+        return self.steps
 
     @property
     def needs(self) -> list[str]:
@@ -85,10 +102,14 @@ def migrate(crew: Crew, patience: Patience) -> Result:
     closing = propose(crew, f"Step {CLOSE}", found, [once_idle(change, old) for change in route.closing])
     nics, steps = read_nics(interim), steps_of(route)
     marking = ["shutdown"] * any(change.bounced for change in nics)
+    marks = preview_of(nics) if nics else "The inventory describes no NIC to set."
+    if hosts := [change.server.name for change in nics if reclasses(change)]:
+        marking.append("loss")
+        marks += f"\nloss: until the bounce, lossless traffic changes its class on {wording.names(hosts)}"
     tidying = ["shutdown"] * bool(nics and steps[TIDY - 1].impact == "shutdown")
     details = [
         preview_text(replace(opening, command=COMMAND)),
-        f"Step {MARK}:\n{preview_of(nics) if nics else 'The inventory describes no NIC to set.'}\n",
+        f"Step {MARK}:\n{marks}\n",
         preview_text(replace(closing, command=COMMAND)),
     ]
     facts = _facts(route, steps, [opening.needs, marking, [], closing.needs, tidying])
@@ -183,7 +204,9 @@ def _carry_out(
     route = [RouteStep(*step) for step in facts["steps"]]
     needed = {need for own in facts["needs"][first - 1 :] for need in own}
     title = facts["title"] + (f" (resuming run {run.id} at step {first})" if run else "")
-    proposal = RouteProposal(title, crew.site, (), (), notes, question="Take this route?", costs=needed)
+    proposal = RouteProposal(
+        title, crew.site, (), (), notes, question="Take this route?", costs=needed, steps=route
+    )
     lines = [*details, f"{title}:", *step_lines(route), _for_jobs(facts)]
     lines += [f"It needs `--allow {','.join(proposal.needs)}`."] * bool(needed)
     proposal = replace(proposal, text="\n".join(lines) + "\n")
@@ -252,7 +275,8 @@ def _for_jobs(facts: dict[str, Any]) -> str:
         return f"After step {MARK}, restart the jobs with the variables that they had before."
     variables = marking_variables(profile_of(Plan.model_validate(facts["interim"])))
     text = f"After step {MARK}, restart the jobs with: {' '.join(map('='.join, variables.items()))}"
-    return text + "\nOnce the run is done, start them with those of `fabricc nic env`." * bool(facts["spare"])
+    spare = f"\nAfter step {TIDY}, which cannot be rolled back, start them with those of `fabricc nic env`."
+    return text + spare * facts["spare"]
 
 
 def _ways_on(run: Run, outcome: str) -> Finding:

@@ -20,7 +20,9 @@ from fabric.servers.nic import over_ssh
 from fabric.servers.nic.over_ssh import NicChange
 from fabric.servers.nic.ports import nic_ports
 from fabric.servers.nic.scripts import is_settable
+from fabric.servers.nic.settings import Nic, TableEntry
 from fabric.servers.nic.undo import MARKING, Before
+from fabric.site.dialects import QUEUES
 from fabric.site.model import Site
 from fabric.site.plan import Plan
 from fabric.words import named
@@ -44,6 +46,19 @@ def read_nics(crew: Crew) -> list[NicChange]:
         return []
     with crew.operator.working("Reading NICs", len(servers)):
         return over_ssh.plan_nics(crew.fleet, crew.site, servers, on_done=crew.operator.switch_done)
+
+
+def reclasses(change: NicChange) -> bool:
+    """Whether lossless traffic changes its class on an Ascend port, which cannot set both maps at once."""
+    remapped = {port for port, step in change.steps if Nic.PRIORITY_TC in step.wanted}
+    for port, step in change.steps:
+        now = change.found.reading(port)
+        classes, pfc = now.get(Nic.PRIORITY_TC), now.get(Nic.PFC)
+        if port in remapped and isinstance(classes, tuple) and isinstance(pfc, tuple):
+            paused = {classes[priority] for priority in pfc}
+            if any(isinstance(each, TableEntry) and now.get(each) in paused for each in step.wanted):
+                return True
+    return False
 
 
 class Approved(Operator):
@@ -82,8 +97,8 @@ class Steps:
         if step == WAIT:
             return self._wait()
         back = "undoes" in self.run.start
-        # The old DSCP may have fallen into the new queue by default, but step 3 proved that nobody sends it.
-        crew = self._crew(self.retiring.queues if step == CLOSE or back else ())
+        # Going back, the old DSCP leaves the queue that it fell into. Step 3 proved that nobody sends it.
+        crew = self._crew(self.retiring.queues if step == CLOSE else QUEUES if back else ())
         title = f"step {step} of run {self.run.id}"
         facts = {"part_of": self.run.id, "step": step, "title": title}
         if back:
