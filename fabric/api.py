@@ -278,7 +278,7 @@ def rollback(
     allowed, hooks = parse_allowances(allow), parse_hooks(before_wave, after_wave)
     settings = Settings(allowed, dry_run, keep_on_failure, reboot_timeout, None, _path(state), message, hooks)
     with operations.crew_of(site, ssh, settings, operator) as crew:
-        if result := dispatch.rollback(crew, run, _pattern(limit), nics):
+        if result := dispatch.rollback(crew, run, _pattern(limit), nics, keep_low_latency):
             return result
     return operations.rollback(
         site, ssh, settings, operator, run=run, limit=_pattern(limit), keep_low_latency=keep_low_latency

@@ -31,9 +31,7 @@ def apply(
     ] = False,
     idle_for: Annotated[
         float | None,
-        Option(
-            "--idle-for", metavar="S", help="How long a migration's old queue must be idle; 300 at first."
-        ),
+        Option("--idle-for", metavar="S", help="Seconds that a migration's old queue must be idle (300)."),
     ] = None,
     wait: Annotated[
         float, Option("--wait", metavar="S", help="Go on looking this long for the old queue to fall idle.")

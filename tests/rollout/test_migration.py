@@ -1,13 +1,16 @@
+import json
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from fabric import api
+from fabric import api, render
 from fabric.errors import FabriccError
 from fabric.journal import listing
 from fabric.lab.faults import Fault
+from fabric.rollout.migration.runs import unfinished
 from fabric.rollout.operator import Operator
 from fabric.servers.nic import over_ssh, undo
 from tests.support.lab import lab_of
@@ -46,39 +49,122 @@ def test_all_that_is_sent_stays_lossless_there_and_back(tmp_path, dialect, profi
         assert not fabric.rollback().proposal.has_work
 
 
-@pytest.mark.parametrize("how", ["kill", "stop"])
-def test_it_goes_on_after_an_end_at_every_step(tmp_path, how):
-    """Each attempt may write one more line of the journal than the last."""
+def end_in(fabric, step, how, lines):
+    """An operator whose run ends so many lines of the journal into that step."""
+    operator, writes = Operator(), iter(range(lines))
+
+    def end():
+        notes = [note["lines"][0] for note in fabric.history().runs[1].notes if note["lines"]]
+        if notes and notes[-1].startswith(f"at step {step}") and next(writes, None) is None:
+            fabric.on_write = lambda: None
+            operator.interrupt.set()
+            if how == "kill":
+                raise Killed
+
+    fabric.on_write = lambda: fabric.history().runs and end()
+    return operator
+
+
+@pytest.mark.parametrize(("step", "lines"), [(1, 3), (2, 1), (3, 0), (4, 3), (5, 1)])
+@pytest.mark.parametrize(("how", "way"), [("kill", "back"), ("stop", "on")])
+def test_it_goes_on_or_back_after_an_end_in_any_step(tmp_path, step, lines, how, way):
     with fabric_of(tmp_path) as fabric:
-        ended_at = set()
-        for attempt in range(1, 40):
-            operator, writes = Operator(), iter(range(attempt))
-
-            def end(operator=operator, writes=writes):
-                if next(writes, None) is None:
-                    operator.interrupt.set()
-                    if how == "kill":
-                        raise Killed
-
-            fabric.on_write = end
-            try:
-                result = (
-                    fabric.resume(operator=operator) if attempt > 1 else fabric.migrate(operator=operator)
-                )
-            except Killed:
-                result = None
-            fabric.look()
-            if result and result.outcome == "done":
-                break
-            step = [
-                int(note["lines"][0].split()[2]) for note in fabric.history().runs[1].notes if note["lines"]
-            ][-1:]
-            ended_at.update(step)
-            if step == [3]:
+        before = fabric.everything()
+        with suppress(Killed):
+            operator = end_in(fabric, step, how, lines)
+            if fabric.migrate(operator=operator).outcome == "waiting" and not operator.interrupt.is_set():
                 fabric.start_jobs(26)
-        assert (result.exit_code, fabric.lossy) == (0, set())
-        assert ended_at >= {1, 3, 4}
-        assert api.diff(fabric.site).exit_code == api.verify_nics(fabric.site).exit_code == 0
+                fabric.resume(operator=operator)
+        assert operator.interrupt.is_set()
+        fabric.lab.advance(40)  # the dead session's lock lapses
+        go, dscp = (fabric.resume, 26) if way == "on" else (fabric.rollback, 24)
+        for _ in range(2):
+            if not unfinished(fabric.history()):
+                break
+            if go().outcome == "waiting":
+                fabric.start_jobs(dscp)
+        assert (unfinished(fabric.history()), fabric.lossy) == (None, set())
+        if way == "on":
+            assert api.diff(fabric.site).exit_code == api.verify_nics(fabric.site).exit_code == 0
+        else:
+            assert fabric.everything() == before
+
+
+def test_an_old_job_that_starts_after_a_kill_in_step_4_is_waited_for(tmp_path):
+    with fabric_of(tmp_path) as fabric:
+        fabric.migrate()
+        fabric.start_jobs(26)
+        with pytest.raises(Killed):
+            fabric.resume(operator=end_in(fabric, 4, "kill", 2))
+        fabric.start_jobs(24, "npu")
+        assert (named(fabric.resume()), fabric.lossy) == ({"npu"}, set())
+
+
+def test_a_plain_remap_points_at_the_route(tmp_path):
+    with fabric_of(tmp_path) as fabric:
+        with pytest.raises(FabriccError) as refusal:
+            api.apply(fabric.site)
+        assert "`fabricc apply --migrate` avoids the loss" in refusal.value.findings[0].help
+        plain, gentle = (
+            json.loads(render(api.apply(fabric.site, migrate=migrate, dry_run=True), "json"))
+            for migrate in (False, True)
+        )
+        assert (plain["needs"], gentle["needs"]) == (["loss"], ["shutdown"])
+        assert [step["who"] for step in gentle["route"]] == ["switches", "NICs", "jobs", "switches", "NICs"]
+        assert (plain["route"], fabric.history().runs) == (gentle["route"], {})
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"migrate": True, "limit": "Leaf1"}, "whole fabric"),
+        ({"migrate": True, "idle_for": 10}, "150 to 86400"),
+        ({"migrate": True, "resume": True}, "no migration is under way"),
+        ({"wait": 60}, "no migration is under way"),
+        ({"migrate": True}, "nothing to migrate"),  # DSCP 24 enters queue 3 anyway, but the NICs differ
+    ],
+)
+def test_what_is_no_migration_is_refused(tmp_path, options, cause):
+    with fabric_of(tmp_path, old=roce(24, 3)) as fabric, pytest.raises(FabriccError, match=cause):
+        api.apply(fabric.site, allow="all", **options)
+
+
+def test_an_ascend_port_that_must_change_a_class_needs_loss(tmp_path):
+    old, new = roce(24, 4), roce(40, 5)
+    for plan in (old, new):
+        plan["classes"]["storage"] = {"priority": 3, "dscp": 28, "weight": 20, "lossless": True}
+    with fabric_of(tmp_path, old=old, new=new) as fabric:
+        before = fabric.everything()
+        with pytest.raises(FabriccError, match="--allow loss`"):
+            fabric.migrate()
+        assert "changes its class on npu\n" in fabric.migrate(allow="all").proposal.text
+        fabric.start_jobs(40)
+        assert fabric.resume().exit_code == 0
+        fabric.rollback(allow="all")
+        fabric.start_jobs(24)
+        assert (fabric.rollback().exit_code, fabric.everything()) == (0, before)
+
+
+def test_a_quiet_queue_does_not_end_the_wait_for_nics_that_are_moved_by_hand(tmp_path):
+    with fabric_of(tmp_path, set_up=False) as fabric:
+        hosts = fabric.site.folder / "hosts.yaml"
+        hosts.write_text(re.sub(r"nic: ascend,?", "", hosts.read_text()))
+        fabric.site = api.load(fabric.site.folder)
+        waiting = fabric.migrate(allow="all", before_wave="true")
+        assert (waiting.outcome, named(waiting)) == ("waiting", {"npu"})
+        with pytest.raises(FabriccError, match="had hooks"):
+            fabric.resume()
+        assert fabric.resume(before_wave="true").exit_code == 0
+
+
+def test_counters_that_were_cleared_prove_nothing(tmp_path):
+    with fabric_of(tmp_path) as fabric:
+        fabric.migrate()
+        fabric.start_jobs(26)
+        operator = Operator()
+        operator.interrupt.wait = lambda _: fabric.servers["gpu"].traffic("eth2")._counted.clear()
+        cleared = fabric.resume(operator=operator)
+        assert (cleared.outcome, cleared.exit_code, named(cleared)) == ("waiting", 3, {"Leaf1"})
 
 
 def test_a_dscp_that_keeps_its_number_goes_by_a_spare_one(tmp_path):

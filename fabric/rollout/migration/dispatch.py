@@ -18,15 +18,17 @@ def apply(crew: Crew, resume: bool, patience: Patience) -> Result | None:
     return runs.resume(crew, run, patience) if run else None
 
 
-def rollback(crew: Crew, number: int | None, limit: str | None, nics: bool) -> Result | None:
+def rollback(
+    crew: Crew, number: int | None, limit: str | None, nics: bool, keep_low_latency: bool
+) -> Result | None:
     """None if the run to take back is one of the switches alone."""
     if not (target := _target(crew.history, number, nics)):
         return None
     if target.start["command"] != runs.COMMAND:
         require_no_migration(crew.history)
         return nic_runs.take_back(crew, target, limit)
-    if limit is not None:
-        raise InputError("a migration goes back on the whole fabric", "leave out `--limit`")
+    if limit is not None or keep_low_latency:
+        raise InputError("a migration goes back as a whole", "leave out `--limit` and `--keep-low-latency`")
     return runs.take_back(crew, target)
 
 

@@ -213,7 +213,7 @@ def _carry_out(
     crew.operator.preview(proposal)
     if crew.settings.dry_run:
         return Result("dry-run", proposal, notes, ())
-    vouched = "loss" in crew.settings.allow and bool(run and any(note.get("waiting") for note in run.notes))
+    vouched = "loss" in crew.settings.allow  # now, and not by the run's earlier allowances
     crew = replace(
         crew, settings=replace(crew.settings, allow=crew.settings.allow.union(run.allow if run else ()))
     )
@@ -223,7 +223,8 @@ def _carry_out(
     forget(crew.history)
     idle_for = patience.idle_for or (_idle_for(run) if run else DEFAULT_S)
     run = operations.open_run(crew, run, facts | {"idle_for": idle_for})
-    steps = Steps(crew, run, idle_for, patience.wait, vouched)
+    has_waited = any(note.get("waiting") for note in run.notes)
+    steps = Steps(crew, run, idle_for, patience.wait, has_waited, vouched)
     outcome, verdict = _walk(steps, route, first)
     if outcome != "done":
         verdict += Verdict.of([_ways_on(steps.run, outcome)])
@@ -276,7 +277,7 @@ def _for_jobs(facts: dict[str, Any]) -> str:
     variables = marking_variables(profile_of(Plan.model_validate(facts["interim"])))
     text = f"After step {MARK}, restart the jobs with: {' '.join(map('='.join, variables.items()))}"
     spare = f"\nAfter step {TIDY}, which cannot be rolled back, start them with those of `fabricc nic env`."
-    return text + spare * facts["spare"]
+    return text + spare * bool(facts["spare"])
 
 
 def _ways_on(run: Run, outcome: str) -> Finding:

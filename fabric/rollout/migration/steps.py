@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from fabric.compiler.hitless import Retiring, costs
-from fabric.findings import Finding, NotEvaluated, Verdict
+from fabric.findings import Finding, NotEvaluated, Place, Verdict
 from fabric.journal.history import History, Run
 from fabric.report import wording
 from fabric.rollout import nic_runs, operations
@@ -86,6 +86,7 @@ class Steps:
     run: Run
     idle_for: float
     wait: float
+    has_waited: bool  # the run has stopped at the wait before, so the user knows what is theirs to do
     vouched: bool  # the user says that the old jobs have ended
     last_change: Result | None = None  # of the switches
 
@@ -154,12 +155,14 @@ class Steps:
         queues, shared = self.retiring
         if shared:
             message = f"both paths use {named('queue', queues)}, so no counter can prove the old one idle"
-            if self.vouched:
+            if self.has_waited and self.vouched:
                 return Verdict.of(
                     [NotEvaluated(idle.CODE, f"{message}; `--allow loss` took your word for it")]
                 )
             help = "once every job has been restarted, go on with `--allow loss`"
             return Verdict.of([Finding(idle.CODE, "error", message, help)])
+        if queues and not self.has_waited and (by_hand := _moved_by_hand(self.crew.site)):
+            return Verdict.of([by_hand])
         verdict, heading = Verdict(), self.run.notes[-1]["lines"][0]
         for verdict in idle.looks(self.crew, queues, self.idle_for, self.wait) if queues else ():
             self.note(heading, *(f"{each.message}: {_hosts(each)}" for each in verdict.findings))
@@ -170,6 +173,18 @@ def whole(site: Site) -> Request:
     return Request(
         hosts=list(site.switches), prune=False, remove=False, saved=None, plan=plan_fingerprint(site)
     )
+
+
+def _moved_by_hand(site: Site) -> Finding | None:
+    """On a quiet fabric the queue is idle although such NICs still mark for it."""
+    ports = nic_ports(site, site.servers.values())
+    where = tuple(Place(host, port.name) for host, own in ports.items() for port in own if not port.kind)
+    if ports and not where:
+        return None
+    message = (
+        "fabricc cannot set NICs that the inventory does not describe, so they may mark for the old path"
+    )
+    return Finding(idle.CODE, "error", message, "move them yourself, and then go on", where)
 
 
 def _set_nics(crew: Crew, facts: dict[str, object]) -> Verdict:
