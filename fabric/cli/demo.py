@@ -79,7 +79,7 @@ def _whole_job(running: "RunningLab", scenario: str | None) -> Report:
         f"{names}: changed over SSH, rebooted, verified and saved in {len(applied.proposal.waves)} waves"
     )
     _prompt("fabricc nic apply --allow shutdown")
-    nics = api.apply_nics(site, allow="shutdown")
+    nics = api.apply_nics(site, allow="shutdown", state=site.folder / ".fabricc")
     output.emit(f"{fold(site.servers)}: {nics.status}")
     if not scenario:
         _prompt("fabricc verify")
