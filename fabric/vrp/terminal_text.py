@@ -21,7 +21,7 @@ _EDITED = re.compile(r"^.*?(?:\x1b\[[0-9]{0,3}D|\x08\x08).*", re.MULTILINE)
 _ERASED = re.compile(r"[^\x08\n]\x08")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]")
 _PRINTABLE = bytes(range(32, 127)) + b"\t\n"
-_ERROR = re.compile(r"^[ \t]*(Error(?:\[[0-9]+\])?:.*)", re.MULTILINE)
+_ERROR = re.compile(r"Error(?:\[[0-9]+\])?:.*")  # anchored, it would be tried at every character
 
 
 def clean(text: str) -> str:
@@ -55,5 +55,7 @@ def _as_shown(line: re.Match[str]) -> str:
 
 def error_in(text: str) -> str | None:
     """The first `Error:` line of a reply."""
-    found = _ERROR.search(text) if "Error" in text else None
-    return found[1].strip() if found else None
+    for found in _ERROR.finditer(text):
+        if not text[text.rfind("\n", 0, found.start()) + 1 : found.start()].strip(" \t"):
+            return found[0].strip()
+    return None
