@@ -95,14 +95,14 @@ def check(site: Site, old: Sample, new: Sample, traffic: Traffic, lossless: Loss
 
 
 def _late_pauses(site: Site, sample: Sample, traffic: Traffic) -> None:
-    """Pauses that began as the sample was taken show in the switch's own rate, and hardly in the count."""
+    """Pauses that began late in the interval show in the switch's own rate, and little in the count."""
     limits = site.plan.thresholds
     for key, rates in traffic.rates.items():
         row = (sample.pfc or {})[key]
         printed = max(row.received_rate or 0, row.transmitted_rate or 0)
         measured = max(rates.received_rate or 0, rates.transmitted_rate or 0)
-        if printed > limits.pause_rate_high and measured <= limits.spreading_rate:
-            message = f"priority {row.queue} has only just begun to pause heavily"
+        if printed > limits.pause_rate_high >= measured:
+            message = f"priority {row.queue} pauses more heavily now than it did between the samples"
             evidence = f"the switch shows {printed:,} pauses/s"
             sample.report("pause-rate-high", "warning", message, "take two new samples", row.port, evidence)
 

@@ -190,3 +190,15 @@ def test_printed_rates_count_while_the_counts_are_steady(fabric, command, patter
     later, earlier = fabric.samples()
     later = edited(later, "Leaf1", command, pattern, replacement)
     assert summary(verify(fabric.site, later, earlier)) == {(*expected, f"Leaf1 {SERVER}")}
+
+
+@pytest.mark.parametrize("seconds_before_the_end", [0.2, 2, 4, 10, 20])
+def test_a_storm_that_begins_late_in_the_interval_is_seen_at_a_victim(tmp_path, seconds_before_the_end):
+    fabric = Fabric(clos_site(tmp_path, "V300-B", 2, 1, 1))
+    play(fabric.lab, "healthy")
+    earlier = fabric.snapshots(hosts=["Leaf1"])
+    fabric.lab.advance(30 - seconds_before_the_end)
+    assert play(fabric.lab, "storm")[0].switch == "Leaf2"
+    fabric.lab.advance(seconds_before_the_end)
+    verdict = examine(fabric.site, fabric.snapshots(hosts=["Leaf1"]), earlier).verdict
+    assert {code for code, _, _ in summary(verdict)} & {"pause-rate-high", "pause-storm"}
