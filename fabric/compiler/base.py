@@ -128,7 +128,7 @@ class _Template:
         self._host = cache(self._describe)
         try:
             self._template = self._sandbox.from_string(read_text(path, MAX_CHARACTERS))
-        except (TemplateSyntaxError, SyntaxError, RecursionError) as error:
+        except (TemplateSyntaxError, SyntaxError, RecursionError, ValueError) as error:
             cause, line = (
                 (error.message, error.lineno) if isinstance(error, TemplateSyntaxError) else (error, None)
             )

@@ -104,3 +104,8 @@ def test_the_qos_suits_the_routed_ports_and_trunks_of_the_base(site, tmp_path):
     ports = twin.running.interfaces
     assert [ports[f"100GE1/0/{number}"].trust for number in (1, 2, 3)] == [None, None, "dscp"]
     assert ports["Eth-Trunk7"].domain and ports["100GE1/0/1"].domain
+
+
+def test_a_number_too_long_for_python_is_no_crash(site, tmp_path):
+    with pytest.raises(InputError, match="not valid Jinja2"):
+        base_of(site, tmp_path, "{{ " + "9" * 5000 + " }}")
