@@ -59,7 +59,7 @@ class Transaction:
     without_trial: bool = False  # the release refused every form of trial
     notices: list[str] = field(default_factory=list)  # what the switch said of lines that it accepted
 
-    drain: Drain | None = None  # what must still be in place when links go down
+    drain: Drain | None = None  # what must still be in place when links go down, at a save and at the end
 
     _seen_by: Session | None = None  # the login that last found `expected`; a restart ends it
 
@@ -113,6 +113,11 @@ class Transaction:
             raise MovedError
         self._seen_by = session
 
+    def _require_drain(self) -> None:
+        if self.drain and self.drain.missing(self.configuration):
+            self.record("astray", shuts={}, unsaved=False)
+            raise NotInEffectError("the switch has lost its drain, by a restart or someone's commit")
+
     def look(self) -> None:
         self.contact.twice(self._look)
 
@@ -164,6 +169,7 @@ class Transaction:
             if self._is_as_before():
                 self.record("undone")
             raise MovedError
+        self._require_drain()
 
     @property
     def _begun(self) -> list[Event]:
@@ -216,8 +222,8 @@ class Transaction:
         dialogues.discard(session)  # what an earlier failure left pending must not join this commit
         if session is not self._seen_by:
             self._require_expected(session)
-        if (stage.shuts or stage.reboot) and self.drain and self.drain.missing(self.configuration):
-            raise NotInEffectError("the switch has lost its drain, by a restart or someone's commit")
+        if stage.shuts or stage.reboot:
+            self._require_drain()
         if stage.lines:
             dialogues.edit(session, stage.lines)
             self.notices += session.notices
@@ -309,6 +315,7 @@ class Transaction:
     def _save(self, session: Session) -> None:
         """On the login that has just compared the whole state, so no restart can come between."""
         self._require_expected(session)
+        self._require_drain()
         if self.others_changed:
             raise NotSavedError(
                 "not saved, because someone else changed the configuration during the run",

@@ -172,5 +172,9 @@ def test_history_keeps_what_is_owed_on_a_switch_that_a_run_did_not_reach():
         assert [each["unsaved"] for each in world.history()[-1]["switches"]] == [True, True]
 
 
+def test_a_drain_that_a_restart_took_away_is_not_reported_as_done():
+    assert play(Case.parse("V200+ospf drain | restart:Spine1@Spine1:save:1")).codes == [1, 0]
+
+
 def test_a_drain_whose_answer_is_lost_is_not_taken_for_a_colleagues_commit():
     assert play(Case.parse("V200+ospf drain | drop-after:Spine1@Spine1:commit:1")).codes == [0]

@@ -15,14 +15,15 @@ from tests.support.rollouts import settings
 from tests.support.sites import MODELS
 
 ROLLOUTS = ("apply", "resume", "remove", "rollback")
+MAINTENANCE = ("drain", "undrain", "reboot")
 # Each kind of run on each fabric, and how many cases are drawn for it.
 DRAWN = {
     **{(dialect, run): 200 if run in ("apply", "remove") else 90 for dialect in MODELS for run in ROLLOUTS},
     **{(f"V200+{way}", run): 80 for way in ("bgp", "ospf") for run in ("apply", "resume", "rollback")},
     **{
-        (fabric, run): 120 if run == "reboot" else 90
+        (fabric, run): 80
         for fabric in ("V200+ospf", "V300-A+bgp", "V300-B+maintenance")
-        for run in ("drain", "undrain", "reboot")
+        for run in MAINTENANCE
     },
     **{(f"{dialect}+nics", run): 50 for dialect in MODELS for run in ("migrate", "migrate-back")},
     ("V300-B+nics", "nic-apply"): 250,
@@ -135,10 +136,10 @@ def _lost_trials(dialect):
 def plan(seed=0):
     """The first cases, shuffled, each with the number of mishaps that are added to it one by one."""
     chance, found = random.Random(seed), {}
+    for fabric, run in DRAWN:
+        for case in at_every_step(fabric, run) if fabric in MODELS or run in MAINTENANCE else ():
+            found[case] = 2 * (chance.random() < MORE_AFTER_EVERY_STEP)
     for dialect in MODELS:
-        for run in ROLLOUTS:
-            for case in at_every_step(dialect, run):
-                found[case] = 2 * (chance.random() < MORE_AFTER_EVERY_STEP)
         found |= dict.fromkeys(_lost_trials(dialect), 0)
     for (fabric, run), number in DRAWN.items():
         for _ in range(number):
@@ -182,7 +183,8 @@ def _play(case, goals):
         earlier = len(world.history()) - (case.run == "resume")
         world.due = list(case.mishaps)
         while not codes or codes[-1]:
-            start, struck = (world.running(), world.saved(), _nics(world)), len(world.struck)
+            start = world.running(), world.saved(), _nics(world), world.history()
+            struck = len(world.struck)
             world.doing = " ".join(re.findall(r"(?<!\S)(?!--limit)[a-z-]+", line))
             for mishap in case.mishaps if not codes else ():
                 if not mishap.step:
@@ -194,7 +196,7 @@ def _play(case, goals):
             moved = report.get("outcome") == "waiting" and _restart_jobs(world, line, case)
             if goals:
                 try:
-                    _judge(world, case, goals, goal, start, code, report, runs, len(codes) == 1)
+                    _judge(world, case, goals, goal, start, code, report, runs, "--resume" in line)
                     assert not code or moved or len(world.struck) > struck, "nothing struck, and it failed"
                 except AssertionError as error:
                     said = [
@@ -224,7 +226,7 @@ def _nics(world):
     return world.everything()[0] if world.servers else None
 
 
-def _judge(world, case, goals, goal, start, code, report, runs, is_first):
+def _judge(world, case, goals, goal, start, code, report, runs, resumed):
     running, saved, kinds = world.running(), world.saved(), {each.kind for each, *_ in world.struck}
     # Nobody can know what follows the last look, and a run that is killed may not have noted that look.
     unseen = world.unseen | (world.edited | world.restarted if code == KILLED else set())
@@ -268,19 +270,23 @@ def _judge(world, case, goals, goal, start, code, report, runs, is_first):
         expected = {0: "done", KILLED: "interrupted"}.get(code, "failed")
         assert [run["status"] for run in whole[-1:]] == [expected], "history"
     assert "running" not in [run["status"] for run in runs]
-    last = next((run for run in reversed(runs) if run["switches"]), None)
-    claims = {claim["name"]: claim for claim in last["switches"]} if last else {}
     for name in seen:
         told = [each["shut"] for run in runs for each in run["switches"] if each["name"] == name]
         assert world.shut(name) <= set(*told[-1:]), f"{name} has ports shut, and history does not say so"
     # An earlier command's claims were judged after it.
-    listed = list(claims.values()) if report.get("run") or (code == KILLED and running != start[0]) else []
-    before = world.before.get(last["run"], start) if last and (listed or report.get("run")) else start
+    own = [run for run in runs if run["run"] > len(start[3]) or (resumed and run not in start[3])]
+    own += [run for run in runs if run["run"] == report.get("run") and run not in own]
+    last = next((run for run in reversed(own) if run["switches"]), None)
+    claims = {claim["name"]: claim for claim in last["switches"]} if last else {}
+    before = world.before.get(last["run"], start) if last else start
     step = last and History(world.state).runs[last["run"]].start.get("step")
     wanted = goals["halfway" if step == 1 else goal][0]
-    for claim in [*listed, *report.get("switches", ())]:
+    for claim in [*claims.values(), *report.get("switches", ())]:
         if claim["name"] in seen:
             _judge_claim(world, claim, running, saved, before, wanted)
+            if (case.run, goal, claim["state"]) == ("drain", "new", "changed") and not world.edited:
+                assert running[claim["name"]] == wanted[claim["name"]], f"not drained: {claim}"
+    is_first = not start[3]
     if (
         is_first
         and case.run == "apply"
