@@ -15,7 +15,7 @@ from fabric.checks.live.traffic import Traffic, measure, standing_rates
 from fabric.checks.proofs import Tally, require_proof
 from fabric.checks.rules.survey import Result
 from fabric.errors import UnknownError
-from fabric.findings import NotEvaluated, Place, Verdict
+from fabric.findings import Finding, NotEvaluated, Place, Verdict
 from fabric.site.model import Site, Switch
 from fabric.vrp.commands import PFC
 from fabric.vrp.reading import Reading
@@ -61,6 +61,16 @@ def planned_queues(site: Site, switch: Switch) -> dict[Key, None]:
     return {(port, queue): None for own, ports in policies for port in ports for queue in own.policy.lossless}
 
 
+def _drained(switch: Switch, reading: Reading) -> list[Finding]:
+    """On a leaf, a plain `stub-router` only keeps transit traffic off, and is often there for good."""
+    signs = [line for line in reading.drain_signs if (switch.role, line) != ("leaf", "stub-router")]
+    help = "once the work on it is over, run `fabricc undrain`, or undo a drain that was typed by hand"
+    return [
+        Finding("drained", "warning", f"the switch is drained by `{line}`", help, (Place(switch.name),))
+        for line in signs[:1]
+    ]
+
+
 class Examination:
     """Takes one switch at a time, and keeps only what the checks on the whole fabric need."""
 
@@ -98,6 +108,7 @@ class Examination:
         wanted = self._audit.add(switch, reading)
         if wanted is None:
             return  # the wrong box: its counters say nothing about this place in the fabric
+        self.results += _drained(switch, reading)
         self._survey.add_configuration(switch.name, reading.state)
         if snapshot.is_backup and earlier is None:
             self.results.append(NotEvaluated("effective-state", _ONLY_A_BACKUP, (Place(switch.name),)))

@@ -10,7 +10,7 @@ from fabric.compiler.planner import plan_change
 from fabric.errors import FabriccError
 from fabric.qos.setting import PortChange
 from fabric.qos.settings import SETTINGS
-from fabric.qos.state import DEFAULT_LANES, Lane, State
+from fabric.qos.state import DEFAULT_LANES, Lane, Queue, State
 from fabric.site.dialects import DSCPS
 from fabric.site.model import Site
 from fabric.site.plan import Plan
@@ -176,11 +176,12 @@ def _both_paths(plan: Plan, running: State, wanted: State, port: str) -> tuple[P
         if name in lossless and not classes[name]["dscp"]:
             classes[name]["dscp"] = [_spare(traffic.priority, taken)]
             taken.update(classes[name]["dscp"])
+    roce_first = sorted(lossless, key=lambda name: plan.purpose_of(name) != "roce")
+    stays = [lossless[name].dscp[0] in in_place for name in roce_first]
+    roce_stays = not all(stays) and stays[0]
     for queue in left:
         dscps = [dscp for dscp, old in moved.items() if old == queue]
-        _keep_old_path(
-            classes, queue, dscps, interface.queues[queue].scheduling, interface.queues[queue].weight
-        )
+        _keep_old_path(classes, queue, dscps, interface.queues[queue], "other" if roce_stays else None)
     return Plan.model_validate(values), any(dscp in moved for each in lossless.values() for dscp in each.dscp)
 
 
@@ -194,19 +195,21 @@ def _remapped(origin: State, target: State, interface: str) -> dict[int, int]:
 
 
 def _keep_old_path(
-    classes: dict[str, Any], queue: int, dscps: list[int], scheduling: str, weight: int
+    classes: dict[str, Any], queue: int, dscps: list[int], running: Queue, purpose: str | None
 ) -> None:
+    """The purpose `other` tells the NICs that the queue was not RoCE's."""
     for traffic in classes.values():
         if traffic["priority"] == queue:
             traffic["dscp"] += dscps
             return
-    share = {"weight": weight} if scheduling == "drr" else {}
+    share = {"weight": running.weight} if running.scheduling == "drr" else {}
     classes[f"{OLD_PATH}{queue}"] = {
         "priority": queue,
         "dscp": dscps,
-        "scheduling": scheduling,
+        "scheduling": running.scheduling,
         **share,
         "lossless": True,
+        "purpose": purpose,
     }
 
 

@@ -12,9 +12,10 @@ from fabric.rollout.crew import Crew
 from fabric.rollout.live_cables import neighbours
 from fabric.rollout.preflight import Preflights
 from fabric.rollout.redundancy import Redundancy
-from fabric.rollout.steering import NO_DRAIN, CannotDrainError, Drain, Routing
+from fabric.rollout.steering import NO_DRAIN, CannotDrainError, Drain
 from fabric.site.model import Site
 from fabric.vrp.commands import CONFIGURATION
+from fabric.vrp.routing import Routing
 
 
 def unjudged_ports(site: Site, host: str, method: str) -> set[str]:

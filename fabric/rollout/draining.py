@@ -8,10 +8,11 @@ from fabric.rollout import hooks, probes, steering, vitals
 from fabric.rollout.crew import Crew
 from fabric.rollout.drain_planning import unjudged_ports
 from fabric.rollout.proposal import Proposal
-from fabric.rollout.steering import Drain, Routing
+from fabric.rollout.steering import Drain
 from fabric.rollout.transaction import NotInEffectError, Transaction
 from fabric.rollout.waves import Wave
 from fabric.vrp.commands import Line
+from fabric.vrp.routing import Routing
 
 
 class Traffic:
@@ -155,7 +156,7 @@ class Traffic:
         if not event:
             return
         drain, transaction.drain = Drain.journalled(event), None
-        present: list[steering.Edit] = []
+        present: list[steering.RoutingLine] = []
 
         def undo(configuration: str) -> list[Line]:
             present.extend(now := drain.to_undo(configuration))

@@ -88,6 +88,7 @@ class Gate:
             if finding.severity in ("error", "unknown")
             else finding
             for finding in verdict.findings
+            if finding.code != "drained"  # it may have been read before its undrain; the run names those left
         )
         # The gate does not ask what is saved, which the run's own summary says, nor wait for optics and logs.
         unasked = {show.UNSAVED, *HEALTH_COMMANDS}

@@ -15,9 +15,10 @@ from fabric.rollout.operations import decide
 from fabric.rollout.preflight import Preflight, Preflights, preflight
 from fabric.rollout.proposal import Proposal, propose
 from fabric.rollout.result import Result
-from fabric.rollout.steering import CannotDrainError, Routing, unknown_drain
+from fabric.rollout.steering import CannotDrainError, unknown_drain
 from fabric.rollout.waves import Wave, harm_of
 from fabric.site.hostlist import fold
+from fabric.vrp.routing import Routing
 
 
 def maintain(crew: Crew, command: str, hosts: Sequence[str]) -> Result:

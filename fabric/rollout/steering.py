@@ -9,15 +9,10 @@ from fabric.errors import FabriccError
 from fabric.journal.store import Event
 from fabric.site.model import Switch
 from fabric.vrp.commands import Line
+from fabric.vrp.routing import DRAIN_NODE, DRAIN_POLICY, Path, Routing
 
-POLICY = "FABRICC-DRAIN"
-_POLICY_NODE = f"route-policy {POLICY} permit node 10"
 _PREPENDS = 3  # more than any detour through a second leaf adds
-_BLOCK = re.compile(r"^(?:bgp|ospf|route-policy|maintenance)\b.*(?:\n[ \t].*)*", re.MULTILINE)
-_FAMILIES = ("ipv4-family unicast", "ipv6-family unicast")
 _OTHER_MEANS = "choose another `rollout.drain`; with `hooks`, your own program drains the switch"
-
-Path = tuple[str, ...]  # a line, after the lines that open its views
 
 
 class CannotDrainError(FabriccError):
@@ -27,45 +22,7 @@ class CannotDrainError(FabriccError):
         super().__init__(f"{reason}, so nothing was sent", help)
 
 
-class Routing:
-    """The BGP, OSPF and maintenance parts of a configuration."""
-
-    def __init__(self, configuration: str) -> None:
-        self.paths: dict[Path, None] = {}
-        for block in _BLOCK.findall(configuration):
-            above: dict[int, str] = {}
-            for line in block.splitlines():
-                depth = len(line) - len(line.lstrip())
-                above = {level: text for level, text in above.items() if level < depth}
-                above[depth] = " ".join(line.split())
-                self.paths[tuple(above.values())] = None
-        self.bgp = next(iter(self.under(pattern=r"bgp [\d.]+")), "")
-        self.own_as = self.bgp.removeprefix("bgp ")
-        self.families = [family for family in _FAMILIES if (self.bgp, family) in self.paths]
-        self.ospf = self.under(pattern=r"ospf \d+( router-id \S+)?")
-
-    def under(self, *views: str, pattern: str) -> list[str]:
-        return [path[-1] for path in self.paths if path[:-1] == views and re.fullmatch(pattern, path[-1])]
-
-    def in_bgp(self, pattern: str) -> list[str]:
-        """Of the public instance, with its unicast families."""
-        views = [(self.bgp,), *((self.bgp, family) for family in self.families)]
-        return [line for view in views for line in self.under(*view, pattern=pattern)]
-
-    def of_peers(self, keyword: str) -> dict[str, str]:
-        return {line.split()[1]: line.split()[3] for line in self.in_bgp(rf"peer \S+ {keyword} \S+")}
-
-    @property
-    def drain_signs(self) -> list[str]:
-        """Lines that drain the switch, whoever typed them."""
-        stubs = [line for ospf in self.ospf for line in self.under(ospf, pattern="stub-router(?! on-).*")]
-        others = self.under("maintenance", pattern="[^#].*") + self.in_bgp(
-            "graceful-shutdown manual-activate"
-        )
-        return [*self.under(pattern=_POLICY_NODE), *stubs, *others]
-
-
-class Edit(NamedTuple):
+class RoutingLine(NamedTuple):
     path: Path
     replaces: str | None = None  # the line that it displaces, to be put back
 
@@ -76,21 +33,21 @@ class Edit(NamedTuple):
 
 class Drain(NamedTuple):
     method: str  # as `rollout.drain`
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[RoutingLine, ...] = ()
 
     @classmethod
     def journalled(cls, event: Event) -> Self:
-        return cls(event["method"], tuple(Edit(tuple(path), old) for path, old in event["edits"]))
+        return cls(event["method"], tuple(RoutingLine(tuple(path), old) for path, old in event["edits"]))
 
-    def missing(self, configuration: str) -> list[Edit]:
+    def missing(self, configuration: str) -> list[RoutingLine]:
         paths = Routing(configuration).paths
         return [edit for edit in self.edits if edit.path not in paths]
 
-    def present(self, configuration: str) -> list[Edit]:
+    def present(self, configuration: str) -> list[RoutingLine]:
         missing = self.missing(configuration)
         return [edit for edit in self.edits if edit not in missing]
 
-    def to_undo(self, configuration: str) -> list[Edit]:
+    def to_undo(self, configuration: str) -> list[RoutingLine]:
         """Also those that someone has undone without putting the displaced line back."""
         routing = Routing(configuration)
         return [
@@ -106,8 +63,10 @@ NO_DRAIN = Drain("none")
 
 def plan_drain(method: str, switch: Switch, routing: Routing) -> Drain:
     """Raises if this switch cannot be drained that way."""
-    if method == "maintenance" and switch.dialect.release == "V200":
-        raise CannotDrainError("no maintenance mode is known on V200", "use `bgp`, `ospf` or `hooks`")
+    if method == "maintenance" and not switch.dialect.maintenance_mode:
+        raise CannotDrainError(
+            f"no maintenance mode is known on {switch.dialect.name}", "use `bgp`, `ospf` or `hooks`"
+        )
     if method not in _METHODS:
         return Drain(method)
     if signs := routing.drain_signs:
@@ -125,7 +84,7 @@ def unknown_drain(signs: Sequence[str]) -> CannotDrainError:
     )
 
 
-def _prepend(_: Switch, routing: Routing) -> Iterator[Edit]:
+def _prepend(_: Switch, routing: Routing) -> Iterator[RoutingLine]:
     """A longer AS path works between any two AS numbers, where a MED does not."""
     numbers, groups, peers = routing.of_peers("as-number"), routing.of_peers("group"), []
     for family in routing.families:
@@ -137,24 +96,26 @@ def _prepend(_: Switch, routing: Routing) -> Iterator[Edit]:
             names = "|".join(map(re.escape, (peer, group)))
             for own in routing.in_bgp(rf"peer ({names}) route-(policy|filter) .* export"):
                 raise CannotDrainError(f"the drain would displace the export policy `{own}`")
-            peers.append(Edit((routing.bgp, family, f"peer {peer} route-policy {POLICY} export")))
+            peers.append(
+                RoutingLine((routing.bgp, family, f"peer {peer} route-policy {DRAIN_POLICY} export"))
+            )
     if peers:
-        yield Edit((_POLICY_NODE, f"apply as-path {' '.join([routing.own_as] * _PREPENDS)} additive"))
+        yield RoutingLine((DRAIN_NODE, f"apply as-path {' '.join([routing.own_as] * _PREPENDS)} additive"))
         yield from peers
 
 
-def _stub_router(switch: Switch, routing: Routing) -> Iterator[Edit]:
+def _stub_router(switch: Switch, routing: Routing) -> Iterator[RoutingLine]:
     """A leaf's traffic is for its own subnets, which a plain `stub-router` leaves as they are."""
     line = "stub-router include-stub" if switch.role == "leaf" else "stub-router"
     for ospf in routing.ospf:
-        yield Edit((ospf, line), *routing.under(ospf, pattern="stub-router on-startup.*"))
+        yield RoutingLine((ospf, line), *routing.under(ospf, pattern="stub-router on-startup.*"))
 
 
-def _maintenance(_: Switch, routing: Routing) -> Iterator[Edit]:
+def _maintenance(_: Switch, routing: Routing) -> Iterator[RoutingLine]:
     for family in routing.families:
-        yield Edit(("maintenance", f"advertise bgp {family} lowest-priority enable"))
+        yield RoutingLine(("maintenance", f"advertise bgp {family} lowest-priority enable"))
     if routing.ospf:
-        yield Edit(("maintenance", "ospf advertise max-cost"))
+        yield RoutingLine(("maintenance", "ospf advertise max-cost"))
 
 
 _METHODS = {"bgp": _prepend, "ospf": _stub_router, "maintenance": _maintenance}
@@ -187,15 +148,15 @@ def require_heeded(method: str, routing: Routing, neighbours: Mapping[str, tuple
             )
 
 
-def drain_lines(edits: Iterable[Edit]) -> list[Line]:
+def drain_lines(edits: Iterable[RoutingLine]) -> list[Line]:
     return _typed((edit.path[:-1], [*[edit.undo] * bool(edit.replaces), edit.path[-1]]) for edit in edits)
 
 
-def undrain_lines(edits: Collection[Edit]) -> list[Line]:
+def undrain_lines(edits: Collection[RoutingLine]) -> list[Line]:
     """The policy goes last, once no peer uses it."""
-    own = [edit for edit in edits if edit.path[0] != _POLICY_NODE]
+    own = [edit for edit in edits if edit.path[0] != DRAIN_NODE]
     lines = _typed((edit.path[:-1], [edit.undo, *filter(None, [edit.replaces])]) for edit in own)
-    return lines + [Line(f"undo route-policy {POLICY}", "")] * (len(own) < len(edits))
+    return lines + [Line(f"undo route-policy {DRAIN_POLICY}", "")] * (len(own) < len(edits))
 
 
 def drain_text(drains: Mapping[str, Drain], undrains: Mapping[str, Drain]) -> Iterator[str]:
@@ -209,7 +170,7 @@ def drain_text(drains: Mapping[str, Drain], undrains: Mapping[str, Drain]) -> It
                 yield "\n".join([f"# {host}: {purpose}", *typed, ""])
 
 
-def unrestored(edits: Iterable[Edit], configuration: str) -> list[str]:
+def unrestored(edits: Iterable[RoutingLine], configuration: str) -> list[str]:
     """The lines that are not as they were before these edits."""
     paths = Routing(configuration).paths
     lost = (edit.replaces for edit in edits if (*edit.path[:-1], edit.replaces) not in paths)

@@ -6,10 +6,10 @@ from fabric.errors import FabriccError, UnknownError
 from fabric.report import wording
 from fabric.rollout.contact import Contact
 from fabric.rollout.probes import ports_up
-from fabric.rollout.steering import Routing
 from fabric.site.ports import parse_port
 from fabric.vrp import commands as show
 from fabric.vrp import peers, port_details
+from fabric.vrp.routing import Routing
 
 WINDOW_S = 10.0  # long enough to span the pause between two steps of a training job
 _CONVERGENCE_S = 120.0  # eBGP spaces its updates by 30 s, on each of several hops

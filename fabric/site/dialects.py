@@ -65,6 +65,8 @@ class Dialect:
     deadlock_prevention: bool = True
     frames: range = range(1518, 9501)
     split_needs_refresh: bool = False
+    maintenance_mode: bool = True
+    low_latency_mode: bool = False  # some model has a forwarding mode with other limits
 
     def fits(self, priorities: Collection[int]) -> bool:
         """Whether one PFC profile can hold so many priorities at once."""
@@ -86,6 +88,7 @@ V200 = Dialect(
     deadlock_prevention=False,
     frames=range(1536, 12289),
     split_needs_refresh=True,
+    maintenance_mode=False,
 )
 V300_A = Dialect(
     name="V300-A",
@@ -138,6 +141,7 @@ V300_B = Dialect(
     ecn_bytes=range(320, 34_078_721),
     ecn_cells=range(1, 106_497),
     max_drop_profiles=63,
+    low_latency_mode=True,
 )
 # A CE6885-LL in low-latency forwarding mode.
 V300_B_LOW_LATENCY = replace(

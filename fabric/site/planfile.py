@@ -85,7 +85,7 @@ def models_of(plan: Plan, lines: Mapping[KeyPath, Source], problems: Problems) -
         ):
             problems.add(f"the sizes of model {shown(name)} must be above 0", "correct them", source)
         model = _described(known or Model(name.upper(), V300_B, (), None), spec)
-        if spec.low_latency_mode and model.dialect.name != "V300-B":
+        if spec.low_latency_mode and not model.dialect.low_latency_mode:
             problems.add("only a V300-B model has a `low_latency_mode`", "remove the key", source)
         models[model.name] = model
     return models
@@ -94,7 +94,7 @@ def models_of(plan: Plan, lines: Mapping[KeyPath, Source], problems: Problems) -
 def _described(model: Model, spec: ModelSpec) -> Model:
     if spec.dialect:
         model = replace(model, dialect=DIALECTS[spec.dialect])
-    if spec.low_latency_mode and model.dialect.name == "V300-B":
+    if spec.low_latency_mode and model.dialect.low_latency_mode:
         model = replace(model, dialect=V300_B_LOW_LATENCY, cell_bytes=_LOW_LATENCY_CELL_BYTES)
     if spec.ports:
         banks = (

@@ -13,6 +13,7 @@ from fabric.site.ports import parse_port
 from fabric.vrp.forwarding import read_forwarding
 from fabric.vrp.interface_config import interface_of, relevant_lines
 from fabric.vrp.reading import Reading
+from fabric.vrp.routing import drain_signs
 from fabric.vrp.traffic_policies import lines_of
 
 # A line in column 0, and the indented lines below it.
@@ -63,6 +64,7 @@ def read_config(text: str) -> Reading:
         forwarding=forwarding,
         unused=unused and unused.difference(_PARENT.findall(text)),
         lanes_in_use=frozenset(_lanes_in_use(blocks) if "\nport split " in text else ()),
+        drain_signs=drain_signs(text),
     )
 
 

@@ -20,3 +20,4 @@ class Reading:
     unused: frozenset[str] = frozenset()  # the ports without a setting or a sub-interface
     forwarding: Forwarding = field(default_factory=Forwarding)
     lanes_in_use: frozenset[str] = frozenset()  # the split ports with more than QoS on a lane
+    drain_signs: tuple[str, ...] = ()  # the routing lines that steer traffic away from the switch

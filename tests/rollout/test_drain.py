@@ -13,8 +13,9 @@ from fabric.errors import FabriccError, InputError
 from fabric.lab.faults import Fault
 from fabric.lab.spec import End
 from fabric.rollout.hooks import parse_hooks
-from fabric.rollout.steering import Routing, drain_lines, plan_drain, undrain_lines
+from fabric.rollout.steering import drain_lines, plan_drain, undrain_lines
 from fabric.vrp import port_details
+from fabric.vrp.routing import Routing
 from tests.support import sweep
 from tests.support.lab import lab_of
 from tests.support.mishaps import KILLED, Killed, Mishap, world_of
@@ -52,6 +53,7 @@ def test_low_latency_reboots_each_spine_only_after_its_traffic_has_left():
     with world_of("V200+bgp") as world:
         result = world.apply(limit=None)
         assert result.exit_code == 0
+        assert {each.severity for each in result.verdict.findings if each.code == "drained"} == {"info"}
         load = dict(reboots(world))
         assert load["Spine1"] == load["Spine2"] == 0 < load["Leaf1"]  # no routing moves a leaf's own servers
         assert all("low-latency fabric" in lines for lines in world.saved().values())
@@ -66,6 +68,23 @@ def test_a_reboot_is_drained_and_leaves_the_routing_as_it_was(fabric):
         assert run(world, "reboot", "Spine[1-2]").exit_code == 0
         assert reboots(world) == [("Spine1", 0), ("Spine2", 0)]
         assert is_untouched(world)
+
+
+@pytest.mark.parametrize("fabric", ["V200+ospf", "V300-A+bgp", "V300-B+maintenance"])
+def test_verify_warns_of_a_switch_only_while_it_is_drained(fabric):
+    def warned(result):
+        own = (
+            each for each in result.verdict.findings if (each.code, each.severity) == ("drained", "warning")
+        )
+        return [place.host for each in own for place in each.where]
+
+    with world_of(fabric) as world:
+        if "ospf" in fabric:
+            by_hand(world, "Leaf1", "ospf 1", "stub-router")
+        run(world, "drain", "Spine1")
+        assert warned(api.verify(world.site)) == ["Spine1"]
+        run(world, "undrain", "Spine1")
+        assert not warned(api.verify(world.site))
 
 
 def test_without_a_drain_in_the_plan_no_routing_is_touched():

@@ -129,11 +129,55 @@ def test_what_is_no_migration_is_refused(tmp_path, options, cause):
         api.apply(fabric.site, allow="all", **options)
 
 
+def with_storage(plan, dscp=28, priority=3):
+    plan["classes"]["storage"] = {"priority": priority, "dscp": dscp, "weight": 20, "lossless": True}
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("new", "jobs"), [(with_storage(roce(18, 2)), {18, 28}), (with_storage(roce(24, 4), 18, 2), {24, 18})]
+)
+def test_either_of_two_lossless_classes_moves_without_loss(tmp_path, new, jobs):
+    def run(dscps):
+        for name, port in PORTS.items():
+            fabric.servers[name].traffic(port).jobs = dscps
+
+    with fabric_of(tmp_path, old=with_storage(roce(24, 4)), new=new) as fabric:
+        before = fabric.everything()
+        run({24, 28})
+        assert fabric.migrate().outcome == "waiting"
+        run(jobs)
+        assert fabric.resume().exit_code == 0
+        assert fabric.rollback().outcome == "waiting"
+        run({24, 28})
+        assert (fabric.rollback().exit_code, fabric.everything(), fabric.lossy) == (0, before, set())
+
+
+def test_a_rollback_waits_for_jobs_although_the_switches_had_the_new_path_already(tmp_path):
+    with fabric_of(tmp_path) as fabric:
+        both = site_with(tmp_path / "both", "V300-B", with_storage(roce(24, 4), 26, 3))
+        assert api.apply(both, allow="all").exit_code == 0
+        assert "2. [shutdown] NICs" in fabric.migrate().proposal.text
+        fabric.start_jobs(26)
+        assert (fabric.rollback().outcome, fabric.lossy) == ("waiting", set())
+        fabric.start_jobs(24)
+        assert (fabric.rollback(allow="all").exit_code, fabric.lossy) == (0, set())
+
+
+def test_on_v200_each_spine_is_drained_before_its_ports_are_shut(tmp_path):
+    old, new = (each | {"rollout": {"drain": "bgp"}} for each in (roce(24, 4), roce(26, 3)))
+    with fabric_of(tmp_path, "V200", old, new, routed=True) as fabric:
+        assert "# Spine2: drain" in fabric.migrate().proposal.text
+        fabric.start_jobs(26)
+        assert fabric.resume().exit_code == 0
+        shut = [each for each in fabric.lab.events if each["event"] == "link-down"]
+        assert [each["gbps"] for each in shut if "Spine" in each["switch"]] == [0] * 8  # in steps 1 and 4
+        assert not fabric.lossy
+        assert not any("FABRICC-DRAIN" in each.saved_configuration() for each in fabric.lab.switches.values())
+
+
 def test_an_ascend_port_that_must_change_a_class_needs_loss(tmp_path):
-    old, new = roce(24, 4), roce(40, 5)
-    for plan in (old, new):
-        plan["classes"]["storage"] = {"priority": 3, "dscp": 28, "weight": 20, "lossless": True}
-    with fabric_of(tmp_path, old=old, new=new) as fabric:
+    with fabric_of(tmp_path, old=with_storage(roce(24, 4)), new=with_storage(roce(40, 5))) as fabric:
         before = fabric.everything()
         with pytest.raises(FabriccError, match="--allow loss`"):
             fabric.migrate()

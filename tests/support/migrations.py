@@ -13,6 +13,7 @@ from fabric.transport.shell import Completed
 from fabric.twins.lab import build_lab
 from tests.support.rollouts import configured, plan, settings
 from tests.support.sites import MODELS, make_site
+from tests.support.underlay import with_underlay
 from tests.support.wireless import Disk, wireless
 
 PORTS = {"gpu": "eth2", "npu": "npu0", "plain": "eth2"}
@@ -23,6 +24,11 @@ Leaf1,100GE1/0/2,npu,npu0,3
 Leaf1,100GE1/0/3,plain,eth2,3
 Leaf1,100GE1/0/4,Spine1,100GE1/0/1,3
 """
+SECOND_PATH = """\
+Leaf1,100GE1/0/5,Spine2,100GE1/0/1,3
+Leaf2,100GE1/0/4,Spine1,100GE1/0/2,3
+Leaf2,100GE1/0/5,Spine2,100GE1/0/2,3
+"""
 
 
 def roce(dscp, priority, profile=None):
@@ -32,14 +38,16 @@ def roce(dscp, priority, profile=None):
     return wanted
 
 
-def site_with(folder, dialect, wanted):
-    hosts = {
-        name: {"data": {"role": name[:-1].lower(), "model": MODELS[dialect]}} for name in ("Leaf1", "Spine1")
-    }
+def site_with(folder, dialect, wanted, routed=False):
+    switches = ("Leaf1", "Spine1", *("Leaf2", "Spine2") * routed)
+    cabling = CABLING.replace("Leaf1,100GE1/0/3", "Leaf2,100GE1/0/3") + SECOND_PATH if routed else CABLING
+    hosts = {name: {"data": {"role": name[:-1].lower(), "model": MODELS[dialect]}} for name in switches}
+    for name in switches if routed else ():
+        hosts[name]["data"]["routed"] = [f"100GE1/0/{n}" for n in ((4, 5) if "Leaf" in name else (1, 2))]
     for name, nic in {"gpu": "connectx", "npu": "ascend", "plain": "linux"}.items():
         rdma = {} if nic == "ascend" else {"rdma": {"eth2": "mlx5_0"}}
         hosts[name] = {"data": {"role": "server", "nic": nic, **rdma}}
-    return make_site(folder, plan=wanted, hosts=hosts, groups=None, cabling=CABLING)
+    return make_site(folder, plan=wanted, hosts=hosts, groups=None, cabling=cabling)
 
 
 class Killed(BaseException):
@@ -49,13 +57,15 @@ class Killed(BaseException):
 class Fabric:
     """Every line to a switch and every command on a server is followed by a look at all that is sent."""
 
-    def __init__(self, folder, dialect, old, new):
+    def __init__(self, folder, dialect, old, new, routed):
         self.old_site, self.site = (
-            site_with(folder / "old", dialect, old),
-            site_with(folder / "new", dialect, new),
+            site_with(folder / "old", dialect, old, routed),
+            site_with(folder / "new", dialect, new, routed),
         )
         self.state = self.site.folder / ".fabricc"
-        self.lab = build_lab(self.site, configured(self.old_site), LabOptions(time_scale=20))
+        backups = configured(self.old_site)
+        backups = with_underlay(self.old_site, backups) if routed else backups
+        self.lab = build_lab(self.site, backups, LabOptions(time_scale=20))
         self.servers = {name: server.handler for name, server in self.lab.servers.items()}
         self.watching, self.lossy, self.on_write = False, set(), lambda: None
 
@@ -125,8 +135,8 @@ class Fabric:
 
 
 @contextmanager
-def fabric_of(folder, dialect="V300-B", old=None, new=None, set_up=True):
-    fabric = Fabric(folder, dialect, old or roce(24, 4), new or roce(26, 3))
+def fabric_of(folder, dialect="V300-B", old=None, new=None, set_up=True, routed=False):
+    fabric = Fabric(folder, dialect, old or roce(24, 4), new or roce(26, 3), routed)
     with ExitStack() as stack:
         stack.enter_context(wireless(fabric.lab, fabric.look, Disk(lambda: fabric.on_write())))
         stack.enter_context(patch.object(over_ssh, "shell", fabric.shell))

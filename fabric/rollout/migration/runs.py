@@ -102,6 +102,8 @@ def migrate(crew: Crew, patience: Patience) -> Result:
     closing = propose(crew, f"Step {CLOSE}", found, [once_idle(change, old) for change in route.closing])
     nics, steps = read_nics(interim), steps_of(route)
     marking = ["shutdown"] * any(change.bounced for change in nics)
+    if marking:  # also where the switches have both paths already
+        steps[MARK - 1] = steps[MARK - 1]._replace(impact="shutdown")
     marks = preview_of(nics) if nics else "The inventory describes no NIC to set."
     if hosts := [change.server.name for change in nics if reclasses(change)]:
         marking.append("loss")
@@ -161,7 +163,7 @@ def take_back(crew: Crew, target: Run) -> Result:
         )
     if (run := unfinished(history)) and run.start.get("undoes") == target.id:
         return resume(crew, run, patience)
-    arriving = Retiring(*target.start["arriving"])
+    arriving = _arrived(history, target)
     forward = [RouteStep(*step) for step in target.start["steps"]]
     wait = f"wait until the counters prove {named('queue', arriving.queues)} idle"
     whats = [
@@ -177,9 +179,18 @@ def take_back(crew: Crew, target: Run) -> Result:
         "title": f"rollback of run {target.id}",
         "steps": [forward[step - 1]._replace(what=what) for step, what in zip(mirrored, whats, strict=True)],
         "needs": [target.start["needs"][step - 1] * bool(parts(history, target, step)) for step in mirrored],
-        "retiring": arriving if parts(history, target, OPEN) else Retiring((), False),
+        "retiring": arriving,
     }
     return _carry_out(crew, None, facts, patience)
+
+
+def _arrived(history: History, run: Run) -> Retiring:
+    """What jobs may use by now. The NICs can have gained a path that the switches always had."""
+    arriving = Retiring(*run.start["arriving"])
+    marked = parts(history, run, MARK)
+    if marked and not arriving.queues:
+        return Retiring((profile_of(Plan.model_validate(run.start["interim"])).roce_priority,), shared=True)
+    return arriving if marked or parts(history, run, OPEN) else Retiring((), shared=False)
 
 
 def _changes_the_plan(run: Run) -> bool:

@@ -154,7 +154,7 @@ class Steps:
     def _wait(self) -> Verdict:
         queues, shared = self.retiring
         if shared:
-            message = f"both paths use {named('queue', queues)}, so no counter can prove the old one idle"
+            message = f"the switches keep {named('queue', queues)}, so no counter can prove the old path idle"
             if self.has_waited and self.vouched:
                 return Verdict.of(
                     [NotEvaluated(idle.CODE, f"{message}; `--allow loss` took your word for it")]

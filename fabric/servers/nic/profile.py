@@ -24,6 +24,7 @@ class NicProfile:
     dcqcn: bool
     switch_trusts_dscp: bool
     leaving: tuple[int, ...] = ()  # the lossless priorities that a migration keeps only until they are idle
+    roce_stays: bool = False  # they are another class's
 
     @property
     def tos(self) -> int:
@@ -46,6 +47,7 @@ def profile_of(policy: Policy) -> NicProfile:
         )
     cnp = next(iter(_serving(policy, "cnp")), None)
     mapping = {dscp: each.priority for each in (roce, *policy.classes.values()) for dscp in each.dscp}
+    leaving = [each for name, each in policy.classes.items() if name.startswith(OLD_PATH)]
     return NicProfile(
         roce_dscp=roce.dscp[0],
         roce_priority=roce.priority,
@@ -56,7 +58,8 @@ def profile_of(policy: Policy) -> NicProfile:
         shares=_shares(policy),
         dcqcn=policy.ecn is None or policy.ecn.mode != "none",
         switch_trusts_dscp=policy.trust == "dscp",
-        leaving=tuple(each.priority for name, each in policy.classes.items() if name.startswith(OLD_PATH)),
+        leaving=tuple(each.priority for each in leaving),
+        roce_stays=any(each.purpose == "other" for each in leaving),
     )
 
 

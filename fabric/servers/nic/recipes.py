@@ -139,8 +139,11 @@ def _ascend_classes(profile: NicProfile) -> tuple[int, ...]:
         free = [tc for tc in (classes[priority], 2, 1) if tc in (1, 2) and tc not in paused]
         classes[priority] = free[0] if free else 1
         paused.add(classes[priority])
-    for priority in profile.leaving:  # as if alone: traffic that runs must not change its class
-        classes[priority] = classes[priority] if classes[priority] in (1, 2) else 2
+    for priority in profile.leaving:  # as in the old plan: traffic that runs must not change its class
+        if profile.roce_stays:
+            classes[priority] = 1 if classes[profile.roce_priority] == 2 else 2
+        elif classes[priority] != 1:
+            classes[priority] = 2
         paused.add(classes[priority])
     for _, priority in profile.mapping:
         if priority not in profile.lossless and classes[priority] in paused:
