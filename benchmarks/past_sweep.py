@@ -4,36 +4,34 @@ Run `python -m benchmarks.past_sweep [CASES [TROUBLE...]]`. It exits 1 if any an
 """
 
 import sys
-from itertools import cycle
+from collections import Counter
+from itertools import chain, cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.support.jobs import LOCAL, PAUSING, rail_site
 from tests.support.recordings import traces_name_the_cable, trials
 
+_UNRECORDED = "came-and-went"
+
 
 def main(count: int, troubles: list[str]) -> int:
-    wrong = 0
+    outcomes: Counter[str] = Counter()
     with TemporaryDirectory() as folder:
         site = rail_site(Path(folder))
-        cases = list(zip(cycle(name for name in troubles if name != "came-and-went"), range(count)))
-        for case, (named, error) in zip(
-            cases, trials(site, Path(folder, "db"), cases, replies=False), strict=False
-        ):
-            is_right = named and error <= 1
-            wrong += not is_right
-            print(
-                "right" if is_right else "WRONG", *case, f"named {named}, {error:.2f} rounds off", flush=True
-            )
-        for seed in range(count if "came-and-went" in troubles else 0):
-            is_right = traces_name_the_cable(site, seed)
-            wrong += not is_right
-            print("right" if is_right else "WRONG", "came-and-went", seed, flush=True)
-    print(f"{wrong} wrong")
-    return bool(wrong)
+        cases = list(zip(cycle(name for name in troubles if name != _UNRECORDED), range(count)))
+        traces = [(_UNRECORDED, seed) for seed in range(count) if _UNRECORDED in troubles]
+        results = chain(
+            trials(site, Path(folder, "db"), cases, replies=False),
+            ("right" if traces_name_the_cable(site, seed) else "WRONG" for _, seed in traces),
+        )
+        for case, outcome in zip(cases + traces, results, strict=True):
+            outcomes[outcome.partition(":")[0]] += 1
+            print(*case, outcome, flush=True)
+    print(dict(outcomes))
+    return "WRONG" in outcomes
 
 
 if __name__ == "__main__":
-    sys.exit(
-        main(int(sys.argv[1]) if sys.argv[1:] else 200, sys.argv[2:] or [*PAUSING, *LOCAL, "came-and-went"])
-    )
+    count = int(sys.argv[1]) if sys.argv[1:] else 200
+    sys.exit(main(count, sys.argv[2:] or [*PAUSING, *LOCAL, _UNRECORDED]))

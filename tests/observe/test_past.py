@@ -82,9 +82,8 @@ def test_episodes_begin_and_end_within_a_round_even_beyond_the_window(at, night)
 
 
 def test_trouble_that_came_and_went_is_named_first_and_timed_within_a_round(night, tmp_path):
-    cases = [(name, seed) for seed, name in enumerate(("storm", *LOCAL))]
-    results = [(named, error <= 1) for named, error in trials(night.site, tmp_path / "db", cases)]
-    assert results == [(True, True)] * len(cases)
+    cases = [("congested-port", 186), *((name, seed) for seed, name in enumerate(LOCAL, 1))]
+    assert list(trials(night.site, tmp_path / "db", cases)) == ["right"] * len(cases)
     assert traces_name_the_cable(night.site, 0)
 
 

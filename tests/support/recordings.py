@@ -46,7 +46,8 @@ def record(fabric, path, rounds, interval_s=120, keep_s=86400):
 def trials(site, path, cases, interval_s=60, replies=True):
     """One trouble after another in one recording, each asked about when it is over.
 
-    Yields whether the first finding names the true cable, and the larger error of its two times, in rounds.
+    It is `right` if the first finding names the true cable, and both its times to within a round.
+    Trouble that fills no whole round may stay below the thresholds, and is then `averaged out`.
     Without `replies`, which take half the time, the round asked for counts as it was first judged.
     """
     fabric, earlier, judged = fabric_at_night(site), None, {}
@@ -67,9 +68,13 @@ def trials(site, path, cases, interval_s=60, replies=True):
                 earlier = later
             middle = minute(((began + now()) / 2 - NIGHT) / 60)
             report = api.verify(site, source=path, at=middle, window=f"{now() - began - 1:.0f}s")
+            if not report.window.events:
+                yield "averaged out" if after_s + for_s < 2 * interval_s else "WRONG: not seen"
+                continue
             first = report.verdict.findings[0]
-            error = max(abs((first.start or 0) - truth.start), abs((first.end or 0) - truth.end))
-            yield names_the_cable(fabric.lab, first, truth.origins), error / interval_s
+            error = max(abs(first.start - truth.start), abs(first.end - truth.end))
+            is_right = names_the_cable(fabric.lab, first, truth.origins) and error <= interval_s
+            yield "right" if is_right else f"WRONG: {first.message}"
 
 
 def names_the_cable(lab, finding, origins):
