@@ -1,5 +1,6 @@
 """One private file for each switch, with all that a run typed and read."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -26,6 +27,9 @@ class Transcripts:
         if not self._folder:
             return
         # A full disk must not break off a dialogue; the journal stops the run at its next step.
-        path = self._folder / f"{quote(host, safe='')}.log"
-        with suppress(OSError), open(path, "ab", opener=open_private) as file:
-            file.write(text.encode(errors="replace"))
+        with suppress(OSError):
+            file = open_private(f"{self._folder}/{quote(host, safe='')}.log", os.O_WRONLY | os.O_APPEND)
+            try:
+                os.write(file, text.encode(errors="replace"))  # a buffered file costs twice the system calls
+            finally:
+                os.close(file)

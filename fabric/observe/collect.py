@@ -1,7 +1,9 @@
 """Reading switches into snapshots. Only `display` commands are sent."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from fabric.errors import FabriccError
@@ -21,6 +23,25 @@ from fabric.vrp.snapshot import (
 )
 
 Commands = Sequence[str] | Callable[[Switch], Iterable[str]]  # the same for all, or by switch
+
+
+class _Compressed(Mapping[str, str]):
+    """A switch's replies take half a megabyte as text, and a thousand switches may be held twice."""
+
+    def __init__(self, outputs: Mapping[str, str]) -> None:
+        self._packed = {command: zlib.compress(text.encode(), 1) for command, text in outputs.items()}
+
+    def __getitem__(self, command: str) -> str:
+        return zlib.decompress(self._packed[command]).decode()
+
+    def __contains__(self, command: object) -> bool:
+        return command in self._packed
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._packed)
+
+    def __len__(self) -> int:
+        return len(self._packed)
 
 
 def collect(
@@ -47,7 +68,8 @@ def sample(
 
     def task(switch: Switch) -> Snapshot:
         wanted = commands(switch) if callable(commands) else commands
-        return read_ahead(partial(fleet.session, switch), commands_for(switch, wanted))
+        snapshot = read_ahead(partial(fleet.session, switch), commands_for(switch, wanted))
+        return replace(snapshot, outputs=_Compressed(snapshot.outputs))
 
     return {
         name: Snapshot(name, {}, {}, finding_at(name, result)) if isinstance(result, FabriccError) else result

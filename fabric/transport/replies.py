@@ -43,7 +43,8 @@ class Reply:
 
     @property
     def busy(self) -> bool:
-        return any("system is busy" in error.lower() for error in self.errors)
+        words = "system is busy"
+        return words in self.output.lower() and any(words in error.lower() for error in self.errors)
 
 
 def parse_prompt(line: str, names: Iterable[str], last_view: str | None = None) -> Prompt | None:

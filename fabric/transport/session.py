@@ -39,7 +39,7 @@ def _require_one_line(line: str) -> None:
 
 
 def _trimmed(output: str) -> str:
-    return output.strip("\n") + "\n" if output.strip() else ""
+    return output.strip("\n") + "\n" if output and not output.isspace() else ""
 
 
 class Session(HuaweiVrpv8SSH):
