@@ -55,9 +55,16 @@ def unsaved_lines(output: str) -> tuple[str, ...]:
 
 def foreign_settings(configuration: str) -> str:
     """The lines that no stage can change."""
-    lines = configuration[configuration.find("\n#") + 1 :].split("\n")
-    own = set(filter(_OWN_KIND.match, set(lines)))  # most lines repeat on every port
-    return _BARE_PORT.sub("", "\n".join([line for line in lines if line not in own]))
+    return _BARE_PORT.sub("", _OWN_KIND.sub("", configuration[configuration.find("\n#") + 1 :]))
+
+
+def foreign_settings_differ(was: str, now: str) -> bool:
+    """Telling a line's kind is slow, so the few lines that came or went are tried first."""
+    old, new = was.split("\n"), now.split("\n")
+    own = set(filter(_OWN_KIND.match, set(old) ^ set(new)))
+    if [line for line in old if line not in own] == [line for line in new if line not in own]:
+        return False
+    return foreign_settings(was) != foreign_settings(now)
 
 
 def undated(configuration: str) -> str:

@@ -277,7 +277,7 @@ class Transaction:
         moved = self.running.state != self.expected and strayed(
             self.contact.switch, stage, self.expected, self.running
         )
-        if moved or (was and probes.foreign_settings(was) != probes.foreign_settings(self.configuration)):
+        if moved or (was and probes.foreign_settings_differ(was, self.configuration)):
             self.others_changed |= _is_unsaved(session) is not False
         if moved:
             raise MovedError

@@ -131,7 +131,9 @@ def write(
     }
     stale = [name for name in _listing(own) if _is_reply(name) and name not in files] if own.is_dir() else []
     # Until the last write, the record says that the folder is not to be trusted.
-    _write_record(own, {}, {}, UnknownError("the snapshot was not finished", "collect it again").findings[0])
+    if len(files) > 1 or failure or own.is_dir():  # a first and only file appears whole or not at all
+        unfinished = UnknownError("the snapshot was not finished", "collect it again")
+        _write_record(own, {}, {}, unfinished.findings[0])
     for name, text in files.items():
         write_text(own / name, text)
     try:
