@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from fabric.errors import InputError
 from fabric.findings import Verdict
@@ -37,6 +37,19 @@ Folder = str | PathLike[str]
 Allowances = str | Iterable[str] | None
 
 _SSH = Options()
+
+
+class RunOptions(TypedDict, total=False):
+    """The keywords of `apply`, `rollback`, `drain`, `undrain` and `reboot` alike."""
+
+    allow: Allowances
+    dry_run: bool
+    before_wave: str | None
+    after_wave: str | None
+    message: str | None
+    state: Folder | None
+    operator: Operator | None
+    ssh: Options
 
 
 def load(folder: Folder = "inventory") -> Site:
@@ -193,7 +206,6 @@ def diagnose(
 def apply(
     site: Site,
     *,
-    allow: Allowances = None,
     limit: Limit = None,
     saved: Folder | None = None,
     prune: bool = False,
@@ -202,26 +214,18 @@ def apply(
     migrate: bool = False,
     idle_for: float | None = None,
     wait: float = 0,
-    dry_run: bool = False,
     keep_on_failure: bool = False,
     reboot_timeout: float = Settings.reboot_timeout,
     interval: float | None = None,
-    before_wave: str | None = None,
-    after_wave: str | None = None,
-    message: str | None = None,
-    state: Folder | None = None,
-    operator: Operator | None = None,
-    ssh: Options = _SSH,
+    **options: Unpack[RunOptions],
 ) -> Result:
     """Raises only while nothing has been sent; a later failure is in the result."""
     from fabric.rollout import operations
     from fabric.rollout.migration import dispatch
     from fabric.rollout.migration.idle import Patience
 
-    allowed, hooks = parse_allowances(allow), parse_hooks(before_wave, after_wave)
-    settings = Settings(
-        allowed, dry_run, keep_on_failure, reboot_timeout, interval, _path(state), message, hooks
-    )
+    own = Settings(keep_on_failure=keep_on_failure, reboot_timeout=reboot_timeout, interval=interval)
+    how = _run_with(own, **options)
     hosts, file, patience = _pattern(limit), _path(saved), Patience(idle_for, wait)
     selects = hosts is not None or file or prune or remove
     if migrate and selects:
@@ -230,14 +234,12 @@ def apply(
             "leave out the saved change, `--limit`, `--prune` and `--remove`",
         )
     if (migrate or resume) and not selects:
-        with operations.crew_of(site, ssh, settings, operator) as crew:
+        with operations.crew_of(site, *how) as crew:
             if result := dispatch.apply(crew, resume, patience):
                 return result
     if migrate or patience != Patience():
         raise InputError("no migration is under way", "start one with `--migrate`, without `--resume`")
-    return operations.apply(
-        site, ssh, settings, operator, limit=hosts, prune=prune, remove=remove, saved=file, resume=resume
-    )
+    return operations.apply(site, *how, limit=hosts, prune=prune, remove=remove, saved=file, resume=resume)
 
 
 def rehearsal(
@@ -257,108 +259,78 @@ def rollback(
     site: Site,
     run: int | None = None,
     *,
-    allow: Allowances = None,
     limit: Limit = None,
-    dry_run: bool = False,
     nics: bool = False,
     keep_low_latency: bool = False,
     keep_on_failure: bool = False,
     reboot_timeout: float = Settings.reboot_timeout,
-    before_wave: str | None = None,
-    after_wave: str | None = None,
-    message: str | None = None,
-    state: Folder | None = None,
-    operator: Operator | None = None,
-    ssh: Options = _SSH,
+    **options: Unpack[RunOptions],
 ) -> Result:
     """Without a `run`, the last `apply`; with `nics`, the last `nic apply`."""
     from fabric.rollout import operations
     from fabric.rollout.migration import dispatch
 
-    allowed, hooks = parse_allowances(allow), parse_hooks(before_wave, after_wave)
-    settings = Settings(allowed, dry_run, keep_on_failure, reboot_timeout, None, _path(state), message, hooks)
-    with operations.crew_of(site, ssh, settings, operator) as crew:
+    how = _run_with(Settings(keep_on_failure=keep_on_failure, reboot_timeout=reboot_timeout), **options)
+    with operations.crew_of(site, *how) as crew:
         if result := dispatch.rollback(crew, run, _pattern(limit), nics, keep_low_latency):
             return result
-    return operations.rollback(
-        site, ssh, settings, operator, run=run, limit=_pattern(limit), keep_low_latency=keep_low_latency
-    )
+    return operations.rollback(site, *how, run=run, limit=_pattern(limit), keep_low_latency=keep_low_latency)
 
 
 def drain(
-    site: Site,
-    hosts: str | Sequence[str],
-    *,
-    allow: Allowances = None,
-    dry_run: bool = False,
-    interval: float | None = None,
-    before_wave: str | None = None,
-    after_wave: str | None = None,
-    message: str | None = None,
-    state: Folder | None = None,
-    operator: Operator | None = None,
-    ssh: Options = _SSH,
+    site: Site, hosts: str | Sequence[str], *, interval: float | None = None, **options: Unpack[RunOptions]
 ) -> Result:
     """The switches stay drained until `undrain`. A dry run raises unless they may go now."""
-    settings = Settings(
-        parse_allowances(allow),
-        dry_run,
-        interval=interval,
-        state=_path(state),
-        message=message,
-        hooks=parse_hooks(before_wave, after_wave),
-    )
-    return _maintain(site, "drain", hosts, settings, operator, ssh)
+    return _maintain(site, "drain", hosts, *_run_with(Settings(interval=interval), **options))
 
 
 def undrain(
     site: Site,
     hosts: str | Sequence[str],
     *,
-    dry_run: bool = False,
     force: bool = False,
     reboot_timeout: float = Settings.reboot_timeout,
-    after_wave: str | None = None,
-    message: str | None = None,
-    state: Folder | None = None,
-    operator: Operator | None = None,
-    ssh: Options = _SSH,
+    **options: Unpack[RunOptions],
 ) -> Result:
     """Without `force`, only once links, peers and prefixes are as before the drain."""
-    settings = Settings(
-        dry_run=dry_run,
-        reboot_timeout=reboot_timeout,
-        state=_path(state),
-        message=message,
-        hooks=parse_hooks(None, after_wave),
-        force=force,
-    )
-    return _maintain(site, "undrain", hosts, settings, operator, ssh)
+    if options.get("before_wave"):
+        raise InputError("an undrain runs no `before_wave`", "leave it out")
+    own = Settings(reboot_timeout=reboot_timeout, force=force)
+    return _maintain(site, "undrain", hosts, *_run_with(own, **options))
 
 
 def reboot(
     site: Site,
     hosts: str | Sequence[str],
     *,
-    allow: Allowances = None,
-    dry_run: bool = False,
     interval: float | None = None,
     reboot_timeout: float = Settings.reboot_timeout,
+    **options: Unpack[RunOptions],
+) -> Result:
+    """Saves first. A dry run raises unless the switches may go now."""
+    own = Settings(frozenset({"reboot"}), reboot_timeout=reboot_timeout, interval=interval)
+    return _maintain(site, "reboot", hosts, *_run_with(own, **options))
+
+
+def _run_with(
+    own: Settings,
+    /,
+    allow: Allowances = None,
+    dry_run: bool = False,
     before_wave: str | None = None,
     after_wave: str | None = None,
     message: str | None = None,
     state: Folder | None = None,
     operator: Operator | None = None,
     ssh: Options = _SSH,
-) -> Result:
-    """Saves first. A dry run raises unless the switches may go now."""
-    allowed, hooks = parse_allowances(allow) | {"reboot"}, parse_hooks(before_wave, after_wave)
-    settings = Settings(allowed, dry_run, False, reboot_timeout, interval, _path(state), message, hooks)
-    return _maintain(site, "reboot", hosts, settings, operator, ssh)
+) -> tuple[Options, Settings, Operator | None]:
+    allowed, hooks = own.allow | parse_allowances(allow), parse_hooks(before_wave, after_wave)
+    settings = replace(own, allow=allowed, dry_run=dry_run, state=_path(state), message=message, hooks=hooks)
+    return ssh, settings, operator
 
 
 def _maintain(
-    site: Site, command: str, hosts: Limit, settings: Settings, operator: Operator | None, ssh: Options
+    site: Site, command: str, hosts: Limit, ssh: Options, settings: Settings, operator: Operator | None
 ) -> Result:
     from fabric.rollout.maintenance import maintain
     from fabric.rollout.operations import crew_of

@@ -64,6 +64,10 @@ class NotEvaluated(NamedTuple):
     where: tuple[Place, ...] = ()
 
 
+class Waived(NotEvaluated):
+    """A finding that the plan accepts."""
+
+
 @dataclass(frozen=True, slots=True)
 class Proof:
     """What a check that ran has counted: it applies to `of` things, and found `count` of them right."""
@@ -85,7 +89,7 @@ class Verdict:
     def of(cls, results: Iterable[Finding | NotEvaluated | Proof], hosts: Iterable[str] = ()) -> "Verdict":
         """Merge results that differ only in their places, add up the proofs, and put the worst first."""
         findings: dict[Finding, tuple[dict[Place, None], dict[str, None]]] = {}
-        skipped: dict[tuple[str, str], dict[Place, None]] = {}
+        skipped: dict[NotEvaluated, dict[Place, None]] = {}
         proved: dict[tuple[str, str], Proof] = {}
         for result in results:
             if isinstance(result, Proof):
@@ -97,7 +101,7 @@ class Verdict:
                 places, evidence = findings.setdefault(replace(result, where=(), evidence=()), ({}, {}))
                 evidence.update(dict.fromkeys(result.evidence))
             else:
-                places = skipped.setdefault((result.code, result.reason), {})
+                places = skipped.setdefault(result._replace(where=()), {})
             places.update(dict.fromkeys(result.where))
         merged = (
             replace(cause, where=tuple(places), evidence=tuple(evidence))
@@ -105,7 +109,7 @@ class Verdict:
         )
         return cls(
             tuple(sorted(merged, key=lambda finding: SEVERITIES.index(finding.severity))),
-            tuple(NotEvaluated(*cause, tuple(places)) for cause, places in skipped.items()),
+            tuple(cause._replace(where=tuple(places)) for cause, places in skipped.items()),
             tuple(dict.fromkeys(hosts)),
             tuple(proof for proof in proved.values() if proof.of),
         )

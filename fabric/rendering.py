@@ -18,30 +18,30 @@ if TYPE_CHECKING:
 
 
 def render(
-    result: Report | Comparison | Result | Verdict | Adoption, format: str = "text", *, ticket: str = ""
+    report: Report | Comparison | Result | Verdict | Adoption, format: str = "text", *, ticket: str = ""
 ) -> str:
     """`ticket` is for the change document."""
     from fabric.observe.comparison import Comparison
     from fabric.report import acceptance, port_formats, port_table
 
-    if isinstance(result, port_table.PortTable):
-        return port_formats.render(result, format)
+    if isinstance(report, port_table.PortTable):
+        return port_formats.render(report, format)
     known = ["text", *dict.fromkeys(formats.ENDINGS.values())]
-    if isinstance(result, Comparison):
+    if isinstance(report, Comparison):
         known = ["text", "json", "markdown", "html"]
     if format not in known:
         raise InputError(f"`{format}` is no format for this result: give one of {', '.join(known)}")
-    if isinstance(result, Comparison):
-        return _comparison(result, format, ticket)
-    if isinstance(result, acceptance.Acceptance) and format == "html":
-        return acceptance.render(result)
-    if isinstance(result, Verdict):
-        return formats.render(Report("verdict", result), format)
-    if isinstance(result, Report):
-        return formats.render(result, format)
-    if isinstance(result, tuple):  # an adoption, whose module is slow to import
-        return formats.render(Report("import", result.verdict), format)
-    return _json(_run_document(result)) if format == "json" else formats.render(result.report, format)
+    if isinstance(report, Comparison):
+        return _comparison(report, format, ticket)
+    if isinstance(report, acceptance.Acceptance) and format == "html":
+        return acceptance.render(report)
+    if isinstance(report, Verdict):
+        return formats.render(Report("verdict", report), format)
+    if isinstance(report, Report):
+        return formats.render(report, format)
+    if isinstance(report, tuple):  # an adoption, whose module is slow to import
+        return formats.render(Report("import", report.verdict), format)
+    return _json(_run_document(report)) if format == "json" else formats.render(report.report, format)
 
 
 def _json(document: dict[str, Any]) -> str:

@@ -39,6 +39,12 @@ def test_every_name_is_listed_and_there():
     assert all(callable(getattr(fabric, name)) for name in fabric.__all__)
 
 
+def test_the_keywords_of_the_first_release_still_work(site):
+    assert fabric.render(report=fabric.check(site), format="json").startswith("{")
+    with pytest.raises(TypeError, match="force"):
+        fabric.apply(site, allow="loss", dry_run=True, state=None, operator=None, force=True)
+
+
 def test_limit_may_be_a_list(site):
     names = list(site.switches)[:2]
     assert [change.switch.name for change in fabric.compile(site, limit=names).changes] == names

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -181,10 +182,11 @@ def _detours(plan: Tree, switches: Sequence[Found]) -> Iterator[Finding]:
     readings = {found.name: found.reading for found in switches}
     site = _loaded(plan, switches)
     view = FabricView(site, readings)
+    caps = set(view.on_ports(partial(unmanaged.cap_rules, only_queues=True)))
     for result in (*view.on_ports(policies.port_rules), *view.on_ports(unmanaged.port_rules)):
         if not isinstance(result, Finding) or result.code not in _DETOURS:
             continue
-        if SHAPING.declared(site.plan) and result.message.startswith("`qos queue"):
+        if SHAPING.declared(site.plan) and result in caps:
             yield replace(result, source=None)  # the plan has the usual caps, and `diff` the odd ones
         else:
             help = f"`apply` leaves it, and `verify` reports `{result.code}`; {result.help}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fabric.checks import buffers
+from fabric.checks import pause_points
 from fabric.checks.rules import egress, policies, unmanaged
 from fabric.checks.rules.chip import FRAMES, Chip, Feed, chips
 from fabric.checks.rules.scheduling import drr_shares, served_before
@@ -135,7 +135,7 @@ def _pfc(view: PortView, queue: int, feed: Feed | None) -> Iterator[Decision]:
         size = view.interface.queues[queue].buffer(key, view.model.dialect)
         path = buffers_of(view.policy, names[0], key)[1] if names else ()
         yield _step(view, key, str(size or "the switch's own"), path, "pfc")
-    if (cells := buffers.cells_of(view.model)) and (floor := feed.in_flight):
+    if (cells := pause_points.cells_of(view.model)) and (floor := feed.in_flight):
         typical, worst = (headroom.headroom_bytes(floor, cells.for_capacity, frame) for frame in FRAMES)
         yield Decision(
             "in flight",
@@ -172,12 +172,12 @@ def _ecn(view: PortView, queue: int) -> Iterator[Decision]:
 
 
 def _gap(chip: Chip, feed: Feed, queue: int) -> Iterator[Decision]:
-    curve, cells = egress.curve_of(feed.view, queue), buffers.cells_of(chip.model)
-    low = buffers.in_bytes(curve.low, cells.for_need) if curve and cells else None
+    curve, cells = egress.curve_of(feed.view, queue), pause_points.cells_of(chip.model)
+    low = pause_points.in_bytes(curve.low, cells.for_need) if curve and cells else None
     if low is None or not feed.gbps or not (found := egress.incasts(chip, feed, queue)):
         return
     senders, held = found.smallest
-    time_us = buffers.reaction_us(held - low, senders, feed.gbps)
+    time_us = pause_points.reaction_us(held - low, senders, feed.gbps)
     order = f"{time_us:,.0f} us after the first mark" if held > low else "before any mark"
     value = f"at {kib(held)} with {counted(senders, 'sender')}, {order}"
     yield Decision("first pause", value + ("" if found.exact else " (from inferred constants)"), "computed")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from fabric.checks.codes import declared
-from fabric.findings import Finding, NotEvaluated, Verdict
+from fabric.findings import Finding, Verdict, Waived
 from fabric.site.model import Site
 from fabric.site.patterns import any_match, as_meant
 from fabric.site.plan import Waiver
@@ -33,9 +33,7 @@ def _can_waive(finding: Finding) -> bool:
     return finding.severity != "unknown" and not impossible
 
 
-def _waive(
-    site: Site, waivers: list[Waiver], finding: Finding, today: date
-) -> Iterator[Finding | NotEvaluated]:
+def _waive(site: Site, waivers: list[Waiver], finding: Finding, today: date) -> Iterator[Finding | Waived]:
     for index, waiver in enumerate(waivers):
         if waiver.code not in (finding.code, declared(finding.code).also_waived_by):
             continue
@@ -60,7 +58,7 @@ def _waive(
         ):
             covered.add(finding.where[1].host)  # the far end is named only to find the cable
         waived = tuple(place for place in finding.where if place.host in covered)
-        yield NotEvaluated(finding.code, f"waived: {waiver.reason}", waived)
+        yield Waived(finding.code, f"waived: {waiver.reason}", waived)
         if len(waived) == len(finding.where):
             return
         finding = replace(finding, where=tuple(place for place in finding.where if place.host not in covered))

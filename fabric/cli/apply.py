@@ -45,9 +45,7 @@ def apply(
         float | None,
         Option("--interval", min=0.01, metavar="S", help="Compare counters this long after each wave."),
     ] = None,
-    before_wave: rollout_console.BeforeWave = None,
-    after_wave: rollout_console.AfterWave = None,
-    message: rollout_console.Message = None,
+    waves: rollout_console.Waves = rollout_console.WAVES,
     reporting: Reporting = options.REPORTING,
     reboot_timeout: rollout_console.RebootTimeout = rollout_console.REBOOT_TIMEOUT_S,
     ssh: options.Ssh = options.SSH,
@@ -71,7 +69,7 @@ def apply(
         console = stack.enter_context(rollout_console.console_for(yes or lab, reporting))
         if lab:
             site = stack.enter_context(api.rehearsal(site, limit, file, source, ssh, output.progress))
-            before_wave = after_wave = "true"  # the real hooks would drain real switches
+            waves["before_wave"] = waves["after_wave"] = "true"  # the real hooks would drain real switches
         result = api.apply(
             site,
             allow=allowed,
@@ -87,12 +85,10 @@ def apply(
             keep_on_failure=keep_on_failure,
             reboot_timeout=reboot_timeout,
             interval=interval,
-            before_wave=before_wave,
-            after_wave=after_wave,
-            message=message,
             state=site.folder / ".fabricc" if lab else None,  # whatever FABRICC_STATE says
             operator=console,
             ssh=ssh,
+            **waves,
         )
     if lab:
         result = replace(result, proposal=replace(result.proposal, title="apply --lab"))

@@ -25,9 +25,7 @@ def drain(
     yes: options.Yes = False,
     dry_run: MayItGo = False,
     interval: Window = None,
-    before_wave: rollout_console.BeforeWave = None,
-    after_wave: rollout_console.AfterWave = None,
-    message: rollout_console.Message = None,
+    waves: rollout_console.Waves = rollout_console.WAVES,
     reporting: Reporting = options.REPORTING,
     ssh: options.Ssh = options.SSH,
 ) -> None:
@@ -43,11 +41,9 @@ def drain(
             allow=allow,
             dry_run=dry_run,
             interval=interval,
-            before_wave=before_wave,
-            after_wave=after_wave,
-            message=message,
             operator=console,
             ssh=ssh,
+            **waves,
         )
     rollout_console.finish(result, reporting)
 
@@ -91,9 +87,7 @@ def reboot(
     yes: options.Yes = False,
     dry_run: MayItGo = False,
     interval: Window = None,
-    before_wave: rollout_console.BeforeWave = None,
-    after_wave: rollout_console.AfterWave = None,
-    message: rollout_console.Message = None,
+    waves: rollout_console.Waves = rollout_console.WAVES,
     reporting: Reporting = options.REPORTING,
     reboot_timeout: rollout_console.RebootTimeout = rollout_console.REBOOT_TIMEOUT_S,
     ssh: options.Ssh = options.SSH,
@@ -111,10 +105,8 @@ def reboot(
             dry_run=dry_run,
             interval=interval,
             reboot_timeout=reboot_timeout,
-            before_wave=before_wave,
-            after_wave=after_wave,
-            message=message,
             operator=console,
             ssh=ssh,
+            **waves,
         )
     rollout_console.finish(result, reporting)

@@ -24,9 +24,7 @@ def rollback(
         Option("--keep-low-latency", help="Leave `low-latency fabric` as it is, so that nothing reboots."),
     ] = False,
     keep_on_failure: rollout_console.Keep = False,
-    before_wave: rollout_console.BeforeWave = None,
-    after_wave: rollout_console.AfterWave = None,
-    message: rollout_console.Message = None,
+    waves: rollout_console.Waves = rollout_console.WAVES,
     reporting: Reporting = options.REPORTING,
     reboot_timeout: rollout_console.RebootTimeout = rollout_console.REBOOT_TIMEOUT_S,
     ssh: options.Ssh = options.SSH,
@@ -46,11 +44,9 @@ def rollback(
             keep_low_latency=keep_low_latency,
             keep_on_failure=keep_on_failure,
             reboot_timeout=reboot_timeout,
-            before_wave=before_wave,
-            after_wave=after_wave,
-            message=message,
             operator=console,
             ssh=ssh,
+            **waves,
         )
     rollout_console.finish(result, reporting)
 

@@ -1,15 +1,16 @@
-"""What `apply` and `rollback` share: their options, the preview, Ctrl-C, and the final report."""
+"""What the commands that change switches share: their options, the preview, Ctrl-C, and the final report."""
 
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Annotated, NoReturn, Self
+from typing import TYPE_CHECKING, Annotated, NoReturn, Self, TypedDict
 
 import typer
 from typer import Option
 
 from fabric.cli import output
+from fabric.cli.conventions import group
 from fabric.cli.main import INTERRUPTED
 from fabric.rendering import render
 from fabric.rollout.operator import Operator, Settings
@@ -43,6 +44,19 @@ RebootTimeout = Annotated[
     float,
     Option("--reboot-timeout", min=0.01, metavar="S", help="Seconds to wait for a reboot, and for links."),
 ]
+
+
+class Waves(TypedDict):
+    before_wave: str | None
+    after_wave: str | None
+    message: str | None
+
+
+def _waves(before_wave: BeforeWave = None, after_wave: AfterWave = None, message: Message = None) -> Waves:
+    return Waves(before_wave=before_wave, after_wave=after_wave, message=message)
+
+
+WAVES = group(_waves)
 
 
 class RolloutConsole(Operator):

@@ -10,7 +10,7 @@ from fabric.lab.grammar import ParsedLine
 from fabric.lab.models import Model
 from fabric.lab.ports import physical
 from fabric.lab.registry import Command
-from fabric.lab.spec import Reading
+from fabric.lab.spec import ManualReading
 
 _SUFFIXES = {
     "domain": "dsdomain-{}",
@@ -99,7 +99,7 @@ class Editor:
     """What a configuration command reads and changes."""
 
     model: Model
-    readings: frozenset[Reading]
+    readings: frozenset[ManualReading]
     config: Config
     view: View
     loading: bool = False  # a backup is taken as it is: no order, references or limits

@@ -20,7 +20,7 @@ from fabric.lab.grammar import Grammar
 from fabric.lab.history import LinkEvent
 from fabric.lab.ports import canonical, listing_order
 from fabric.lab.routing.underlay import Underlay
-from fabric.lab.spec import Cable, End, LabOptions, Reading, ServerSpec, SwitchSpec
+from fabric.lab.spec import Cable, End, LabOptions, ManualReading, ServerSpec, SwitchSpec
 from fabric.lab.switch import Switch
 from fabric.lab.timeline import Event, Timeline
 from fabric.lab.traffic import line_rate
@@ -193,9 +193,11 @@ def lone_switch(
     model: str = "CE8861-4C-EI",
     ports: Sequence[str] = (),
     configuration: str | None = None,
-    readings: Iterable[Reading | str] = (),
+    readings: Iterable[ManualReading | str] = (),
     dialect: str | None = None,
 ) -> Switch:
     """One switch in a lab of its own, named `switch`."""
     spec = SwitchSpec("switch", model, ports, configuration, dialect=dialect)
-    return Lab([spec], options=LabOptions(readings=frozenset(map(Reading, readings)))).switches[spec.name]
+    return Lab([spec], options=LabOptions(readings=frozenset(map(ManualReading, readings)))).switches[
+        spec.name
+    ]

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from fabric.lab.config import DEFAULT, Buffer, Config, Interface, Limits, PfcProfile
 from fabric.lab.models import Dialect
-from fabric.lab.spec import Reading
+from fabric.lab.spec import ManualReading
 
 Block = tuple[str, ...]
 _PRINTED_LAST = ("device transceiver", "port mode")
@@ -16,7 +16,7 @@ def text_of(blocks: Iterable[Block]) -> str:
     return "".join("#\n" + "\n".join(block) + "\n" for block in blocks) + "#\nreturn\n"
 
 
-def blocks_of(config: Config, dialect: Dialect, readings: frozenset[Reading]) -> Iterator[Block]:
+def blocks_of(config: Config, dialect: Dialect, readings: frozenset[ManualReading]) -> Iterator[Block]:
     yield (f"sysname {config.sysname}",)
     for name, drop in sorted(config.drop_profiles.items(), key=_default_first):
         limits = (f"{what} {_limits(limits)}" for what, limits in drop.limits)
@@ -32,7 +32,7 @@ def blocks_of(config: Config, dialect: Dialect, readings: frozenset[Reading]) ->
     if config.low_latency is not None:
         yield _block("low-latency fabric", *config.low_latency)
     yield from (section.lines for section in config.sections if not section.after_interfaces)
-    show_offset = "B" in dialect.tags and Reading.DEFAULTS_PRINTED in readings
+    show_offset = "B" in dialect.tags and ManualReading.DEFAULTS_PRINTED in readings
     for name, interface in config.interfaces.items():
         yield (f"interface {name}", *_interface(interface, show_offset))
     for name, group in config.uplink_groups.items():
@@ -58,20 +58,20 @@ def _limits(limits: Limits) -> str:
     return f"{unit}low-limit {limits.low} high-limit {limits.high} discard-percentage {limits.probability}"
 
 
-def _pfc(config: Config, dialect: Dialect, readings: frozenset[Reading]) -> Iterator[Block]:
+def _pfc(config: Config, dialect: Dialect, readings: frozenset[ManualReading]) -> Iterator[Block]:
     # A factory switch prints a bare `dcb pfc` under every reading.
     in_use = any(config.pfc_ports()) or any(
         one.priorities != {3} or one.deadlock for one in config.profiles.values()
     )
-    defaults = Reading.DEFAULTS_PRINTED in readings and in_use
+    defaults = ManualReading.DEFAULTS_PRINTED in readings and in_use
     timers = dict(config.timers)
     if defaults and "A" in dialect.tags:
         timers = {"deadlock-detect timer": 100, "deadlock-recovery timer": 100, **timers}
     elif defaults:
         timers = {"deadlock-detect interval": 10, **timers}
     timer_lines = [f"dcb pfc {name} {value}" for name, value in timers.items()]
-    in_profile = not dialect.v300 and Reading.INTERVAL_IN_SYSTEM_VIEW not in readings
-    joined = not dialect.v300 and Reading.JOINED_DEADLOCK_LINE in readings
+    in_profile = not dialect.v300 and ManualReading.INTERVAL_IN_SYSTEM_VIEW not in readings
+    joined = not dialect.v300 and ManualReading.JOINED_DEADLOCK_LINE in readings
     for name, profile in sorted(config.profiles.items(), key=_default_first):
         priorities = " ".join(map(str, sorted(profile.priorities)))
         yield _block(

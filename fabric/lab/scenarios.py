@@ -30,8 +30,8 @@ class Origin(NamedTuple):
     peer: str | None = None
 
 
-class Episode(NamedTuple):
-    """Trouble with a beginning and an end, on the lab's clock."""
+class Trouble(NamedTuple):
+    """With its beginning and its end, on the lab's clock."""
 
     origins: list[Origin]
     start: float
@@ -352,7 +352,7 @@ def play(lab: Lab, name: str, seed: int = 0) -> list[Origin]:
     return _play(lab, [name], seed)
 
 
-def episode(lab: Lab, name: str, after_s: float, for_s: float, seed: int = 0) -> Episode:
+def episode(lab: Lab, name: str, after_s: float, for_s: float, seed: int = 0) -> Trouble:
     """Healthy traffic now; the scenario begins `after_s` from now, and ends by itself."""
     check_scenario(name)
     if name in _LASTING:
@@ -364,7 +364,7 @@ def episode(lab: Lab, name: str, after_s: float, for_s: float, seed: int = 0) ->
         lab.timeline.after(after_s, trouble.start)
         lab.timeline.after(after_s + for_s, calm.start)
         start = lab.timeline.now() + after_s
-        return Episode(origins, start, start + for_s)
+        return Trouble(origins, start, start + for_s)
 
 
 def random_storm(lab: Lab, seed: int, kinds: Sequence[str] = ("storm",)) -> list[Origin]:

@@ -13,7 +13,7 @@ from fabric.lab.faults import Fault
 Handler = Callable[[str, str], tuple[str, str, int]]
 
 
-class Reading(StrEnum):
+class ManualReading(StrEnum):
     """A behaviour that real switches may or may not have. The lab plays the opposite unless told."""
 
     PRIORITY_3_SURVIVES = "priority-3-survives"
@@ -80,7 +80,7 @@ class LabOptions:
     time_scale: float = 1.0  # divides the length of trials and reboots
     latency_ms: float = 0.0  # added to each round trip, the SSH handshake's too
     line_ms: float = 0.0  # how long a switch works on each line
-    readings: frozenset[Reading] = frozenset()
+    readings: frozenset[ManualReading] = frozenset()
     faults: Sequence[Fault] = ()
     scenario: str | None = None
     seed: int = 0
@@ -99,8 +99,8 @@ class LabOptions:
 def options_from(faults: Iterable[str] = (), readings: Iterable[str] = (), **others: Any) -> LabOptions:
     """Options, with faults and readings as they are typed."""
     names = [name.strip() for given in readings for name in given.split(",")]
-    for name in set(names) - set(Reading):
-        raise InputError(f"`{name}` is not a reading", f"choose from {', '.join(Reading)}")
+    for name in set(names) - set(ManualReading):
+        raise InputError(f"`{name}` is not a reading", f"choose from {', '.join(ManualReading)}")
     return LabOptions(
-        readings=frozenset(map(Reading, names)), faults=tuple(map(Fault.parse, faults)), **others
+        readings=frozenset(map(ManualReading, names)), faults=tuple(map(Fault.parse, faults)), **others
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from fabric.lab.config import Config
 from fabric.lab.errors import Refused
-from fabric.lab.spec import Reading
+from fabric.lab.spec import ManualReading
 
 if TYPE_CHECKING:
     from fabric.lab.switch import Switch
@@ -138,7 +138,7 @@ class Store:
 
     def logged_out(self, terminal: Terminal) -> None:
         self.release_lock(terminal)
-        ends_with_login = Reading.TRIAL_OUTLIVES_DROP not in self._switch.options.readings
+        ends_with_login = ManualReading.TRIAL_OUTLIVES_DROP not in self._switch.options.readings
         if self.trial and self.trial.owner is terminal and not self.trial.persist and ends_with_login:
             self.revert("logout")
 

@@ -15,7 +15,7 @@ from fabric.lab.loading import first_configuration
 from fabric.lab.models import find_model
 from fabric.lab.ports import physical
 from fabric.lab.printing import blocks_of, text_of
-from fabric.lab.spec import End, Reading, SwitchSpec
+from fabric.lab.spec import End, ManualReading, SwitchSpec
 from fabric.lab.store import Store
 from fabric.lab.terminal import Terminal
 from fabric.lab.traffic import Meter
@@ -72,14 +72,14 @@ class Switch(Device):
     def _all_tags(self) -> frozenset[str]:
         dialect, readings = self.model.dialect, self.options.readings
         tags = set(dialect.tags | _OPTIONAL_FEATURES)
-        if dialect.v300 or Reading.NO_V200_COUNTERS not in readings:
+        if dialect.v300 or ManualReading.NO_V200_COUNTERS not in readings:
             tags.add("counters")
             tags |= {"pfc-counters"} if "pfc" in tags else set()
             tags |= set() if "A" in tags else {"ingress-by-port"}
         if dialect.v300:
             tags.add("maintenance")
         else:
-            in_system = Reading.INTERVAL_IN_SYSTEM_VIEW in readings
+            in_system = ManualReading.INTERVAL_IN_SYSTEM_VIEW in readings
             tags.add("interval-in-system-view" if in_system else "interval-in-profile-view")
         return frozenset(tags)
 

@@ -14,7 +14,7 @@ from fabric.lab.errors import Refused, SyntaxRefused, WrongParameter
 from fabric.lab.filters import split_filters
 from fabric.lab.grammar import Grammar, ParsedLine
 from fabric.lab.registry import Command, grammars
-from fabric.lab.spec import Reading
+from fabric.lab.spec import ManualReading
 
 if TYPE_CHECKING:
     from fabric.lab.faults import Fault
@@ -84,7 +84,7 @@ class Terminal:
             return f"<{name}>"
         return f"[{'' if self.immediate else '*' if self.candidate else '~'}{name}{view.suffix}]"
 
-    def reads(self, reading: Reading) -> bool:
+    def reads(self, reading: ManualReading) -> bool:
         return reading in self.switch.options.readings
 
     def send(self, line: str) -> Reply:
@@ -214,7 +214,7 @@ class Terminal:
     def _report_members(self, edit: Editor, line: str) -> str:
         lines = []
         for member, refusal in edit.outcomes.items():
-            if self.reads(Reading.GROUP_ECHO):
+            if self.reads(ManualReading.GROUP_ECHO):
                 lines.append(self.prompt_in(View("port", member)) + line.strip())
             if isinstance(refusal, WrongParameter):
                 raise refusal

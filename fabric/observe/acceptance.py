@@ -7,7 +7,7 @@ from fabric.checks.codes import declared
 from fabric.checks.live.cabling import CODE
 from fabric.checks.waivers import apply_waivers
 from fabric.errors import UnknownError
-from fabric.findings import Finding, Place, Verdict
+from fabric.findings import Finding, Place, Verdict, Waived
 from fabric.report.acceptance import Acceptance
 from fabric.report.document import Report
 from fabric.site.model import Limit, Link, Server, Site, Switch
@@ -48,9 +48,7 @@ def _is_of_cable(code: str) -> bool:
 def _cables(site: Site, verdict: Verdict, proved: Collection[Link]) -> Iterator[tuple[Link, str]]:
     grave = (each for each in verdict.findings if _is_of_cable(each.code) and each.severity == "error")
     faulty = {place for each in grave for place in each.where}
-    waivers = (
-        each for each in verdict.not_evaluated if _is_of_cable(each.code) and each.reason.startswith("waived")
-    )
+    waivers = (each for each in verdict.not_evaluated if _is_of_cable(each.code) and isinstance(each, Waived))
     waived = {place for each in waivers for place in each.where}
     hosts = site.switches.keys() & verdict.hosts
     for link in site.fabric_links:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from fabric.checks.codes import declared
 from fabric.checks.live.cabling import CODE
 from fabric.checks.live.diagnosis import Diagnosis, Storm
+from fabric.checks.live.losses import INGRESS
 from fabric.findings import SEVERITIES, Finding, Place
 from fabric.report import wording
-from fabric.report.window import Event, Span, amount
+from fabric.report.window import Incident, Span, amount
 
 _DROPPED = re.compile(r": ([0-9,]+) dropped$")  # the evidence of `lossless-drop`
 _FIGURES = re.compile(r"(?<!queue )(?<!priority )-?[0-9][0-9,.]*|s\b")  # and plurals, which follow them
@@ -124,14 +125,14 @@ def _by_place(finding: Finding) -> Iterator[Finding]:
         yield replace(finding, where=(place,), evidence=(*lines[str(place)], *shared))
 
 
-def events_of(episodes: Iterable[Episode]) -> list[Event]:
+def events_of(episodes: Iterable[Episode]) -> list[Incident]:
     """A line for all that began and ended together, the earliest first."""
     together: dict[Span, list[Episode]] = defaultdict(list)
     for each in sorted(episodes, key=lambda each: (not each.storm, -each.dropped)):
         if not each.finding.past:
             together[each.span].append(each)
     return [
-        Event(span, min((each.finding.severity for each in group), key=SEVERITIES.index), _in_brief(group))
+        Incident(span, min((each.finding.severity for each in group), key=SEVERITIES.index), _in_brief(group))
         for span, group in sorted(together.items())
     ]
 
@@ -145,7 +146,7 @@ def _in_brief(episodes: Iterable[Episode]) -> str:
         elif what in ("past-event", "recording-gap"):
             what = each.finding.message
         elif each.dropped:
-            what = f"dropped {amount(each.dropped)}" + " on the way in" * ("way in" in each.finding.message)
+            what = f"dropped {amount(each.dropped)}" + " on the way in" * (each.finding.message == INGRESS)
         places[what] |= dict.fromkeys(where)
     parts = [f"{', '.join(wording.places(where, 2))} {what}".lstrip() for what, where in places.items()]
     return "; ".join(wording.capped(parts, 4))

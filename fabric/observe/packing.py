@@ -23,12 +23,12 @@ _CONTENTS = ""  # the commands, their times and the failure are packed as one mo
 _MICROSECONDS = 1e6
 
 
-class Reply(NamedTuple):
+class PackedReply(NamedTuple):
     layout: str
     numbers: list[int]
 
     @classmethod
-    def of(cls, text: str) -> "Reply":
+    def of(cls, text: str) -> "PackedReply":
         parts = _NUMBER.split(text.replace("%", "%%"))
         printed = parts[1::2]
         parts[1::2] = ["%*d" if number[0] == " " else "%0*d" for number in printed]
@@ -40,8 +40,8 @@ class Reply(NamedTuple):
         return self.layout % tuple(self.numbers)
 
 
-Replies = Mapping[str, Reply]  # by command
-_NOTHING = Reply("", [])
+Replies = Mapping[str, PackedReply]  # by command
+_NOTHING = PackedReply("", [])
 
 
 def pack(snapshot: Snapshot, base: Replies) -> bytes:
@@ -60,7 +60,7 @@ def pack(snapshot: Snapshot, base: Replies) -> bytes:
         old = base.get(command, _NOTHING)
         if command in base and str(old) == text:
             continue
-        new = Reply.of(text)
+        new = PackedReply.of(text)
         layout = None if new.layout == old.layout else _lines(new.layout, old.layout)
         if len(new.numbers) != len(old.numbers):
             changes[command] = layout, new.numbers, []
@@ -82,7 +82,7 @@ def unpack(packed: bytes, base: Replies) -> Replies:
     for command, (layout, whole, steps) in json.loads(document).items():
         old = base.get(command, _NOTHING)
         numbers = old.numbers.copy() if whole is None else whole
-        replies[command] = Reply(old.layout if layout is None else _layout(layout, old.layout), numbers)
+        replies[command] = PackedReply(old.layout if layout is None else _layout(layout, old.layout), numbers)
         places += zip(repeat(numbers), accumulate(steps))
     before = [numbers[index] for numbers, index in places]
     for place, rise in zip(_by_size(before), accumulate(_numbers(planes)), strict=True):

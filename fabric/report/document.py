@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from fabric.findings import SEVERITIES, Finding, Verdict
 
 if TYPE_CHECKING:
-    from fabric.checks.live.diagnosis import Diagnosis, Hop, Nic, PortRates, Storm
+    from fabric.checks.live.diagnosis import Diagnosis, Hop, JobNic, PortRates, Storm
     from fabric.compiler.change import Change
     from fabric.report.window import Window
     from fabric.site.model import Site
@@ -40,7 +40,7 @@ class Report:
         return self.diagnosis.storms if self.diagnosis else ()
 
     @property
-    def nics(self) -> Sequence["Nic"]:
+    def nics(self) -> Sequence["JobNic"]:
         return (self.diagnosis and self.diagnosis.nics) or ()
 
     @property

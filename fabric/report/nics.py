@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fabric.checks.live.diagnosis import Nic
+from fabric.checks.live.diagnosis import JobNic
 
 HEADINGS = (
     "NIC",
@@ -29,16 +29,16 @@ def spoken(word: str) -> str:
     return word.replace("-", " ")
 
 
-def figures(nic: Nic) -> dict[str, float | None]:
+def figures(nic: JobNic) -> dict[str, float | None]:
     return {key: getattr(nic.rates, field, None) for key, field in _FIGURES.items()}
 
 
-def document(nic: Nic) -> dict[str, object]:
+def document(nic: JobNic) -> dict[str, object]:
     ends = {**nic.place._asdict(), "switch": nic.switch.host, "switch_port": nic.switch.port}
     return {**ends, "state": nic.state, **figures(nic), "findings": list(nic.codes)}
 
 
-def cells(nic: Nic) -> Sequence[str]:
+def cells(nic: JobNic) -> Sequence[str]:
     numbers = (
         "-" if value is None else format(value, ".0%" if key == "load" else ",.0f")
         for key, value in figures(nic).items()
@@ -46,7 +46,7 @@ def cells(nic: Nic) -> Sequence[str]:
     return str(nic.place), str(nic.switch), spoken(nic.state), *numbers, ", ".join(nic.codes)
 
 
-def sentence(nic: Nic) -> str:
+def sentence(nic: JobNic) -> str:
     """For formats that have no columns for the figures."""
     pairs = zip(HEADINGS[1:], cells(nic)[1:], strict=True)
     return "; ".join(f"{heading}: {cell}" for heading, cell in pairs if cell)

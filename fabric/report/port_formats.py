@@ -11,7 +11,7 @@ from fabric.findings import Place
 from fabric.report import headline, json_report
 from fabric.report.columns import columns
 from fabric.report.csv_report import cell
-from fabric.report.port_table import SORT_KEYS, Balance, End, PortTable, Row
+from fabric.report.port_table import SORT_KEYS, Balance, CableRow, EndFigures, PortTable
 from fabric.report.wording import one_line
 from fabric.site.dialects import QUEUES
 from fabric.words import counted
@@ -22,7 +22,7 @@ _SPANS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 class Column(NamedTuple):
     heading: str
-    text: Callable[[Row], str]
+    text: Callable[[CableRow], str]
     sort: str = ""  # its key in `SORT_KEYS`
 
 
@@ -30,30 +30,30 @@ def _shown(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
 
 
-def _both(name: str, form: str) -> Callable[[Row], str]:
+def _both(name: str, form: str) -> Callable[[CableRow], str]:
     """A server's end has no figures."""
     return lambda row: " / ".join(
         _shown(getattr(end, name), form) for end in (row.near, row.far)[: 1 + (row.far.gbps is not None)]
     )
 
 
-def _pair(one: str, other: str, form: str) -> Callable[[Row], str]:
+def _pair(one: str, other: str, form: str) -> Callable[[CableRow], str]:
     return lambda row: f"{_shown(getattr(row.near, one), form)} / {_shown(getattr(row.near, other), form)}"
 
 
-def _queues(row: Row) -> str:
+def _queues(row: CableRow) -> str:
     loads = row.near.queue_loads or ()
     return " ".join(f"{queue}:{load:.0%}" for queue, load in enumerate(loads) if load >= 0.005) or "-"
 
 
-def _flap(row: Row) -> str:
+def _flap(row: CableRow) -> str:
     if (seconds := row.least("last_flap_s")) == float("inf"):
         return "-"
     unit, length = next((span for span in _SPANS if seconds >= span[1]), _SPANS[-1])
     return f"{max(seconds, 0) // length:.0f} {unit} ago"
 
 
-def status(row: Row) -> str:
+def status(row: CableRow) -> str:
     return "ok" if row.status == "pass" else row.status
 
 
@@ -111,7 +111,7 @@ def _text(table: PortTable) -> str:
     return "\n\n".join([*parts, headline.line(table)]) + "\n"
 
 
-def _document(row: Row) -> dict[str, Any]:
+def _document(row: CableRow) -> dict[str, Any]:
     peer = row.peer or Place("")
     return {
         **row.place._asdict(),
@@ -138,7 +138,7 @@ def _csv(table: PortTable) -> str:
     """Numbers stay numbers: negative light is no formula."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    figures = [*End._fields[:-1], *(f"queue_{queue}_load" for queue in QUEUES)]
+    figures = [*EndFigures._fields[:-1], *(f"queue_{queue}_load" for queue in QUEUES)]
     names = ["host", "port", "peer", "peer_port", "status", "findings", "uplink_share", *figures]
     writer.writerow([*names, *(f"peer_{name}" for name in figures)])
     means = {(each.host, port): each.mean for each in table.balance for port in each.loads}

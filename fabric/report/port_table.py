@@ -16,7 +16,7 @@ from fabric.site.model import TIERS, Link, Site
 from fabric.site.problems import shown, suggestion
 
 
-class End(NamedTuple):
+class EndFigures(NamedTuple):
     """The figures of a switch port. Rates are a second, and loads parts of line rate. None was not read."""
 
     state: str | None = None
@@ -42,16 +42,16 @@ class End(NamedTuple):
     queue_loads: Sequence[float] | None = None
 
 
-_UNREAD = End()
+_UNREAD = EndFigures()
 
 
-class Row(NamedTuple):
+class CableRow(NamedTuple):
     place: Place  # a switch's port: the lower of two, if that switch was read
     peer: Place | None  # None if the cabling lacks the port
     status: str  # one of `TONES`
     codes: tuple[str, ...]
-    near: End
-    far: End
+    near: EndFigures
+    far: EndFigures
 
     def most(self, *names: str) -> float:
         """The highest of these figures at either end; -1 if none was read."""
@@ -83,13 +83,13 @@ class Balance(NamedTuple):
 
 @dataclass(frozen=True)
 class PortTable(Report):
-    rows: Sequence[Row] = ()
+    rows: Sequence[CableRow] = ()
     cables: int = 0  # before `worst` cut the rows short
     balance: Sequence[Balance] = ()  # the most uneven first
 
 
 _PAUSES, _LOADS = ("pauses_received", "pauses_sent"), ("load", "in_load")
-SORT_KEYS: Mapping[str, Callable[[Row], Any]] = {
+SORT_KEYS: Mapping[str, Callable[[CableRow], Any]] = {
     "worst": lambda row: (
         TONES.index(row.status),
         *(-max(row.most(*names), 0) for names in (["drop_rate"], ["error_rate"], _PAUSES, _LOADS)),
@@ -127,7 +127,7 @@ def tabulate(report: Report, sort: str = "worst", worst: int | None = None) -> P
         status = own[0][0] if own else "pass" if place in ends else "unknown"
         codes = tuple(dict.fromkeys(code for _, code in own))
         far = ends.get(peer, _UNREAD) if peer else _UNREAD
-        rows.append(Row(place, peer, status, codes, ends.get(place, _UNREAD), far))
+        rows.append(CableRow(place, peer, status, codes, ends.get(place, _UNREAD), far))
     balance = sorted(_balance(site, rows), key=lambda each: each.mean - each.loads[each.busiest])
     rows.sort(key=SORT_KEYS[sort])
     return PortTable(
@@ -143,13 +143,13 @@ def tabulate(report: Report, sort: str = "worst", worst: int | None = None) -> P
     )
 
 
-def _end(port: PortHealth, queues: Sequence[PortRates]) -> End:
+def _end(port: PortHealth, queues: Sequence[PortRates]) -> EndFigures:
     module = port.module
     got = min(module.rx_dbm) if module and module.rx_dbm else None
     low = module.rx_low if module else None
     state = "error-down" if port.error_down else "shut" if port.shut else "up" if port.up else "down"
     logged = port.downs[0] if port.downs else None
-    return End(
+    return EndFigures(
         state=None if port.up is None else state,
         gbps=port.gbps,
         load=port.out_load,
@@ -201,7 +201,7 @@ def _cables(site: Site, hosts: Sequence[str]) -> Iterator[tuple[Place, Place | N
             seen.update([link] if link else ())
 
 
-def _balance(site: Site, rows: Sequence[Row]) -> Iterator[Balance]:
+def _balance(site: Site, rows: Sequence[CableRow]) -> Iterator[Balance]:
     uplinks = by_key(
         (place.host, (str(place.port), near.load))
         for place, peer, _, _, near, _ in rows

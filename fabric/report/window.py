@@ -27,7 +27,7 @@ class Span(NamedTuple):
     end: float
 
 
-class Event(NamedTuple):
+class Incident(NamedTuple):
     """What began and ended together."""
 
     span: Span
@@ -38,7 +38,7 @@ class Event(NamedTuple):
 class Window(NamedTuple):
     at: float
     span: Span
-    events: Sequence[Event] = ()
+    events: Sequence[Incident] = ()
     gaps: Sequence[Span] = ()
     rounds: Sequence[tuple[Span, Mapping[str, Peaks]]] = ()
 

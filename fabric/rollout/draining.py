@@ -15,7 +15,7 @@ from fabric.vrp.commands import Line
 from fabric.vrp.routing import Routing
 
 
-class Traffic:
+class Drainer:
     """Each step returns its failures."""
 
     def __init__(

@@ -13,7 +13,7 @@ from fabric.journal.history import Run
 from fabric.report import wording
 from fabric.rollout import leftovers
 from fabric.rollout.crew import Crew
-from fabric.rollout.draining import Traffic
+from fabric.rollout.draining import Drainer
 from fabric.rollout.gate import Gate
 from fabric.rollout.live_cables import await_links, down_around, drained_ports
 from fabric.rollout.management_path import lifeline_risks
@@ -40,7 +40,7 @@ class Execution:
             for host, each in found.items()
         }
         self.standings = crew.history.standings
-        self.traffic = Traffic(crew, run.id, proposal, self.transactions)
+        self.traffic = Drainer(crew, run.id, proposal, self.transactions)
         self.passed: list[str] = []  # changed and verified
         self.failures: list[Finding] = []
 

@@ -101,7 +101,7 @@ def read_length(cell: str, unit: str) -> float:
     return round(float(match[1].replace(",", ".")) * METRES[unit], 4)
 
 
-class Device(NamedTuple):
+class NamedDevice(NamedTuple):
     """What the inventory says of the name in a cell."""
 
     name: str
@@ -154,15 +154,15 @@ class EndReader:
         return Place(name, netdev)
 
 
-def _find(hosts: Mapping[str, "Host"], device: str) -> Device:
+def _find(hosts: Mapping[str, "Host"], device: str) -> NamedDevice:
     """NetBox prints `device (asset tag)`, and a host's own name may hold brackets too."""
     name = device[:512].lower()
     while name not in hosts and device.endswith(")") and " (" in name:
         name = name.rpartition(" (")[0]
     if not (host := hosts.get(name)):
-        return Device(device, {})
+        return NamedDevice(device, {})
     idle = host.out_of_service and f"whose device `{host.name}` is {host.out_of_service}"
-    return Device(host.name, host.layer.facts, True, host.layer.facts.get("role") == "other", idle)
+    return NamedDevice(host.name, host.layer.facts, True, host.layer.facts.get("role") == "other", idle)
 
 
 def _refuse_date(port: str) -> None:

@@ -10,7 +10,7 @@ from fabric.compiler.planner import plan_change
 from fabric.compiler.readback import applies, unmet
 from fabric.findings import Place
 from fabric.lab.network import lone_switch
-from fabric.lab.spec import Reading as LabReading
+from fabric.lab.spec import ManualReading
 from fabric.site import catalogue
 from fabric.site.breakout import lanes_of
 from fabric.site.model import Link, Site, Switch
@@ -20,11 +20,11 @@ from fabric.vrp.config import read_config
 from tests.support.sites import MODELS
 
 READINGS = [
-    LabReading.PRIORITY_3_SURVIVES,
-    LabReading.INTERVAL_IN_SYSTEM_VIEW,
-    LabReading.DEFAULTS_PRINTED,
-    LabReading.JOINED_DEADLOCK_LINE,
-    LabReading.V200_LAYER_2_TRUST,
+    ManualReading.PRIORITY_3_SURVIVES,
+    ManualReading.INTERVAL_IN_SYSTEM_VIEW,
+    ManualReading.DEFAULTS_PRINTED,
+    ManualReading.JOINED_DEADLOCK_LINE,
+    ManualReading.V200_LAYER_2_TRUST,
 ]
 # What `keep` must leave as it is. The first three are the parts of PFC.
 KEPT_LINES = {
@@ -259,7 +259,7 @@ def judge_pair(dialect, seed):
     readings = [reading for reading in READINGS if rng.random() < 0.3]
     profile = rng.choice([None, None, "ROCE"])  # one for both: a profile that the plan stops naming stays
     first, second = random_site(rng, dialect, profile), random_site(rng, dialect, profile)
-    readings.append(LabReading.DEADLOCK_NEEDS_SHUTDOWN)
+    readings.append(ManualReading.DEADLOCK_NEEDS_SHUTDOWN)
     cabled = sorted({*first.switches["Leaf1"].ports, *second.switches["Leaf1"].ports})
     box, fresh, bare = (lone_switch(MODELS[dialect], cabled, FOREIGN, readings) for _ in range(3))
     # B splits all that A does, since a split that the inventory stops naming stays.

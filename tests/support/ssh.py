@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fabric.lab.faults import Fault
 from fabric.lab.network import Lab
 from fabric.lab.spec import LabOptions as LabOptions
-from fabric.lab.spec import Reading, SwitchSpec
+from fabric.lab.spec import ManualReading, SwitchSpec
 from fabric.lab.ssh import Service, serve
 from fabric.observe.collect import collect
 from fabric.site.catalogue import MODELS
@@ -56,7 +56,7 @@ def bench(folder, count=1, faults=(), readings=(), model=MODEL, keys=(), servers
     options = LabOptions(
         time_scale=20,
         latency_ms=latency_ms,
-        readings=frozenset(map(Reading, readings)),
+        readings=frozenset(map(ManualReading, readings)),
         faults=tuple(map(Fault.parse, faults)),
     )
     specs = [SwitchSpec(name, model, configuration=f"sysname {name}") for name in names]

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from fabric.checks.buffers import in_bytes
 from fabric.checks.live.sample import Key, Sample
+from fabric.checks.pause_points import in_bytes
 from fabric.qos.state import Queue
 from fabric.site.catalogue import Model
 from fabric.site.units import KB, Size, size_of

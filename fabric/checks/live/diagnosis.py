@@ -137,7 +137,7 @@ class Storm(NamedTuple):
         return path
 
 
-class Nic(NamedTuple):
+class JobNic(NamedTuple):
     """One of a job's NICs. `stalled` is held up by pauses that began elsewhere."""
 
     place: Place
@@ -155,5 +155,5 @@ class Diagnosis:
     interval_s: float | None = None  # None: one sample
     cables: frozenset[Link] = frozenset()  # those that were proved right
     releases: Mapping[str, str] = field(default_factory=dict)  # by switch
-    nics: tuple[Nic, ...] | None = None  # of one job, the worst first; None if it is of the whole fabric
+    nics: tuple[JobNic, ...] | None = None  # of one job, the worst first; None if it is of the whole fabric
     links: tuple[PortHealth, ...] = ()

@@ -7,14 +7,14 @@ from dataclasses import replace
 from itertools import combinations
 
 from fabric.checks.codes import declared
-from fabric.checks.live.diagnosis import NIC_STATES, Diagnosis, Nic, NicState, PortRates, Storm
+from fabric.checks.live.diagnosis import NIC_STATES, Diagnosis, JobNic, NicState, PortRates, Storm
 from fabric.checks.mesh import Mesh, far_end, peers
 from fabric.errors import UnknownError
-from fabric.findings import Finding, Place, Verdict
+from fabric.findings import Finding, Place, Verdict, Waived
 from fabric.site.model import Site
 
-# Set aside with no counter missing: the plan accepts it, or a server does not confirm its cable by LLDP.
-_NO_GAP = re.compile(r"^waived: |so the cabl(e|ing) is unproved")
+# Set aside with no counter missing: a server does not confirm its cable by LLDP.
+_NO_GAP = re.compile(r"so the cabl(e|ing) is unproved")
 
 
 class JobPaths:
@@ -152,7 +152,9 @@ def _gaps(paths: JobPaths, diagnosis: Diagnosis) -> Iterator[Finding]:
     if where := sorted(unmeasured):
         help = "make it a managed port with a lossless queue, and take two samples that cover it"
         yield gap("the port carries the job, and has no measured rates", help, where)
-    for code, reason, skipped in diagnosis.verdict.not_evaluated:
+    for code, reason, skipped in (
+        each for each in diagnosis.verdict.not_evaluated if not isinstance(each, Waived)
+    ):
         inside = paths.among(skipped)
         if declared(code).samples != "none" and (inside or not skipped) and not _NO_GAP.search(reason):
             yield gap(f"the job's ports are not fully judged: {reason}", "see what was not evaluated", inside)
@@ -177,7 +179,7 @@ def _pauses(row: PortRates) -> float:
     return max(row.received_rate or 0, row.transmitted_rate or 0)
 
 
-def _nics(paths: JobPaths, diagnosis: Diagnosis) -> Iterator[Nic]:
+def _nics(paths: JobPaths, diagnosis: Diagnosis) -> Iterator[JobNic]:
     busiest = {row[:2]: row for row in sorted(diagnosis.ports, key=_pauses)}
     origins = {storm.origin for storm in diagnosis.storms}
     named: dict[Place, list[tuple[NicState, str]]] = defaultdict(list)
@@ -192,8 +194,8 @@ def _nics(paths: JobPaths, diagnosis: Diagnosis) -> Iterator[Nic]:
         own += (("cannot-tell", each.code) for each in unplaced)
         own.sort(key=lambda each: NIC_STATES.index(each[0]))
         codes = tuple(dict.fromkeys(code for _, code in own))
-        yield Nic(nic, end, own[0][0] if own else "clear", codes, busiest.get((end.host, end.port or "")))
+        yield JobNic(nic, end, own[0][0] if own else "clear", codes, busiest.get((end.host, end.port or "")))
 
 
-def _urgency(nic: Nic) -> tuple[int, float]:
+def _urgency(nic: JobNic) -> tuple[int, float]:
     return NIC_STATES.index(nic.state), -_pauses(nic.rates) if nic.rates else 0

@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
-from fabric.checks import buffers
+from fabric.checks import pause_points
 from fabric.checks.rules.survey import FabricView, PortView, SwitchView
 from fabric.qos import headroom
 from fabric.site.catalogue import Model
@@ -47,11 +47,11 @@ class Feed(NamedTuple):
         return size or (None if dialect.limits_confirmed else _V200_SHOWN.get(name))
 
     def reach(self, queue: int) -> Reach | None:
-        size, cells = self.size(queue, "headroom"), buffers.cells_of(self.view.model)
+        size, cells = self.size(queue, "headroom"), pause_points.cells_of(self.view.model)
         if not (size and cells and self.gbps):
             return None
         cell, delay = cells.for_capacity, self.view.policy.pfc.peer_delay_bytes
-        capacity = -(-(buffers.in_bytes(size, cell) or 0) // cell) * cell
+        capacity = -(-(pause_points.in_bytes(size, cell) or 0) // cell) * cell
         wastes: list[Fraction | int] = [1, *(headroom.occupancy(cell, frame) for frame in FRAMES)]
         longest = (headroom.longest_cable_m(capacity, self.gbps, w, self.view.mtu, delay) for w in wastes)
         return Reach(size, cell, capacity, tuple(longest))
@@ -90,7 +90,7 @@ class Chip:
     @cached_property
     def typical_bytes(self) -> int | None:
         """The headroom of all ports and priorities pausing at once."""
-        cells, total = buffers.cells_of(self.model), 0
+        cells, total = pause_points.cells_of(self.model), 0
         for feed, ports in self.feeds.items():
             if not cells or not (floor := feed.in_flight):
                 return None
@@ -115,14 +115,17 @@ class Chip:
         return self.model.buffer_bytes - self.guaranteed_bytes - self.reserve_bytes
 
     def xoff_bytes(self, feed: Feed, queue: int, congested: int) -> int | None:
-        xoff, cells = feed.size(queue, "xoff"), buffers.cells_of(self.model)
+        xoff, cells = feed.size(queue, "xoff"), pause_points.cells_of(self.model)
         if not xoff or xoff.unit != "dynamic":
-            return buffers.in_bytes(xoff, cells.for_capacity) if cells else None
-        if self.model.dialect.xoff_dynamic != buffers.ELEVEN_STEPS or xoff.value not in buffers.ELEVEN_STEPS:
+            return pause_points.in_bytes(xoff, cells.for_capacity) if cells else None
+        if (
+            self.model.dialect.xoff_dynamic != pause_points.ELEVEN_STEPS
+            or xoff.value not in pause_points.ELEVEN_STEPS
+        ):
             return None
         if self.shared_bytes is None:
             return None
-        return buffers.dynamic_xoff(buffers.alpha(xoff.value), max(self.shared_bytes, 0), congested)
+        return pause_points.dynamic_xoff(pause_points.alpha(xoff.value), max(self.shared_bytes, 0), congested)
 
     def senders_to(self, egress: Feed, queue: int) -> dict[Feed, int]:
         """How many other ports of each kind can fill one of this port's queues."""
@@ -133,9 +136,9 @@ class Chip:
         return {feed: count for feed, count in counts.items() if count and queue in feed.view.lossless}
 
     def _total(self, name: str, feeds: Mapping[Feed, list[Port]]) -> int:
-        cells = buffers.cells_of(self.model)
+        cells = pause_points.cells_of(self.model)
         return sum(
-            len(ports) * (buffers.in_bytes(feed.size(queue, name), cells.for_need if cells else 0) or 0)
+            len(ports) * (pause_points.in_bytes(feed.size(queue, name), cells.for_need if cells else 0) or 0)
             for feed, ports in feeds.items()
             for queue in feed.view.lossless
         )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fabric.checks import buffers
+from fabric.checks import pause_points
 from fabric.checks.rules.chip import Chip, Feed
 from fabric.checks.rules.survey import PortView, Remark
 from fabric.findings import NotEvaluated
@@ -66,11 +66,11 @@ def feed_rules(chip: Chip, feed: Feed) -> Iterator[Remark]:
 
 
 def _marks_first(chip: Chip, feed: Feed, queue: int, curve: Curve) -> Iterator[Remark]:
-    path, cells = _curve_path(feed.view, queue), buffers.cells_of(chip.model)
+    path, cells = _curve_path(feed.view, queue), pause_points.cells_of(chip.model)
     if curve.low.unit == curve.high.unit and curve.low.value > curve.high.value:
         yield Problem(path, f"the low ECN threshold is above the high one: {curve}", "swap them", _LATE)
         return
-    low = buffers.in_bytes(curve.low, cells.for_need if cells else 0)
+    low = pause_points.in_bytes(curve.low, cells.for_need if cells else 0)
     limit, found = _drop_limit(feed.view, queue), incasts(chip, feed, queue)
     if low and limit is not None and low >= limit:
         message = f"ECN starts at {curve.low}, but the queue drops from {kib(limit)}"
@@ -104,10 +104,17 @@ def _too_late(path: KeyPath, curve: Curve, found: Incasts, low: int, exact: bool
 
 def _not_guaranteed(chip: Chip, feed: Feed, queue: int, path: KeyPath, low: int) -> Iterator[Problem]:
     xoff = feed.size(queue, "xoff")
-    if not xoff or xoff.unit != "dynamic" or xoff.value not in buffers.ELEVEN_STEPS or not chip.shared_bytes:
+    if (
+        not xoff
+        or xoff.unit != "dynamic"
+        or xoff.value not in pause_points.ELEVEN_STEPS
+        or not chip.shared_bytes
+    ):
         return
     priorities = len(feed.view.lossless)
-    bound = buffers.guaranteed_kmin(buffers.alpha(xoff.value), chip.shared_bytes, chip.port_count, priorities)
+    bound = pause_points.guaranteed_kmin(
+        pause_points.alpha(xoff.value), chip.shared_bytes, chip.port_count, priorities
+    )
     if low >= bound:
         yield Problem(
             path,
@@ -120,13 +127,13 @@ def _not_guaranteed(chip: Chip, feed: Feed, queue: int, path: KeyPath, low: int)
 
 
 def _room(chip: Chip, egress: Feed, queue: int, limit: int) -> Iterator[Remark]:
-    code, found, cells = "buffer-overcommit", incasts(chip, egress, queue), buffers.cells_of(chip.model)
+    code, found, cells = "buffer-overcommit", incasts(chip, egress, queue), pause_points.cells_of(chip.model)
     if not found or not cells:
         yield NotEvaluated(code, "a queue has an egress limit, but xoff is not known in bytes")
         return
     admitted = found.largest.bytes + sum(
         (len(ports) - (feed == egress))
-        * (buffers.in_bytes(feed.size(queue, "headroom"), cells.for_need) or 0)
+        * (pause_points.in_bytes(feed.size(queue, "headroom"), cells.for_need) or 0)
         for feed, ports in chip.feeds.items()
         if queue in feed.view.lossless
     )
@@ -143,7 +150,7 @@ def _room(chip: Chip, egress: Feed, queue: int, limit: int) -> Iterator[Remark]:
 
 def _drop_limit(view: PortView, queue: int) -> int | None:
     """The lowest limit in bytes that the configuration sets on an egress queue."""
-    cells, profile = buffers.cells_of(view.model), view.profiles[queue]
+    cells, profile = pause_points.cells_of(view.model), view.profiles[queue]
     sizes = [
         size_of(int(match[2]), match[3])
         for match in map(_QUEUE_LIMIT.match, view.interface.foreign)
@@ -151,7 +158,7 @@ def _drop_limit(view: PortView, queue: int) -> int | None:
     ]
     wred = filter(None, map(_WRED_LIMIT.match, profile.foreign if profile else ()))
     sizes += (size_of(int(match[2]), "cells" if match[1] else "bytes") for match in wred)
-    limits = (buffers.in_bytes(size, cells.for_capacity if cells else 0) for size in sizes)
+    limits = (pause_points.in_bytes(size, cells.for_capacity if cells else 0) for size in sizes)
     return min(filter(None, limits), default=None)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fabric.checks import buffers
+from fabric.checks import pause_points
 from fabric.checks.rules.chip import FRAMES, Chip, Feed, Reach
 from fabric.checks.rules.survey import Remark
 from fabric.findings import NotEvaluated, Severity
@@ -39,7 +39,7 @@ def feed_rules(feed: Feed) -> Iterator[Remark]:
             yield from _headroom(feed, queue, reach)
         elif not feed.size(queue, "headroom"):
             yield NotEvaluated(_SHORT, f"{model.dialect.name} manages headroom itself, and shows no size")
-        elif not buffers.cells_of(model):
+        elif not pause_points.cells_of(model):
             yield NotEvaluated(_SHORT, f"the cell size of {model.name} is not known; give it under `models`")
         else:
             yield NotEvaluated(_SHORT, _NO_SPEED)
@@ -164,12 +164,12 @@ def _alpha(chip: Chip, feed: Feed, queue: int) -> Iterator[Remark]:
     code, xoff, dialect = "alpha-for-port-count", feed.size(queue, "xoff"), chip.model.dialect
     if not xoff:
         yield NotEvaluated(code, f"the default xoff of {dialect.name} is not known")
-    elif xoff.unit == "dynamic" and dialect.xoff_dynamic != buffers.ELEVEN_STEPS:
+    elif xoff.unit == "dynamic" and dialect.xoff_dynamic != pause_points.ELEVEN_STEPS:
         yield NotEvaluated(code, f"what a dynamic xoff index means on {dialect.name} is not known")
-    elif xoff.unit == "dynamic" and xoff.value in buffers.ELEVEN_STEPS:
-        factor, ports, index = buffers.alpha(xoff.value), chip.port_count, auto_xoff(chip.port_count)
-        greedy = factor * ports > buffers.MOST_ALPHA_TIMES_PORTS and xoff.value > index
-        if greedy or xoff.value < buffers.LOWEST_SOUND_INDEX:
+    elif xoff.unit == "dynamic" and xoff.value in pause_points.ELEVEN_STEPS:
+        factor, ports, index = pause_points.alpha(xoff.value), chip.port_count, auto_xoff(chip.port_count)
+        greedy = factor * ports > pause_points.MOST_ALPHA_TIMES_PORTS and xoff.value > index
+        if greedy or xoff.value < pause_points.LOWEST_SOUND_INDEX:
             harm = "lets congested ports take most of the shared buffer" if greedy else "pauses very early"
             share = float(factor * ports / (1 + factor * ports))
             yield Problem(

@@ -33,15 +33,21 @@ def shapers(view: PortView, queue: int) -> Iterator[tuple[str, str]]:
                 yield line, f"{limit:g} of {view.gbps} Gb/s"
 
 
-def port_rules(view: PortView) -> Iterator[Problem]:
-    lossless = {*view.policy.lossless, *view.lossless}  # as planned too, so that `apply` finds nothing new
+def _lossless(view: PortView) -> set[int]:
+    return {*view.policy.lossless, *view.lossless}  # as planned too, so that `apply` finds nothing new
+
+
+def cap_rules(view: PortView, only_queues: bool = False) -> Iterator[Problem]:
+    """With `only_queues`, not the cap of a whole port, which no plan can set."""
     meant = {  # a planned cap, unless it is on the training traffic itself
         traffic.priority
         for name, traffic in view.policy.classes.items()
         if (traffic.max_percent or traffic.max_gbps) and view.policy.purpose_of(name) != "roce"
     }
-    for queue in sorted(lossless - meant):
+    for queue in sorted(_lossless(view) - meant):
         for line, cap in shapers(view, queue):
+            if only_queues and line.startswith("qos lr"):
+                continue
             yield Problem(
                 (),
                 f"`{line}` holds lossless queue {queue} to {cap}",
@@ -49,13 +55,17 @@ def port_rules(view: PortView) -> Iterator[Problem]:
                 "lossless-shaped",
                 "warning",
             )
+
+
+def port_rules(view: PortView) -> Iterator[Problem]:
+    yield from cap_rules(view)
     yield from _risky(
         (
             line
             for line in _lines(view)
             if not line.startswith(_JUDGED_ELSEWHERE) and not _SHAPER.fullmatch(line)
         ),
-        lossless,
+        _lossless(view),
     )
 
 

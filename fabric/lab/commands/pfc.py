@@ -17,7 +17,7 @@ from fabric.lab.config import (
 from fabric.lab.edit import Editor, View, slots
 from fabric.lab.ports import listing_order
 from fabric.lab.registry import Commands
-from fabric.lab.spec import Reading
+from fabric.lab.spec import ManualReading
 
 COMMANDS = Commands()
 _PROFILE_NAME = re.compile(r"[A-Za-z0-9-][\w-]{0,30}", re.ASCII)
@@ -58,7 +58,9 @@ def _store(edit: Editor, profile: PfcProfile) -> None:
 def add_priorities(edit: Editor, priorities: frozenset[int]) -> None:
     profile, dialect = _profile(edit), edit.model.dialect
     edit.check(max(priorities) <= dialect.top_lossless, "priorities")
-    keeps_default = profile.deadlock or (Reading.PRIORITY_3_SURVIVES in edit.readings and not edit.loading)
+    keeps_default = profile.deadlock or (
+        ManualReading.PRIORITY_3_SURVIVES in edit.readings and not edit.loading
+    )
     chosen = priorities | (profile.priorities if keeps_default else profile.chosen)
     counted = chosen - {3} if "B" in dialect.tags else chosen
     edit.require(len(counted) <= 3 or not dialect.v300, "The number of PFC priorities exceeds the maximum.")

@@ -3,7 +3,7 @@
 from fabric.lab.config import DEFAULT, PHBS, Domain, Interface, default_mapping, put, without
 from fabric.lab.edit import Editor, View
 from fabric.lab.registry import PORT_OR_TRUNK, Commands
-from fabric.lab.spec import Reading
+from fabric.lab.spec import ManualReading
 
 COMMANDS = Commands()
 _PHB = f"phb phb={'|'.join(PHBS)} [colour=green|yellow|red]"
@@ -46,7 +46,7 @@ def unmap_inbound(edit: Editor, table: str, code: int | None = None) -> None:
 
 @COMMANDS.interface("trust dscp", "trust 8021p tag=outer|inner", "undo trust", views=PORT_OR_TRUNK)
 def trust(edit: Editor, interface: Interface, tag: str = "") -> Interface:
-    if edit.model.dialect.v300 or Reading.V200_LAYER_2_TRUST in edit.readings:
+    if edit.model.dialect.v300 or ManualReading.V200_LAYER_2_TRUST in edit.readings:
         edit.require(not interface.routed, "The command is not supported on a Layer 3 interface.")
         edit.require(not interface.trunk, "The command is not supported on an Eth-Trunk member.")
     is_default = edit.line in ("undo trust", "trust 8021p outer")

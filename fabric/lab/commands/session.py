@@ -8,7 +8,7 @@ from fabric.lab.commands.transactions import commit_pending
 from fabric.lab.edit import SYSTEM, USER
 from fabric.lab.errors import Refused
 from fabric.lab.registry import CONFIGURATION_VIEWS, Commands
-from fabric.lab.spec import Reading
+from fabric.lab.spec import ManualReading
 
 if TYPE_CHECKING:
     from fabric.lab.terminal import Terminal
@@ -37,7 +37,7 @@ Next startup patch package: NULL"""
 
 
 def _worded(terminal: Terminal, wordings: tuple[str, str]) -> str:
-    return wordings[terminal.reads(Reading.OTHER_WORDING)]
+    return wordings[terminal.reads(ManualReading.OTHER_WORDING)]
 
 
 @COMMANDS.action("system-view [immediately=immediately]", views=_USER, level=2)
@@ -105,7 +105,7 @@ def _write(terminal: Terminal) -> str:
 def save(terminal: Terminal) -> str | None:
     switch = terminal.switch
     switch.check_ready()
-    if not terminal.reads(Reading.OTHER_WORDING):
+    if not terminal.reads(ManualReading.OTHER_WORDING):
         question = "Warning: The current configuration will be written to the device. Continue? [Y/N]:"
         terminal.ask(question, lambda: _write(terminal))
         return None

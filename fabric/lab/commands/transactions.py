@@ -8,7 +8,7 @@ from fabric.lab.config import Config
 from fabric.lab.edit import SYSTEM
 from fabric.lab.errors import Refused, WrongParameter
 from fabric.lab.registry import CONFIGURATION_VIEWS, Commands
-from fabric.lab.spec import Reading
+from fabric.lab.spec import ManualReading
 
 if TYPE_CHECKING:
     from fabric.lab.terminal import Terminal
@@ -71,7 +71,7 @@ def _check_deadlock_change(terminal: Terminal, new: Config) -> None:
         and port in terminal.switch.plugged
         and not (old.is_shut(port) and new.is_shut(port))
     ]
-    if live and terminal.reads(Reading.DEADLOCK_NEEDS_SHUTDOWN):
+    if live and terminal.reads(ManualReading.DEADLOCK_NEEDS_SHUTDOWN):
         raise Refused("Shut down the PFC interfaces before changing deadlock detection.")
     if live:
         terminal.switch.record("live-deadlock-change", ports=live)
@@ -91,7 +91,7 @@ def commit(terminal: Terminal, label: str = "", description: str = "", persist: 
         if store.trial:
             store.confirm_trial()
 
-    if store.trial and not terminal.reads(Reading.CONFIRM_SILENTLY):
+    if store.trial and not terminal.reads(ManualReading.CONFIRM_SILENTLY):
         terminal.ask("Warning: The trial configuration will be confirmed. Continue? [Y/N]:", confirm)
     else:
         confirm()

@@ -12,7 +12,7 @@ from fabric.lab.spec import End
 _ROUNDS = 16  # more than any path has hops
 
 
-class Hop(NamedTuple):
+class NextHop(NamedTuple):
     """From an interface, a port or a trunk, to the next switch."""
 
     via: End
@@ -33,16 +33,16 @@ class Selection(NamedTuple):
         return cls(router.number, int(paths or 1), frozenset(lines))
 
 
-class Feed(NamedTuple):
+class BgpFeed(NamedTuple):
     """One direction of a BGP session: the routes that come against a hop."""
 
-    hop: Hop
+    hop: NextHop
     address: str
     offer: Offer
     allows_loop: bool
 
 
-class Route(NamedTuple):
+class BgpRoute(NamedTuple):
     switches: tuple[str, ...]  # from the next one to the leaf
     path: tuple[str, ...] = ()
     med: int = 0
@@ -50,15 +50,15 @@ class Route(NamedTuple):
 
 
 # Each switch's next hops to one leaf, the farthest switch first.
-Ways = list[tuple[str, list[Hop]]]
+Ways = list[tuple[str, list[NextHop]]]
 
 
-def shortest(origins: Mapping[str, int], costs: Mapping[Hop, int]) -> Ways:
+def shortest(origins: Mapping[str, int], costs: Mapping[NextHop, int]) -> Ways:
     """`origins` are the leaves that have the prefix, each with the cost that it gives it."""
-    into: dict[str, list[Hop]] = {}
+    into: dict[str, list[NextHop]] = {}
     for hop in costs:
         into.setdefault(hop.to, []).append(hop)
-    distance, ways = dict(origins), dict[str, list[Hop]]()
+    distance, ways = dict(origins), dict[str, list[NextHop]]()
     waiting = sorted((cost, leaf) for leaf, cost in origins.items())
     while waiting:
         far, switch = heapq.heappop(waiting)
@@ -75,12 +75,12 @@ def shortest(origins: Mapping[str, int], costs: Mapping[Hop, int]) -> Ways:
 
 
 def by_bgp(
-    leaves: Sequence[str], feeds: Sequence[Feed], switches: Mapping[str, Selection]
-) -> tuple[Ways, list[Feed]]:
+    leaves: Sequence[str], feeds: Sequence[BgpFeed], switches: Mapping[str, Selection]
+) -> tuple[Ways, list[BgpFeed]]:
     """Also the feeds over which the prefix of these leaves is accepted."""
-    best = own = dict.fromkeys(leaves, Route(()))
+    best = own = dict.fromkeys(leaves, BgpRoute(()))
     for _ in range(_ROUNDS):
-        heard: dict[str, dict[Feed, Route]] = {}
+        heard: dict[str, dict[BgpFeed, BgpRoute]] = {}
         for feed in feeds:
             if feed.hop.to in best and (route := _received(feed, best[feed.hop.to], switches)):
                 heard.setdefault(feed.hop.via.device, {})[feed] = route
@@ -95,7 +95,7 @@ def by_bgp(
     return ways, [feed for routes in heard.values() for feed in routes]
 
 
-def _received(feed: Feed, route: Route, switches: Mapping[str, Selection]) -> Route | None:
+def _received(feed: BgpFeed, route: BgpRoute, switches: Mapping[str, Selection]) -> BgpRoute | None:
     here, sender, offer = feed.hop.via.device, feed.hop.to, feed.offer
     ours, theirs = switches[here].number, switches[sender].number
     if offer.denied or here in route.switches:
@@ -103,11 +103,11 @@ def _received(feed: Feed, route: Route, switches: Mapping[str, Selection]) -> Ro
     trail, path = (sender, *route.switches), offer.prepended + route.path
     if ours == theirs:
         preference = route.preference if offer.preference is None else offer.preference
-        return Route(trail, path, route.med if offer.med is None else offer.med, preference)
-    return None if ours in path and not feed.allows_loop else Route(trail, (theirs, *path), offer.med or 0)
+        return BgpRoute(trail, path, route.med if offer.med is None else offer.med, preference)
+    return None if ours in path and not feed.allows_loop else BgpRoute(trail, (theirs, *path), offer.med or 0)
 
 
-def _best(routes: Iterable[Route], switch: Selection) -> Route:
+def _best(routes: Iterable[BgpRoute], switch: Selection) -> BgpRoute:
     """Of routes in the order of their senders' router IDs, which settles a tie."""
     by_length = "bestroute as-path-ignore" not in switch.rules
     any_med = "compare-different-as-med" in switch.rules
@@ -122,7 +122,7 @@ def _best(routes: Iterable[Route], switch: Selection) -> Route:
     return best
 
 
-def _balances(route: Route, best: Route, switch: Selection) -> bool:
+def _balances(route: BgpRoute, best: BgpRoute, switch: Selection) -> bool:
     rules = switch.rules
     same_path = (
         route.path == best.path

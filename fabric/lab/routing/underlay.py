@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from fabric.lab.routing.paths import Feed, Hop, Selection, Ways, by_bgp, flows, shortest
+from fabric.lab.routing.paths import BgpFeed, NextHop, Selection, Ways, by_bgp, flows, shortest
 from fabric.lab.routing.router import FAMILIES, Offer, Router, value
 from fabric.lab.spec import End
 from fabric.lab.stanzas import headers
@@ -22,7 +22,7 @@ _KEEPALIVES = 1e-6  # of the usual load: a drained cable is not silent
 _MAX_COST = 65535
 
 
-class Session(NamedTuple):
+class BgpSession(NamedTuple):
     switch: str
     peer: str  # its address
     family: int
@@ -35,13 +35,13 @@ class Underlay:
         self._lab = lab
         self._now = lab.timeline.now
         self.routers: dict[str, Router] = {}
-        self.prefixes: Counter[Session] = Counter()
+        self.prefixes: Counter[BgpSession] = Counter()
         self.neighbours: dict[End, End] = {}  # OSPF's, by interface
         self._owners: dict[str, End] = {}  # of each address
         self._usable_from: dict[End, float] = {}  # for a port that came up
         self._booted: dict[tuple[str, int | None], float] = {}  # by switch and BGP family; None is OSPF
-        self._advertised: dict[Session, Offer] = {}
-        self._updates: set[Session] = set()
+        self._advertised: dict[BgpSession, Offer] = {}
+        self._updates: set[BgpSession] = set()
         self._cables: dict[End, list[End]] = {}  # the usable ports of each interface
         self._alarm = 0.0  # the last one set: a boot brings many links up at once
         self._chosen_from: object = None
@@ -84,16 +84,16 @@ class Underlay:
         self._choose_paths()
         self._set_meters()
 
-    def state(self, session: Session) -> str:
+    def state(self, session: BgpSession) -> str:
         """A peer that the lab does not play is taken to be well."""
         router, far = self.routers[session.switch], self._owners.get(session.peer)
         if router.ignores(session.peer):
             return "Idle"
         return "Established" if far is None or self._answering(session) else "Connect"
 
-    def sessions(self, switch: str, family: int) -> list[Session]:
+    def sessions(self, switch: str, family: int) -> list[BgpSession]:
         router = self.routers[switch]
-        return [Session(switch, peer, family) for peer in router.peers if router.exchanges(peer, family)]
+        return [BgpSession(switch, peer, family) for peer in router.peers if router.exchanges(peer, family)]
 
     def _wake_after(self, seconds: float) -> float:
         seconds /= self._lab.options.time_scale
@@ -122,7 +122,7 @@ class Underlay:
         ports = self._cables.get(interface)
         return self._interface(self._lab.peers[ports[0]]) if ports else None
 
-    def _answering(self, session: Session) -> Session | None:
+    def _answering(self, session: BgpSession) -> BgpSession | None:
         """The other half of a session that is up. One between loopbacks needs both switches on a cable."""
         far = self._owners.get(session.peer)
         ours = self.routers[session.switch]
@@ -142,10 +142,10 @@ class Underlay:
                 and numbers == (theirs.number, ours.number)
                 and (":" in address) == (":" in session.peer)
             ):
-                return Session(far.device, address, session.family)
+                return BgpSession(far.device, address, session.family)
         return None
 
-    def _wanted(self, session: Session) -> Offer:
+    def _wanted(self, session: BgpSession) -> Offer:
         switch, peer, family = session
         return self.routers[switch].offer(peer, family, self._starting(switch, family))
 
@@ -156,7 +156,7 @@ class Underlay:
         )
         wanted = {session: self._wanted(session) for session in sessions if self._answering(session)}
         self._advertised = {one: self._advertised.get(one, offer) for one, offer in wanted.items()}
-        late: dict[int, list[Session]] = {}
+        late: dict[int, list[BgpSession]] = {}
         for session, offer in wanted.items():
             if offer != self._advertised[session] and session not in self._updates:
                 self._updates.add(session)
@@ -165,36 +165,38 @@ class Underlay:
         for seconds, due in late.items():
             self._lab.timeline.after(seconds / self._lab.options.time_scale, partial(self._send, due))
 
-    def _send(self, sessions: list[Session]) -> None:
+    def _send(self, sessions: list[BgpSession]) -> None:
         self._updates.difference_update(sessions)
         for session in sessions:
             self._advertised.pop(session, None)
         self.update()
 
-    def _feeds(self, family: int) -> list[Feed]:
+    def _feeds(self, family: int) -> list[BgpFeed]:
         feeds = []
         for session, offer in self._advertised.items():
             via, receiver = self._owners[session.peer], self._answering(session)
             if session.family == family and via in self._cables and receiver:
                 loops = value(self.routers[via.device].about(receiver.peer, family), "(allow-as-loop).*")
-                feeds.append(Feed(Hop(via, session.switch), receiver.peer, offer, bool(loops)))
+                feeds.append(BgpFeed(NextHop(via, session.switch), receiver.peer, offer, bool(loops)))
         return sorted(
             feeds, key=lambda feed: [part.zfill(3) for part in self.routers[feed.hop.to].id.split(".")]
         )
 
-    def _ospf_costs(self) -> dict[Hop, int]:
+    def _ospf_costs(self) -> dict[NextHop, int]:
         areas = {end: self.routers[end.device].area(end.port) for end in self._cables}
         facing = ((end, self._facing(end)) for end, area in areas.items() if area)
         self.neighbours = {end: far for end, far in facing if far and areas.get(far) == areas[end]}
         stubs = {name for name, router in self.routers.items() if router.stub or self._starting(name, None)}
         return {
-            Hop(end, far.device): _MAX_COST if end.device in stubs else 1
+            NextHop(end, far.device): _MAX_COST if end.device in stubs else 1
             for end, far in self.neighbours.items()
         }
 
-    def _static_hops(self, switch: str) -> list[Hop]:
+    def _static_hops(self, switch: str) -> list[NextHop]:
         owners = filter(None, map(self._owners.get, self.routers[switch].static_next_hops))
-        return [Hop(via, far.device) for far in owners if (via := self._facing(far)) and via.device == switch]
+        return [
+            NextHop(via, far.device) for far in owners if (via := self._facing(far)) and via.device == switch
+        ]
 
     def _sharing_subnets(self, leaf: str, leaves: list[str]) -> list[str]:
         """The leaves of bonded servers all lead to the same subnet."""
@@ -220,11 +222,13 @@ class Underlay:
             for rack in racks:
                 found, accepted = by_bgp(rack, feeds[family], choosers[family])
                 ways.append(found)
-                self.prefixes.update(Session(feed.hop.via.device, feed.address, family) for feed in accepted)
+                self.prefixes.update(
+                    BgpSession(feed.hop.via.device, feed.address, family) for feed in accepted
+                )
         if ways or self._shares:
             ways = [[(name, pinned.get(name, hops)) for name, hops in one] for one in ways]
             cables = {
-                Hop(self._interface(end), self._lab.peers[end].device): 1 for end in self._fabric_ports()
+                NextHop(self._interface(end), self._lab.peers[end].device): 1 for end in self._fabric_ports()
             }
             even = flows((shortest(dict.fromkeys(rack, 0), cables) for rack in racks), leaves)
             sent = flows(ways, leaves)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from fabric.lab.config import DEFAULT, PHBS, default_mapping
+from fabric.lab.servers.roce_flows import PACKETS_PER_S
 from fabric.lab.servers.server import EmulatedServer
-from fabric.lab.servers.traffic import PACKETS_PER_S
 from fabric.lab.spec import End
 
 if TYPE_CHECKING:

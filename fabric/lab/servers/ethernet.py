@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from fabric.lab.servers.roce_flows import RoceFlows
 from fabric.lab.servers.syntax import CommandError, eight, number, options
-from fabric.lab.servers.traffic import Traffic
 
 BOUNCE_S = 1.5
 
@@ -19,7 +19,7 @@ class Netdev:
     takes_app: bool = True  # whether the driver accepts DSCP entries
     down_until: float = float("-inf")
     bounces: int = 0
-    traffic: Traffic = field(default_factory=Traffic)
+    traffic: RoceFlows = field(default_factory=RoceFlows)
 
     def set_pfc(self, bits: list[int], now: float) -> None:
         """mlx5 takes the link down and up when the bitmap changes, and only then."""

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from fabric.lab.servers.roce_flows import RoceFlows
 from fabric.lab.servers.syntax import CommandError, eight, number
-from fabric.lab.servers.traffic import Traffic
 
 BOUNCE_S = 5.0
 
@@ -22,7 +22,7 @@ class Npu:
     bounces: int = 0
     process: str | None = None
     mtu: int = 8192  # the site has set it, with the addresses
-    traffic: Traffic = field(default_factory=Traffic)
+    traffic: RoceFlows = field(default_factory=RoceFlows)
 
     def bounce(self, now: float) -> None:
         self.down_until = max(self.down_until, now + BOUNCE_S)

@@ -8,8 +8,8 @@ from typing import Protocol
 from fabric.lab.servers.disk import CONFIGFS, Disk
 from fabric.lab.servers.ethernet import Netdev, dcb, ip_link, mlnx_qos
 from fabric.lab.servers.npu import Npu, hccn_tool, npu_smi
+from fabric.lab.servers.roce_flows import RoceFlows
 from fabric.lab.servers.syntax import CommandError, number, options, parse_line
-from fabric.lab.servers.traffic import Traffic
 
 HCCN_TOOL = "/usr/local/Ascend/driver/tools/hccn_tool"
 
@@ -59,7 +59,7 @@ class EmulatedServer:
         except CommandError as error:
             return "", f"{error}\n", error.status
 
-    def traffic(self, port: str) -> Traffic | None:
+    def traffic(self, port: str) -> RoceFlows | None:
         nics: dict[str, Netdev | Npu] = {f"npu{chip}": npu for chip, npu in self.npus.items()} | self.netdevs
         return nics[port].traffic if port in nics else None
 

@@ -6,11 +6,11 @@ from shlex import quote
 
 from fabric.errors import FabriccError
 from fabric.findings import Finding
-from fabric.servers.nic.commands import hccn_tool, ip_link, step_for
 from fabric.servers.nic.listings import MTU_HEADERS
 from fabric.servers.nic.ports import NicPort
 from fabric.servers.nic.profile import NicProfile
 from fabric.servers.nic.settings import ROCE_V2, Nic, NicSetting, NicStep, Recipe, Value
+from fabric.servers.nic.tool_lines import hccn_tool, ip_link, step_for
 from fabric.site.plan import Mtu
 
 Wanted = Iterator[tuple[NicSetting, Value]]

@@ -8,12 +8,12 @@ from typing import Any
 from fabric.errors import InputError, UnknownError
 from fabric.findings import Finding, Place, Proof, Verdict
 from fabric.servers.nic import over_ssh, scripts
-from fabric.servers.nic.commands import step_for
 from fabric.servers.nic.judge import CODE, Boot, Evidence
 from fabric.servers.nic.over_ssh import NicChange, OnDone
 from fabric.servers.nic.ports import NicPort, nic_ports
 from fabric.servers.nic.settings import DSCP_MAP, Nic, NicReading, NicSetting, NicStep, TableEntry
 from fabric.servers.nic.sudo import Root, Sleep
+from fabric.servers.nic.tool_lines import step_for
 from fabric.site.model import Site
 from fabric.transport.fleet import Fleet
 

@@ -8,7 +8,7 @@ import pytest
 from fabric import api
 from fabric.checks.live.job import JobPaths, judge_job
 from fabric.errors import InputError
-from fabric.findings import Finding, NotEvaluated, Place, Verdict
+from fabric.findings import Finding, NotEvaluated, Place, Verdict, Waived
 from fabric.lab.scenarios import play
 from fabric.report.formats import render
 from fabric.site.clos import Clos, clos_files
@@ -114,7 +114,7 @@ def test_every_format_has_the_nics_worst_first_and_the_answer(site, storm):
         (Finding("sample-incomplete", "unknown", "", where=(Place("Leaf3"),)), "clear"),
         (Finding("sample-incomplete", "unknown", ""), "cannot-tell"),
         (NotEvaluated("lossless-drop", "refused", (Place("Spine2"),)), "cannot-tell"),
-        (NotEvaluated("lossless-drop", "waived: known", (Place("Spine2"),)), "clear"),
+        (Waived("lossless-drop", "waived: known", (Place("Spine2"),)), "clear"),
     ],
 )
 def test_only_what_can_reach_the_job_counts(site, healthy, finding, answer):

@@ -3,7 +3,7 @@ from fractions import Fraction
 
 import pytest
 
-from fabric.checks import buffers
+from fabric.checks import pause_points
 from fabric.checks.rules.chip import chips
 from fabric.checks.rules.survey import FabricView
 from fabric.qos import headroom
@@ -85,9 +85,11 @@ def test_the_budget_of_a_full_switch(tmp_path, second_class, priorities):
 )
 def test_dynamic_thresholds(index, kib):
     counts = (1, 4, 8, 16, 32, 64)
-    assert [buffers.dynamic_xoff(buffers.alpha(index), 24 * MB, count) // KB for count in counts] == kib
+    assert [
+        pause_points.dynamic_xoff(pause_points.alpha(index), 24 * MB, count) // KB for count in counts
+    ] == kib
 
 
 def test_the_guaranteed_bound_of_dcqcn():
     shared = 12_000_000 - 8 * 32 * 22_400
-    assert buffers.guaranteed_kmin(Fraction(1), shared, 32, 8) / 1000 == pytest.approx(21.75, abs=0.01)
+    assert pause_points.guaranteed_kmin(Fraction(1), shared, 32, 8) / 1000 == pytest.approx(21.75, abs=0.01)

@@ -8,7 +8,7 @@ PACKETS_PER_S = 1000
 
 
 @dataclass
-class Traffic:
+class RoceFlows:
     jobs: set[int] = field(default_factory=set)  # the DSCPs that running jobs started with, and keep
     _counted: Counter[int] = field(default_factory=Counter)  # by queue
     _queues: Collection[int] = ()
