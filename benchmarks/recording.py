@@ -1,7 +1,6 @@
 """`python -m benchmarks.recording`: a recording's size, and the speed of `--at`."""
 
 import random
-import resource
 import sqlite3
 import sys
 import tempfile
@@ -10,16 +9,19 @@ from pathlib import Path
 
 from benchmarks.fabrics import MODEL
 from benchmarks.harness import FABRICC, measure, row
+from fabric.checks.live.diagnosis import Diagnosis
 from fabric.checks.verify import examine
+from fabric.findings import Verdict
 from fabric.lab import scenarios
 from fabric.observe.recording import Recorder, _base_of
 from fabric.site.clos import Clos
 from fabric.site.load import load_site
 from fabric.site.starter import init
 from fabric.vrp.snapshot import write_snapshots
-from tests.support.recordings import NIGHT, fabric_at_night, minute, record
+from tests.support.recordings import NIGHT, fabric_at_night, minute
 
 INTERVAL_S, DAY = 30, 2880
+ASKED = 2048  # one of the rounds that take the most steps to unpack
 
 
 def busy(folder, clos):
@@ -48,30 +50,37 @@ def size(folder, shifting):
     return row(f"A 64-port switch a round, {load}", f"{each:,.0f} B", "", "", "4,096 B", each <= 4096)
 
 
-def stretch(database):
-    """To record a day takes hours, so real rounds are copied: the whole first, and the second's rises."""
-    database.executescript("""
-        CREATE TEMP TABLE real AS SELECT * FROM replies; DELETE FROM replies;
-        CREATE TEMP TABLE last AS SELECT peaks FROM rounds WHERE number = 3; DELETE FROM rounds;
-    """)
-    for number in range(1, DAY + 1):
-        base, time = _base_of(number), NIGHT + number * INTERVAL_S
-        copy = "INSERT INTO replies SELECT ?, host, ?, packed FROM real WHERE round = ?"
-        database.execute(copy, (number, base, 2 if base else 1))
-        copy = "INSERT INTO rounds SELECT ?, ?, ?, ?, peaks FROM last"
-        database.execute(copy, (number, time - INTERVAL_S, time, INTERVAL_S))
-    database.execute("UPDATE episodes SET end = ?1, episode = json_set(episode, '$.end', ?1)", (time,))
+def record_a_day(fabric, path):
+    """A real day takes hours. The rounds that `--at` unpacks are real, and the others are copies."""
+    real, earlier, later = [ASKED], None, None
+    while base := _base_of(real[0]):
+        real.insert(0, base)
+    with Recorder(path, 86400) as recorder:
+        for number in real:
+            fabric.lab.advance(NIGHT + number * INTERVAL_S - fabric.lab.timeline.now())
+            earlier, later = later, fabric.snapshots()
+            diagnosis = examine(fabric.site, later, earlier) if number == ASKED else Diagnosis(Verdict())
+            recorder._database.execute(
+                "INSERT OR IGNORE INTO rounds VALUES (?, 0, ?, 0, '')", (number - 1, NIGHT)
+            )
+            recorder.add(fabric.lab.timeline.now(), INTERVAL_S, later, diagnosis)
+            assert not recorder.stopped
+    with closing(sqlite3.connect(path)) as database, database:
+        for number in range(1, DAY + 1):
+            time = NIGHT + number * INTERVAL_S
+            copy = "INSERT OR IGNORE INTO replies SELECT ?, host, ?, packed FROM replies WHERE round = ?"
+            database.execute(copy, (number, _base_of(number), ASKED if _base_of(number) else real[0]))
+            copy = "REPLACE INTO rounds SELECT ?, ?, ?, pace, peaks FROM rounds WHERE number = ?"
+            database.execute(copy, (number, time - INTERVAL_S, time, ASKED))
+    return earlier, later
 
 
 def speed(folder):
-    """The round asked for is one of those that take the most steps to unpack."""
     fabric, path = busy(folder, Clos(32, 32, 32, MODEL, MODEL)), folder / "day.db"
     scenarios.play(fabric.lab, "slow-receiver")
-    for name, snapshots in zip(("earlier", "later"), record(fabric, path, 3, 60)[1:], strict=True):
+    for name, snapshots in zip(("earlier", "later"), record_a_day(fabric, path), strict=True):
         write_snapshots(folder / name, snapshots)
-    with closing(sqlite3.connect(path)) as database, database:
-        stretch(database)
-    asked = minute((2048 * INTERVAL_S - 1) / 60)
+    asked = minute((ASKED * INTERVAL_S - 1) / 60)
     verify = (FABRICC, "verify", "-i", folder, "--format", "json")
     theirs = cpu_seconds(*verify, "--from", folder / "later", "--since", folder / "earlier")
     ours = cpu_seconds(*verify, "--from", path, "--at", asked)
@@ -82,12 +91,9 @@ def speed(folder):
 
 
 def cpu_seconds(*command):
-    times = []
-    for _ in range(2):
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        assert "slow-receiver" in measure(*command).out.partition("not_evaluated")[0]
-        times.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
-    return min(times)
+    runs = [measure(*command) for _ in range(2)]
+    assert "slow-receiver" in runs[0].out.partition("not_evaluated")[0]
+    return min(run.cpu_seconds for run in runs)
 
 
 if __name__ == "__main__":

@@ -89,12 +89,13 @@ def _left_out(hosts: Sequence[str], rounds: Sequence[StoredRound]) -> Iterator[E
 def _with_episodes(diagnosis: Diagnosis, episodes: Sequence[Episode], rest: Verdict) -> Diagnosis:
     """What one round proved does not hold for the window, if another round found otherwise.
 
-    A trace leads, though one of its symptoms may have shown a round earlier.
+    The strongest trace leads, though a symptom or a faint image of it may have shown a round earlier.
     """
     verdict = diagnosis.verdict
     disproved = {each.finding.code for each in episodes} - {each.code for each in verdict.findings}
+    ranked = sorted(episodes, key=lambda each: (each.finding.past, -each.storm.rate if each.storm else 0))
     results: list[Finding | NotEvaluated | Proof] = [
-        *(each.whole for each in sorted(episodes, key=lambda each: (each.finding.past, not each.storm))),
+        *(each.whole for each in ranked),
         *(each for each in verdict.findings if each.severity == "info"),
         *verdict.not_evaluated,
         *(proof for proof in verdict.proved if proof.check not in disproved),
