@@ -360,11 +360,14 @@ class Transaction:
             self.record("matches-startup")  # what differs is not this run's
 
     def _was_saved_midway(self) -> bool:
-        """Whether someone's `save` has put stages that are now undone into the startup file."""
+        """Whether someone's `save` has put any setting that is now undone into the startup file."""
         startup = read_config(self.contact.read(probes.STARTUP).outputs[probes.STARTUP])
-        switch, running = self.contact.switch, self.running
+
+        def lacking(stage: Stage, reading: Reading) -> set[tuple[str, str | None]]:
+            return {(each.label, each.port) for each in unmet(self.contact.switch, stage, reading)}
+
         stages = map(self.run.stage_of, self._begun)
-        return any(unmet(switch, stage, running) and not unmet(switch, stage, startup) for stage in stages)
+        return any(lacking(stage, self.running) - lacking(stage, startup) for stage in stages)
 
 
 def _is_unsaved(session: Session) -> bool | None:

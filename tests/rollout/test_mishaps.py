@@ -6,6 +6,7 @@ import pytest
 
 from fabric.errors import InputError
 from fabric.lab.traffic import Load, Meter
+from fabric.rollout.transaction import Transaction
 from tests.support import mishaps
 from tests.support.mishaps import Mishap, world_of
 from tests.support.rollouts import SWITCHES, bench_of
@@ -170,6 +171,20 @@ def test_history_keeps_what_is_owed_on_a_switch_that_a_run_did_not_reach():
         world.steps, world.due = [], [Mishap("kill", None, ("Leaf1", "system-view", 1))]
         world.command("rollback")
         assert [each["unsaved"] for each in world.history()[-1]["switches"]] == [True, True]
+
+
+def test_an_undo_saves_a_single_setting_that_it_brought_back_and_the_startup_file_lacks(monkeypatch):
+    with world_of("V200") as world:
+        world.due = [Mishap("refuse", "Spine1", ("Spine1", "system-view", 1))]
+        roll_back = Transaction.roll_back_to_point
+
+        def and_a_colleague(transaction):
+            roll_back(transaction)
+            world.colleague(transaction.contact.switch.name)
+
+        monkeypatch.setattr(Transaction, "roll_back_to_point", and_a_colleague)
+        assert world.apply(remove=True).exit_code == 1
+        assert world.edited and world.running() == world.saved() == world.original
 
 
 def test_a_drain_that_a_restart_took_away_is_not_reported_as_done():
