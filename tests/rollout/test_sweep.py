@@ -19,7 +19,7 @@ def play(case):
     print(f"--replay '{case}'")
     assert sweep.Case.parse(str(case)) == case
     played = sweep.play(case)
-    assert [mishap for mishap, *_ in played.struck] == list(case.mishaps)
+    assert {mishap for mishap, *_ in played.struck} == set(case.mishaps)
     return played
 
 

@@ -35,6 +35,7 @@ from fabric.transport.options import Options
 from fabric.transport.shell import Completed
 from fabric.twins.lab import build_lab, running_lab
 from tests.support import migrations, rollouts
+from tests.support.migrations import Killed
 from tests.support.rollouts import hardest_plan, plan, settings
 from tests.support.wireless import Disk, hurried, patched, wireless
 
@@ -60,10 +61,6 @@ class Mishap(NamedTuple):
     def parse(cls, text):
         kind, host, *step = re.fullmatch(r"(.+?):(\w*)(?:@(\w+):(.*):(\d+))?", text).groups()
         return cls(kind, host or None, (*step[:2], int(step[2])) if step[0] else None)
-
-
-class Killed(BaseException):
-    """Nothing more is typed or written."""
 
 
 @cache
@@ -195,14 +192,19 @@ class World(migrations.Fabric):
             words[0] != "undrain"
         )
         words += ["--reboot-timeout", "60"] * (words[0] not in ("nic", "drain"))
-        ahead = {mishap.kind for mishap in self.due[len(self.struck) :]}
+        self.doing = " ".join(re.findall(r"(?<!\S)(?!--limit)[a-z-]+", line))
+        due = set(self.due) - {mishap for mishap, *_ in self.struck}
+        for mishap in due:
+            if not mishap.step:
+                self.strike(mishap)
+        ahead = {mishap.kind for mishap in due}
         words += ["--timeout", "2"] * (self.ssh and bool(ahead & {"hang", "silent"}))
         try:
             if self.ssh and "kill" in ahead:
                 self._until_killed(words + ["--interval", "0.01"] * (words[0] == "apply"))
             with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()):
                 code = main.run(words)
-            return code, json.loads(out.getvalue())
+            return int(code), json.loads(out.getvalue())
         except Killed:
             return KILLED, {}
         finally:
