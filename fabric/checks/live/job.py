@@ -15,6 +15,9 @@ from fabric.site.model import Site
 
 # Set aside with no counter missing: a server does not confirm its cable by LLDP.
 _NO_GAP = re.compile(r"so the cabl(e|ing) is unproved")
+# These need no rates, yet nothing else shows their faults. The last is set aside with `display interface`,
+# which alone shows a flap between the samples.
+_OF_ONE_SAMPLE = ("pfc-auto-disabled", "uplink-imbalance", "port-error-down")
 
 
 class JobPaths:
@@ -156,7 +159,8 @@ def _gaps(paths: JobPaths, diagnosis: Diagnosis) -> Iterator[Finding]:
         each for each in diagnosis.verdict.not_evaluated if not isinstance(each, Waived)
     ):
         inside = paths.among(skipped)
-        if declared(code).samples != "none" and (inside or not skipped) and not _NO_GAP.search(reason):
+        needed = declared(code).samples != "none" or code in _OF_ONE_SAMPLE
+        if needed and (inside or not skipped) and not _NO_GAP.search(reason):
             yield gap(f"the job's ports are not fully judged: {reason}", "see what was not evaluated", inside)
 
 

@@ -138,6 +138,19 @@ def test_missing_evidence_is_never_clear(site, healthy):
     assert {(report.network, report.verdict.exit_code) for report in reports[:6]} == {("cannot-tell", 3)}
 
 
+@pytest.mark.parametrize(
+    ("command", "answer"),
+    [
+        ("display interface", "cannot-tell"),
+        ("display dcb pfc deadlock trigger status", "cannot-tell"),
+        ("display interface transceiver verbose", "clear"),
+        ("display logbuffer", "clear"),
+    ],
+)
+def test_clear_takes_the_displays_that_alone_show_a_flap_or_lost_pfc(site, healthy, command, answer):
+    assert ask(site, LEAVES, edited(healthy[0], "Spine1", command, "", None), healthy[1]).network == answer
+
+
 def test_servers_that_send_no_lldp_leave_the_network_clear(site, healthy):
     later = edited(healthy[0], "Leaf1", "display lldp neighbor brief", r"^.*gpu01.*\n", "")
     report = ask(site, LEAVES, later, healthy[1])
