@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from fabric.checks.audit import Audit
-from fabric.checks.codes import codes_where
+from fabric.checks.codes import codes_where, declared
 from fabric.checks.live import effective
+from fabric.checks.live.counters import faces_server
 from fabric.checks.live.diagnosis import Diagnosis
 from fabric.checks.live.sample import Key, Sample
 from fabric.checks.mesh import far_end
@@ -65,19 +66,63 @@ def diagnose(paths: Sequence[Path], site: Site | None, interval_s: float | None,
         )
         raise UnknownError.of([*nothing.findings, *Verdict.of(map(_named, unused)).findings])
     known = site or sketch.sketch(pasted, model)
-    examination = _Examination(known, interval_s, planned=site is not None)
-    for name, samples in pasted.items():
-        examination.add(known.switches[name], samples.later, samples.earlier)
-    diagnosis = examination.conclude(tuple(pasted))
+
+    def examine(switches: Mapping[str, Samples]) -> Diagnosis:
+        examination = _Examination(known, interval_s, planned=site is not None)
+        for name, samples in switches.items():
+            examination.add(known.switches[name], samples.later, samples.earlier)
+        return examination.conclude(tuple(switches))
+
+    diagnosis = examine(pasted)
+    if close_ups := {name: samples.close_up() for name, samples in pasted.items() if samples.closer}:
+        diagnosis = _with_close_ups(diagnosis, examine(close_ups), pasted)
     for samples in pasted.values():
         unused += [*samples.unused, *_unread(samples)]
+    unused += (part for samples in close_ups.values() for part in samples.unused if part not in unused)
     results = [
         *map(_for_a_log, diagnosis.verdict.results),
         *map(_named, unused),
+        *_untraced_pauses(known, pasted, diagnosis),
         *_next_commands(known, pasted, diagnosis),
     ]
     verdict = Verdict.of(results, pasted)
     return _Report("diagnose", verdict, known, replace(diagnosis, verdict=verdict))
+
+
+def _with_close_ups(whole: Diagnosis, close: Diagnosis, pasted: Mapping[str, Samples]) -> Diagnosis:
+    """People look at all ports, and then watch one. What only that shows is added."""
+    watched = {Place(name, show.split_scope(one)[1]) for name in pasted for one in pasted[name].closer}
+    told = {(each.code, each.severity, place) for each in whole.verdict.findings for place in each.where}
+    added = [
+        each
+        for each in close.verdict.findings
+        if each.severity != "info"
+        and any(
+            (each.code, each.severity, place) not in told
+            for place in each.where
+            if place in watched or (each.severity == "unknown" and not place.port)
+        )
+    ]
+    return replace(whole, verdict=whole.verdict + Verdict.of(added))
+
+
+def _untraced_pauses(site: Site, pasted: Mapping[str, Samples], diagnosis: Diagnosis) -> Iterator[Finding]:
+    """Pauses between switches are judged by how far they spread, which takes rates from both ends."""
+    limit = site.plan.thresholds.spreading_rate
+    faults = (each for each in diagnosis.verdict.findings if each.severity != "info" and not each.past)
+    told = {place.host for each in faults if show.PFC in declared(each.code).needs for place in each.where}
+    rated = {name for name, own in pasted.items() if own.earlier and own.earlier.asked(show.PFC)}
+    for rates in diagnosis.ports:
+        place, received, sent = Place(*rates[:2]), rates.received_rate or 0, rates.transmitted_rate or 0
+        if max(received, sent) <= limit or rates.host in told or faces_server(site, *rates[:2]):
+            continue
+        if not ((far := far_end(site, place)) and rated >= {far.host, rates.host}):
+            message = (
+                f"the port has over {limit:,.0f} pauses a second, and the log does not show how they spread"
+            )
+            help = f"here and on the neighbour, log `{show.NEIGHBORS}`, {_REPEAT}"
+            evidence = f"{place}: receives {received:,.0f} and sends {sent:,.0f} pauses/s"
+            yield Finding(UnknownError.code, "unknown", message, help, (place,), evidence=(evidence,))
 
 
 def _by_switch(

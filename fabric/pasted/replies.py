@@ -18,12 +18,21 @@ from fabric.vrp.terminal_log import Exchange, exchanges
 from fabric.vrp.terminal_text import clean
 
 # A logger's before the prompt; or the switch's own, in `display clock` and under `timestamp enable`.
-_TIME = re.compile(r"[\s\[]*(?:(\d{4})[-/](\d\d)[-/](\d\d)[ T]+)?(\d\d):(\d\d):(\d\d(?:\.\d{1,9})?)")
+_TIME = re.compile(
+    r"[\s\[]*(?:(\d{4})[-/](\d\d)[-/](\d\d)[ T]+|(?:[A-Z][a-z]{2} +){1,2}\d\d? )?"
+    r"(\d\d):(\d\d):(\d\d(?:\.\d{1,9})?)"
+)
 _SYSNAME = re.compile(r"^ ?sysname (.+)", re.MULTILINE)
 _LOGGERS_TITLE = re.compile(r"^=~=~.*", re.MULTILINE)  # PuTTY's
 # Those that their heading gives away, when the command was not copied.
 _HEADED = (show.PFC, show.PFC_BUFFER, show.TRIGGERS, show.INTERFACES, show.NEIGHBORS, show.QUEUES, show.MARKS)
 _LABELLED = (show.PORT_DETAILS, show.TRANSCEIVERS, show.ALARMS, show.LOG)
+_BARE_COMMAND = re.compile(r"^(?=dis(?:p|pl|pla|play)? [a-z][^\n,]*$)", re.MULTILINE)
+# The pager was left with `q` or Ctrl-C: a prompt follows it, or nothing.
+_LEFT_PAGER = re.compile(
+    r"\s{0,9}---- More ----(?:[\s\x08]|(?:\x1b|\^\[)?\[[0-9]{1,3}D)*+(?=<[^<>\n]+>|\[[~*]|\Z)"
+)
+_CUT = "(cut at the pager)"
 _OWN_TIME = re.compile(r"Current system time *:(.*)")  # in `display interface`
 
 
@@ -50,30 +59,36 @@ CHANGE, RESET = "commit", "reset"
 def read_logs(paths: Sequence[Path]) -> Iterator[Reply | Unused]:
     """Without secrets. Text before any prompt is of the first switch named, or else named for its file."""
     for path in paths:
-        text = clean(read_text(path))
-        log, lines = exchanges(text), text.split("\n")
+        text = clean(_LEFT_PAGER.sub(f"{_CUT}\n", read_text(path).replace("\xa0", " ")))
+        log = exchanges(text)
         named = _SYSNAME.search(log[0].reply)
         first = named[1].strip() if named else next((each.host for each in log if each.host), path.stem)
+        if not log[1:]:  # the commands may have been copied without their prompts
+            log = exchanges(f"<{first}>".join(_BARE_COMMAND.split(text)))
+        lines = text.split("\n")
         clocks: dict[str, float | None] = {}
         for each in log:
             host, source = each.host or first, Source(str(path), each.line)
-            stamps = (lines[each.line - 1], each.reply) if each.host else ()
+            # A logger stamps the prompt when it appears, which may be long before the command is typed.
+            stamps = (*reversed(lines[each.line - 1 : each.line + 1]), each.reply) if each.host else ()
             time = next(filter(None, map(_time, stamps)), None)
             if each.starts("display clock"):
                 clocks[host] = time
-            else:
-                yield from _parts(each, host, source, time or clocks.get(host))
+            if not time and (own := _OWN_TIME.search(each.reply)):
+                time = _time(own[1])
+            yield from _parts(each, host, source, time or clocks.get(host))
 
 
 def _parts(each: Exchange, host: str, source: Source, time: float | None) -> Iterator[Reply | Unused]:
+    was_cut, each = _CUT in each.reply, each._replace(reply=each.reply.replace(_CUT, ""))
     command = each.command if each.typed else _recognised(each.reply)
-    if backups.holds_stray_output(
-        each, command == show.CONFIGURATION, bool(command) or each.starts("display")
-    ):
-        yield Unused(host, "some output", "no prompt and `display` stand before it", source, True)
+    is_display = bool(command) or each.starts("display")
+    for what, why, _, matters in backups.unaccounted(each, command == show.CONFIGURATION, is_display):
+        yield Unused(host, what, why, source, matters)
+    if command and was_cut:  # a log buffer begins with its latest lines
+        why = "the pager was left before its end; send `screen-length 0 temporary` first"
+        yield Unused(host, f"the rest of `{command}`", why, source, command not in (show.LOG, show.VERSION))
     if command:
-        if (own := _OWN_TIME.search(each.reply)) and not time:
-            time = _time(own[1])
         yield Reply(host, command, redact(_LOGGERS_TITLE.sub("", each.reply)), source, time, each.refused)
     elif each.refused or each.typed.endswith("?"):
         return  # a slip of the hand, or the switch's own help

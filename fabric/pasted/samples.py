@@ -35,7 +35,8 @@ class Shown(Mapping[str, str]):
 
 class Samples:
     def __init__(self, host: str, replies: Sequence[Reply], interval_s: float | None) -> None:
-        self.host = host
+        self.host, self._replies, self._interval_s = host, replies, interval_s
+        self.closer: set[str] = set()  # displays of single ports, beside the same of all ports
         self.unused: list[Unused] = []
         firsts: dict[str, Reply] = {}
         lasts: dict[str, Reply] = {}
@@ -44,7 +45,7 @@ class Samples:
             if older and show.split_scope(command)[0] in _COUNTERS:
                 first = older.pop(0)
                 if why := None if interval_s else _unfit(first, own[-1], firsts, lasts):
-                    self._drop(first, why)
+                    self._drop(first, why, matters=first.text.split() != own[-1].text.split())
                 else:
                     firsts[command] = first
             for reply in older:
@@ -64,15 +65,24 @@ class Samples:
         )
 
     def unread(self) -> Iterator[Reply]:
-        return (reply for shown in self._shown for reply in shown.unread.values())
+        unread = (reply for shown in self._shown for reply in shown.unread.values())
+        return (reply for reply in unread if reply.command != show.CLOCK)  # it has dated the others
 
-    def _drop(self, reply: Reply, why: str) -> None:
-        self.unused.append(Unused(self.host, f"`{reply.command}`", why, reply.source))
+    def close_up(self) -> "Samples":
+        """With the `closer` displays in place of those of all ports."""
+        names = {(show.split_scope(command)[0], None) for command in self.closer}
+        kept = [reply for reply in self._replies if show.split_scope(reply.command) not in names]
+        return Samples(self.host, kept, self._interval_s)
+
+    def _drop(self, reply: Reply, why: str, matters: bool = False) -> None:
+        if reply.command != show.CLOCK:
+            self.unused.append(Unused(self.host, f"`{reply.command}`", why, reply.source, matters))
 
     def _current(self, replies: Sequence[Reply]) -> dict[str, list[Reply]]:
         """By command, oldest first, without what a commit or a reset has outdated."""
         if all(reply.time for reply in replies if reply.command not in (CHANGE, RESET)):
-            begun = {reply.source.file: reply.time or 0 for reply in reversed(replies) if reply.time}
+            timed = (reply for reply in reversed(replies) if reply.time and reply.command != show.CLOCK)
+            begun = {reply.source.file: reply.time or 0 for reply in timed}
             replies = sorted(replies, key=lambda reply: begun.get(reply.source.file, 0))  # given in any order
         found: dict[str, list[Reply]] = {}
         cleared: set[str] = set()
@@ -95,8 +105,10 @@ class Samples:
             name, port = show.split_scope(command)
             wider = (one for one in found if show.split_scope(one) == (name, None) and one != command)
             if whole := next((one for one in wider if port or one == name), None):
+                self.closer.update([command] if port else ())
                 for old in found.pop(command):
-                    self._drop(old, f"`{whole}` is read instead")
+                    if not port:
+                        self._drop(old, f"`{whole}` is read instead", matters=True)
         return found
 
 

@@ -21,6 +21,12 @@ _DEFAULT_VIEW = re.compile(r"^~(?=[a-z].*\n(?: +~.*\n)*+ +[a-z])", re.MULTILINE)
 _DEFAULT = re.compile(r"^ *~[a-z].*\n", re.MULTILINE)
 _TABLE_ROW = re.compile(r"^[ \t]*[0-9]+GE[0-9/:]+[ \t]+\S", re.MULTILINE)
 _STRAY_COMMAND = re.compile(r"^[^\s#!].{0,300}?[#$%>\]] ?dis[play]* ", re.MULTILINE | re.IGNORECASE)
+# Headings of the tables that show faults. A reader that goes by labels would pass over them.
+_HEADING = re.compile(
+    r"Received\(Frames\)|CIR/PIR +Passed|InUti +OutUti|TriggerMode|ECN-marked|Tail drop occurs"
+)
+_LABEL = re.compile(r"Line protocol current state|transceiver information|Current messages|AlarmName")
+_ALARMING = re.compile(r"linkDown|hwXQoS|hwOptical|CrcError|hwErrordown")
 _DENIED = re.compile("Unrecognized command|permission")
 # The displays from which `verify` takes its evidence.
 _EVIDENCE = ("dcb", "qos", "ai-ecn", "interface", "lldp", "error-down")
@@ -137,15 +143,26 @@ def _displays(log: Sequence[Exchange], configuration: Exchange) -> tuple[dict[st
 
 def _unaccounted(log: Sequence[Exchange], configuration: Exchange) -> Iterator[PassedOver]:
     for each in log:
-        if holds_stray_output(each, each is configuration, each.starts("display")):
-            yield PassedOver("some output", "no prompt and `display` stand before it", each.line, True)
+        yield from unaccounted(each, each is configuration, each.starts("display"))
 
 
-def holds_stray_output(each: Exchange, is_configuration: bool, is_display: bool) -> bool:
+def unaccounted(each: Exchange, is_configuration: bool, is_display: bool) -> Iterator[PassedOver]:
+    if _holds_stray_output(each, is_configuration, is_display):
+        yield PassedOver("some output", "no prompt and `display` stand before it", each.line, True)
+    if each.messages:
+        matters = any(map(_ALARMING.search, each.messages))
+        yield PassedOver(
+            "what `terminal monitor` printed", "only `display` output is judged", each.line, matters
+        )
+
+
+def _holds_stray_output(each: Exchange, is_configuration: bool, is_display: bool) -> bool:
     """Output that no command accounts for, as under a prompt of an unknown form."""
     text = each.reply
     if is_configuration:
         text = text.partition("\nsysname ")[0] + "\n" + text.partition("\nreturn\n")[2]
+    if len({" ".join(found.split()) for kind in (_HEADING, _LABEL) for found in kind.findall(text)}) > 1:
+        return True
     may_hold_tables = is_display and not is_configuration
     return bool(_STRAY_COMMAND.search(text) or (not may_hold_tables and _TABLE_ROW.search(text)))
 

@@ -17,6 +17,11 @@ _PROMPT = re.compile(
 )
 _KNOWN = [command for name, command in vars(commands).items() if name.isupper() and isinstance(command, str)]
 _STAMP = re.compile(r"^\[[0-9][0-9:./ -]{7,26}\] ?", re.MULTILINE)  # a logger's, before each line
+# What `terminal monitor` prints in the midst of other output. A narrow terminal cuts it at 80 columns.
+_MESSAGE = re.compile(
+    r"^(?=#[0-9]+/\w+/\w+/|.{0,80} %%[0-9]{2}[\w-]+/[0-7]/)(?:.{79}[^)\n]\n)*.*", re.MULTILINE
+)
+_PORT_VIEW = re.compile(r"-(?:[0-9]*GE[0-9]+/[0-9/:.]+|Eth-Trunk[0-9.]+)$")
 _UNPAGED = re.compile(r"\| ?no-m(?:o|or|ore)?$")
 _SCOPE = re.compile(r"(?P<keyword>[a-z]+) (?:(?P<slot>[0-9]+)|(?P<kind>[0-9]+ge?) ?(?P<number>[0-9/:]+))")
 _ONE_PORT = re.compile(r"(?P<kind>[0-9]+)ge? ?(?P<number>[0-9/:]+)(?P<rest>.*)")
@@ -29,6 +34,7 @@ class Exchange(NamedTuple):
     typed: str
     reply: str
     line: int
+    messages: tuple[str, ...] = ()  # the switch's log lines, taken out of the reply
 
     @property
     def words(self) -> list[str]:
@@ -71,6 +77,9 @@ def exchanges(log: str) -> list[Exchange]:
     """In order. The text must be `clean`."""
     log = _STAMP.sub("", log) if "[" in log else log
     prompts = list(_PROMPT.finditer(log)) if "<" in log or "[" in log else []
+    if margin := _margin(log, prompts):
+        log = margin.sub("", log)
+        prompts = list(_PROMPT.finditer(log))
     starts = [*(prompt.start() for prompt in prompts), len(log)]
     found = [Exchange("", "", log[: starts[0]], 1)]
     host, line = "", 1 + log.count("\n", 0, starts[0])
@@ -79,10 +88,36 @@ def exchanges(log: str) -> list[Exchange]:
         host = _host(shown, host)
         found.append(Exchange(host, prompt["typed"].strip(), log[prompt.end() : end], line))
         line += log.count("\n", prompt.start(), end)
-    return found
+    return list(map(_without_messages, found))
+
+
+def _margin(log: str, prompts: list[re.Match[str]]) -> re.Pattern[str] | None:
+    """What stands before the prompts and the output alike: a logger's time, a mail's `>`, an indent."""
+    first = next((prompt for prompt in prompts if prompt["loose"]), None)
+    if not first or not (before := log[first.start() : first.start("loose")]):
+        return None
+    shape = re.sub("[0-9]", "[0-9]", re.sub("[A-Za-z]", "[A-Za-z]", re.escape(before)))
+    margin = re.compile("^" + re.sub(r"\\ $", "(?: |$)", shape), re.MULTILINE)
+    lines = [line for line in log[first.start() :].split("\n") if line.strip()]
+    share = sum(bool(margin.match(line)) for line in lines) / len(lines)
+    return margin if share >= (0.7 if before.strip() else 0.99) else None  # output has indents of its own
+
+
+def _without_messages(each: Exchange) -> Exchange:
+    """Blank lines take their place. Left in a configuration, they would end its views."""
+    if " %%" not in each.reply and "/CID=" not in each.reply:
+        return each
+    unheaded = not each.host and "\nreturn" not in each.reply
+    if unheaded or (each.starts("display") and each.command in (None, commands.LOG)):
+        return each
+    reply = _MESSAGE.sub(lambda message: "\n" * message[0].count("\n"), each.reply)
+    messages = tuple(message.replace("\n", "") for message in _MESSAGE.findall(each.reply))
+    return each._replace(reply=reply, messages=messages)
 
 
 def _host(prompt: str, before: str) -> str:
     """A view's prompt adds `-view` to the name, and a name may hold a `-` too."""
     name = prompt[1:-1].lstrip("~*")
-    return before if prompt[0] == "[" and before and name.startswith(f"{before}-") else name
+    if prompt[0] == "<":
+        return name
+    return before if before and name.startswith(f"{before}-") else _PORT_VIEW.sub("", name)

@@ -1,6 +1,7 @@
 """`diagnose` on logs of sessions with the lab."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -127,8 +128,8 @@ def test_drops_in_a_queue_of_unknown_kind_do_not_pass(tmp_path):
 def test_a_repeat_needs_a_time_between_the_two(tmp_path):
     session = Session(tmp_path, "slow-receiver").twice(["dis lldp nei br", "dis dcb pfc"])
     assert "pass `--interval SECONDS`" in said(session.verdict(), "input-ignored")
-    assert not said(session.verdict(), "slow-receiver")
-    assert (timed := said(session.verdict(interval=30), "slow-receiver"))
+    assert session.verdict().status == "unknown"
+    assert "holding up" in (timed := said(session.verdict(interval=30), "slow-receiver"))
     stamps = iter(["[23:10:00] "] * 6 + ["[23:10:30] "] * 6)
     session.text = "".join(
         next(stamps) + line if line[0] == "<" else line for line in session.text.splitlines(True)
@@ -145,12 +146,114 @@ def test_a_repeat_needs_a_time_between_the_two(tmp_path):
         (["dis cur"], "its checks need `display", "unknown"),
         (["dis cur", "sys", "vlan 7", "commit"], "the configuration changed after it", "pass"),
         (["reset dcb pfc", "dis dcb pfc"], "a `reset` or a reboot came between", "pass"),
-        (["dis dcb pfc int 100ge1/0/1"], "`display dcb pfc` is read instead", "pass"),
     ],
 )
 def test_what_was_not_used_is_named(tmp_path, lines, why, status):
     verdict = Session(tmp_path).type(["dis dcb pfc", *lines], ["Leaf1"]).verdict()
     assert (why in said(verdict, "input-ignored"), verdict.status) == (True, status)
+
+
+def test_a_port_that_is_watched_after_a_look_at_all_is_judged(tmp_path):
+    session = Session(tmp_path).type(["dis dcb pfc"])
+    watch = ["dis clock", "dis dcb pfc int 100ge1/0/1", "dis dcb pfc int 100ge1/0/2"]
+    assert faults(session.twice(watch).verdict()) == []
+    (_, host, port, _), *_ = play(session.lab, "deadlock", seed=1)
+    session.lab.advance(5)
+    verdict = session.type(watch).verdict()
+    assert any(Place(host, port) in one.where for one in verdict.findings if one.code == "deadlock-detected")
+    assert verdict.status == "fail"
+
+
+@pytest.mark.parametrize("lines", [["dis dcb pfc"], ["dis lldp nei br", *COUNTERS]])
+@pytest.mark.parametrize("repeated", [False, True])
+def test_no_switch_that_a_slow_receiver_pauses_passes_in_silence(tmp_path, lines, repeated):
+    session = Session(tmp_path, "slow-receiver")
+    for host in SWITCHES:
+        session.text = ""
+        verdict = (session.twice if repeated else session.type)(["dis clock", *lines], [host]).verdict()
+        assert faults(verdict), host
+        if host == session.origin.switch and (repeated or lines[1:]):
+            assert faults(verdict) == [("warning", "slow-receiver")]
+
+
+def each_line(margin):
+    return lambda text: "".join(margin + line for line in text.splitlines(True))
+
+
+def with_messages(text):
+    message = "Mar  1 2026 02:10:07 Leaf1 %%01SHELL/5/LOGIN(l):" + "A user has logged in. " * 3 + "(User=bob)"
+    cut = f"\n{message[:80]}\n{message[80:]}\n"
+    return re.sub(r"(?m)^(?= dcb pfc enable| +\d+ +\d+ +\d+$)", cut, text)
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        each_line("> "),
+        each_line("    "),
+        each_line("02:10:07.123: "),
+        each_line("[Sun Mar 01 02:10:07.123 2026] "),
+        lambda text: text.replace("  ", "\xa0 "),
+        lambda text: text.replace("<Leaf1>", "[~Leaf1-100GE1/0/1]"),
+        lambda text: text.replace("<Leaf1>", ""),
+        with_messages,
+    ],
+)
+def test_a_log_reads_alike_however_it_was_pasted(tmp_path, pasted):
+    session = Session(tmp_path, "storm")
+    session.type(["dis ver", "dis cur", "dis lldp nei br"], ["Leaf1"]).twice(
+        [*COUNTERS, "dis int"], ["Leaf1"]
+    )
+    session.path = tmp_path / "Leaf1.log"
+    plain = session.verdict(interval=30)
+    session.text = pasted(session.text)
+    verdict = session.verdict(interval=30)
+    assert (faults(verdict), verdict.proved, verdict.hosts) == (faults(plain), plain.proved, ("Leaf1",))
+    assert verdict.status == "fail"
+
+
+def test_a_logger_stamps_the_prompt_before_the_wait_and_the_reply_after_it(tmp_path):
+    session = Session(tmp_path).twice(["dis dcb pfc"], ["Leaf1"])
+    first, prompt, second = session.text.rpartition("<Leaf1>dis dcb pfc\n")
+    session.text = each_line("02:10:00 ")(first) + f"02:10:01 {prompt}" + each_line("02:10:30 ")(second)
+    assert fabric.diagnose([session.save()]).diagnosis.interval_s == 30
+
+
+def test_tables_without_their_commands_do_not_hide_each_other(tmp_path):
+    session = Session(tmp_path, "lossless-drops")
+    switch = session.lab.switches[session.origin.switch]
+    session.text = "".join(
+        switch.type([line]) for line in ("dis dcb pfc", "dis qos queue stat slot 1", "dis int")
+    )
+    assert ("unknown", "input-ignored") in faults(session.verdict())
+
+
+@pytest.mark.parametrize("end", ["", "\n<Leaf1>", "\x1b[16D                \x1b[16D<Leaf1>"])
+def test_a_table_that_was_left_at_the_pager_is_unknown(tmp_path, end):
+    session = Session(tmp_path).type(["dis dcb pfc"], ["Leaf1"])
+    session.text = session.text[: session.text.index("100GE1/0/2")] + f"  ---- More ----{end}"
+    verdict = session.verdict()
+    assert (verdict.status, "the rest of `display dcb pfc`" in said(verdict, "input-ignored")) == (
+        "unknown",
+        True,
+    )
+
+
+def test_a_message_of_a_link_going_down_is_not_passed_over(tmp_path):
+    session = Session(tmp_path).type(["dis dcb pfc"], ["Leaf1"])
+    session.text += "Mar  1 2026 02:10:07 Leaf1 %%01IFNET/2/linkDown_active(l):Down. (ifName=100GE1/0/1)\n"
+    assert faults(session.verdict()) == [("unknown", "input-ignored")]
+
+
+def test_the_clock_dates_the_log_buffer(tmp_path):
+    session = Session(tmp_path, "flapping-link")
+    session.lab.advance(90)
+    ask = ["dis dcb pfc", "dis logb", "dis clock"]
+    assert faults(session.type(ask, [session.origin.switch]).verdict()) == [("warning", "link-flapping")]
+    play(session.lab, "healthy")
+    session.lab.advance(7200)
+    session.text = ""
+    assert faults(session.type(ask, [session.origin.switch]).verdict()) == []
 
 
 def test_a_configuration_is_audited_without_a_plan(tmp_path):

@@ -77,6 +77,11 @@ def _standing_pauses(site: Site, sample: Sample, lossless: Lossless) -> None:
             sample.report(
                 "pause-rate-high", "warning", message, f"{_SAMPLE_TWICE} to trace them", row.port, rates
             )
+        elif received > limits.slow_receiver_rate and faces_server(site, sample.switch.name, row.port):
+            message = (
+                f"a server pauses queue {row.queue} over {limits.slow_receiver_rate:,.0f} times a second"
+            )
+            sample.report("slow-receiver", "warning", message, f"{_SAMPLE_TWICE} to confirm", row.port, rates)
 
 
 def check(site: Site, old: Sample, new: Sample, traffic: Traffic, lossless: Lossless) -> None:

@@ -66,8 +66,9 @@ def _of_trace(site: Site, traffic: Mapping[str, Traffic], found: Trace) -> Itera
         yield finding("pause-storm", "error")
     elif storm.kind != "congested-port" and found.start[0].suspect:
         yield finding("pause-storm", "warning", f"{_how_to_confirm(traffic, storm)}; if so, ")
-    elif storm.kind == "slow-receiver" and storm.rate > limits.slow_receiver_rate:
-        yield finding("slow-receiver", "warning")
+    elif _may_be_a_server(site, found) and storm.rate > limits.slow_receiver_rate:
+        doubt = "if that is a server, it is slow to receive; " * (storm.kind == "untraced")
+        yield finding("slow-receiver", "warning", doubt)
     elif storm.depth >= _SPREAD_HOPS:
         yield finding("pause-spreading", "warning")
     elif storm.kind == "congested-port" and storm.rate > limits.pause_rate_high:
@@ -81,6 +82,12 @@ def _of_trace(site: Site, traffic: Mapping[str, Traffic], found: Trace) -> Itera
             (storm.origin,),
             evidence=(f"{storm.origin.host}: up to {storm.rate:,.0f} pauses/s sent, 0 marks",),
         )
+
+
+def _may_be_a_server(site: Site, found: Trace) -> bool:
+    """Without a cabling, that is any neighbour of a leaf."""
+    switch, unlisted = site.switches.get(found.storm.origin.host), found.start[0].receiver == UNLISTED.host
+    return found.storm.kind == "slow-receiver" or bool(unlisted and switch and switch.role == "leaf")
 
 
 def _origin(traffic: Mapping[str, Traffic], found: Trace) -> str:
