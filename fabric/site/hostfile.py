@@ -11,8 +11,9 @@ from fabric.site.hostlist import expand, fold
 from fabric.site.model import Site
 from fabric.site.problems import shown, suggestion
 
-# A comment, Open MPI's `slots=8`, and MPICH's `:8` with whatever follows it.
-_NOT_A_HOST = re.compile(r"#.*|(?<![^\s,])[\w-]++\s*=\s*[^\s,]+|:\s*[0-9]+(?::\S*)?(?![^\s,#])")
+# A comment, Open MPI's `slots=8`, and MPICH's `:8:ifhn=ib0`. None may swallow a further name.
+_NOT_A_HOST = re.compile(r"#.*|(?<=[\s,])[\w-]++\s*=\s*[\w.:-]+|:\s*[0-9]+(?::[\w-]+=[\w.:-]*)?(?![^\s,#])")
+_DOMAIN = re.compile(r"\.[\w.-]*$")
 
 
 def job_servers(site: Site, hostlist: str | None, hostfile: Path | None = None) -> list[str]:
@@ -24,7 +25,7 @@ def job_servers(site: Site, hostlist: str | None, hostfile: Path | None = None) 
     chosen: set[str | None] = set()
     for names, source in _lines(hostfile) if hostfile else [(expand(hostlist or ""), None)]:
         found = {
-            name: known.get(low := name.lower()) or aliases.get(low) or known.get(low.partition(".")[0])
+            name: known.get(low := name.lower()) or aliases.get(low) or known.get(_DOMAIN.sub("", low))
             for name in names
         }
         if missing := [name for name, server in found.items() if not server]:
@@ -41,7 +42,7 @@ def _lines(path: Path) -> Iterator[tuple[list[str], Source]]:
     for number, line in enumerate(read_text(path, 4 * MIB).split("\n"), 1):
         source = Source(str(path), number, line)
         try:
-            yield expand(_NOT_A_HOST.sub("", line)), source
+            yield expand(_NOT_A_HOST.sub("", line.strip())), source
         except InputError as error:
             raise InputError(str(error), error.findings[0].help, source) from None
 

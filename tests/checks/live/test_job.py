@@ -177,6 +177,10 @@ def test_host_files_of_every_launcher_are_read(site, tmp_path, text):
     [
         ("gpu01\ngpu[02,99]\n", "gpu99", 2),
         ("Leaf1", "no server", 1),
+        ("gpu01\n host=gpu02\n", "host=gpu02", 2),
+        ("gpu01.example.org;gpu02.example.org", "no server", 1),
+        ("gpu01 slots=8;gpu02 slots=8", "no server", 1),
+        ("gpu01:8:gpu02:8", "no server", 1),
         ("gpu[01", "bracket", 1),
         ("#", "no", None),
     ],
