@@ -8,6 +8,7 @@ from itertools import combinations
 
 from fabric.checks.codes import declared
 from fabric.checks.live.diagnosis import NIC_STATES, Diagnosis, JobNic, NicState, PortRates, Storm
+from fabric.checks.live.traffic import stall_rate
 from fabric.checks.mesh import Mesh, far_end, peers
 from fabric.errors import UnknownError
 from fabric.findings import Finding, Place, Verdict, Waived
@@ -100,6 +101,7 @@ def judge_job(paths: JobPaths, diagnosis: Diagnosis) -> Diagnosis:
             findings.append(_blamed(finding) if reaches[finding.where[0]] else _aside(finding))
         else:
             findings += _split(paths, finding)
+    findings += list(_held(paths, diagnosis, findings))
     findings += _gaps(paths, diagnosis)
     verdict = Verdict.of([*findings, *verdict.not_evaluated, *verdict.proved], verdict.hosts)
     diagnosis = replace(diagnosis, verdict=verdict, storms=storms)
@@ -108,6 +110,8 @@ def judge_job(paths: JobPaths, diagnosis: Diagnosis) -> Diagnosis:
 
 def _split(paths: JobPaths, finding: Finding) -> Iterator[Finding]:
     inside = paths.among(finding.where)
+    if finding.code == "ecmp-impaired" and len(paths.switches) == 1:
+        inside = ()  # the job takes no uplink
     if finding.severity == "info" or len(inside) == len(finding.where):
         yield _blamed(finding)
         return
@@ -130,6 +134,21 @@ def _blamed(finding: Finding) -> Finding:
 
 def _aside(finding: Finding) -> Finding:
     return replace(finding, severity="info", message=f"does not reach this job: {finding.message}")
+
+
+def _held(paths: JobPaths, diagnosis: Diagnosis, findings: Sequence[Finding]) -> Iterator[Finding]:
+    """Congestion is otherwise judged by its spread, which may be over switches that are not read."""
+    told = {place for each in findings if each.severity == "error" for place in each.where}
+    for skipped in diagnosis.verdict.not_evaluated:
+        told.update(skipped.where if isinstance(skipped, Waived) else ())
+    share, speeds = paths.site.plan.thresholds.storm_share, {end[:2]: end.gbps for end in diagnosis.links}
+    for row in diagnosis.ports:
+        place, gbps = Place(*row[:2]), speeds.get(row[:2])
+        if gbps and place in paths.ports and place not in told and _pauses(row) >= share * stall_rate(gbps):
+            message = "a cable of the job is paused often enough to hold it shut"
+            help = "look for a full port with `fabricc ports`; mark earlier with ECN, or spread the load"
+            evidence = f"{place}: {_pauses(row):,.0f} pauses/s"
+            yield Finding("pause-rate-high", "error", message, help, (place,), evidence=(evidence,))
 
 
 def _gaps(paths: JobPaths, diagnosis: Diagnosis) -> Iterator[Finding]:

@@ -123,6 +123,28 @@ def test_only_what_can_reach_the_job_counts(site, healthy, finding, answer):
     assert replace(report, verdict=judge_job(JobPaths(site, LEAVES), added).verdict).network == answer
 
 
+def test_a_job_on_one_leaf_is_not_blamed_for_its_uplinks_hash(site, healthy):
+    found = Verdict.of([Finding("ecmp-impaired", "warning", "", where=(Place("Leaf1"),))])
+    for job, status in ((LEAF1, "pass"), (LEAVES, "fail")):
+        diagnosis = ask(site, job, *healthy).diagnosis
+        added = replace(diagnosis, verdict=diagnosis.verdict + found)
+        assert judge_job(JobPaths(site, job), added).verdict.status == status
+
+
+def test_a_nic_that_its_leaf_holds_shut_is_not_clear_below_the_vendors_limit(site, healthy):
+    def more(found):
+        return f"{found[1]}{int(found[2]) + 4000 * 30}"
+
+    later = edited(healthy[0], "Leaf1", "display dcb pfc", r"^(100GE1/0/1 .*\n +)(\d+)", more)
+    report = ask(site, LEAF1, later, healthy[1])
+    assert (report.network, report.nics[0].place.host, report.nics[0].state) == (
+        "at-fault",
+        "gpu01",
+        "at-fault",
+    )
+    assert ask(site, ["gpu02"], later, healthy[1]).network == "clear"
+
+
 def test_missing_evidence_is_never_clear(site, healthy):
     later, earlier = healthy
     commands = ("display dcb pfc", "display qos queue statistics", "display qos ecn statistics")
