@@ -63,9 +63,10 @@ def read_logs(paths: Sequence[Path]) -> Iterator[Reply | Unused]:
         log = exchanges(text)
         named = _SYSNAME.search(log[0].reply)
         first = named[1].strip() if named else next((each.host for each in log if each.host), path.stem)
-        if not log[1:]:  # the commands may have been copied without their prompts
-            log = exchanges(f"<{first}>".join(_BARE_COMMAND.split(text)))
         lines = text.split("\n")
+        head = "\n".join(lines[: log[1].line - 1] if log[1:] else lines)
+        if _BARE_COMMAND.search(head):  # commands that were copied without their prompts
+            log = exchanges(f"<{first}>".join(_BARE_COMMAND.split(head)) + text[len(head) :])
         clocks: dict[str, float | None] = {}
         for each in log:
             host, source = each.host or first, Source(str(path), each.line)

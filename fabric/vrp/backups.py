@@ -26,7 +26,7 @@ _HEADING = re.compile(
     r"Received\(Frames\)|CIR/PIR +Passed|InUti +OutUti|TriggerMode|ECN-marked|Tail drop occurs"
 )
 _LABEL = re.compile(r"Line protocol current state|transceiver information|Current messages|AlarmName")
-_ALARMING = re.compile(r"linkDown|hwXQoS|hwOptical|CrcError|hwErrordown")
+_ALARMING = re.compile(r"linkDown|hwXQoS|hwOptical|CrcError|hwErrordown|\b(?:Critical|Major)\b")
 _DENIED = re.compile("Unrecognized command|permission")
 # The displays from which `verify` takes its evidence.
 _EVIDENCE = ("dcb", "qos", "ai-ecn", "interface", "lldp", "error-down")
@@ -106,6 +106,9 @@ def is_change(each: Exchange) -> bool:
 
 
 def is_evidence(each: Exchange) -> bool:
+    """By its topic; or by what it shows, as do a filtered log and `display diagnostic-information`."""
+    if not each.command and (_ALARMING.search(each.reply) or _HEADING.search(each.reply)):
+        return True
     return any(each.starts(f"display {topic}") for topic in _EVIDENCE)
 
 

@@ -196,6 +196,7 @@ def with_messages(text):
         lambda text: text.replace("  ", "\xa0 "),
         lambda text: text.replace("<Leaf1>", "[~Leaf1-100GE1/0/1]"),
         lambda text: text.replace("<Leaf1>", ""),
+        lambda text: text.partition("<Leaf1>")[2],
         with_messages,
     ],
 )
@@ -242,6 +243,23 @@ def test_a_table_that_was_left_at_the_pager_is_unknown(tmp_path, end):
 def test_a_message_of_a_link_going_down_is_not_passed_over(tmp_path):
     session = Session(tmp_path).type(["dis dcb pfc"], ["Leaf1"])
     session.text += "Mar  1 2026 02:10:07 Leaf1 %%01IFNET/2/linkDown_active(l):Down. (ifName=100GE1/0/1)\n"
+    assert faults(session.verdict()) == [("unknown", "input-ignored")]
+
+
+@pytest.mark.parametrize(
+    ("command", "reply"),
+    [
+        (
+            "dis logb | i Down",
+            "Mar  1 2026 02:10:07 Leaf1 %%01IFNET/2/linkDown_active(l):(ifName=100GE1/0/1)",
+        ),
+        ("dis alarm active", "1  0x8130059  Major  2026-03-01 02:10:07  The optical module is abnormal"),
+        ("dis diagnostic-information", "Interface  Queue  Received(Frames)  ReceivedRate(pps)  DeadlockNum"),
+    ],
+)
+def test_an_unread_display_that_shows_trouble_is_unknown(tmp_path, command, reply):
+    session = Session(tmp_path).type(["dis dcb pfc"], ["Leaf1"])
+    session.text += f"<Leaf1>{command}\n{reply}\n"
     assert faults(session.verdict()) == [("unknown", "input-ignored")]
 
 
