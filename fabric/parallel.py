@@ -13,8 +13,6 @@ Value = TypeVar("Value")
 
 LEAST_SWITCHES = 256  # below this, a second process costs more than it saves
 
-_is_fork = threading.Event()
-
 
 @contextmanager
 def beside(work: Callable[[], Value], switches: int) -> Iterator[Callable[[], Value]]:
@@ -23,15 +21,13 @@ def beside(work: Callable[[], Value], switches: int) -> Iterator[Callable[[], Va
     A fork sees the loaded site without copying it. Should it fail in any way, the work is done here instead,
     so that its errors are raised as usual.
     """
-    has_core = (os.cpu_count() or 1) > 1 + _is_fork.is_set()
-    if switches < LEAST_SWITCHES or not has_core or threading.active_count() > 1:
+    if switches < LEAST_SWITCHES or (os.cpu_count() or 1) < 2 or threading.active_count() > 1:
         yield work
         return
     reader, writer = os.pipe()
     if not (child := os.fork()):
         try:
             gc.disable()  # a search would write to every page, and so copy it
-            _is_fork.set()
             os.close(reader)
             with os.fdopen(writer, "wb") as sink:
                 sink.write(pickle.dumps(work()))

@@ -29,7 +29,6 @@ from fabric.checks.waivers import apply_waivers
 from fabric.compiler.cautions import refusals
 from fabric.errors import FabriccError, UnknownError
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Verdict
-from fabric.parallel import beside
 from fabric.qos.state import State
 from fabric.site.cablecheck import unreached
 from fabric.site.model import Site, Switch
@@ -116,7 +115,7 @@ def judge(
     """What every rule says of these switches, and what it proved; before waivers."""
     survey = FabricView(site, readings)
     running: list[Result] = [] if survey.planned else [*_left_out(survey), *device.layout_rules(survey)]
-    results = list(_about(site, set(names), (*_inputs(site), *running, *_rules(survey))))
+    results = list(_about(site, set(names), (*_inputs(site), *running, *_switches(survey), *_fabric(survey))))
     return [*results, *proofs.of_rules(survey, names, results)]
 
 
@@ -159,12 +158,6 @@ def _left_out(survey: FabricView) -> Iterator[NotEvaluated]:
         yield NotEvaluated(
             "port-checks", "these ports have PFC, but are not in the inventory", tuple(unlisted)
         )
-
-
-def _rules(survey: FabricView) -> Iterator[Result]:
-    with beside(lambda: list(_fabric(survey)), len(survey.by_host)) as of_the_fabric:
-        yield from _switches(survey)
-        yield from of_the_fabric()
 
 
 def _switches(survey: FabricView) -> Iterator[Result]:

@@ -1,26 +1,20 @@
 """`compile` and `diff`: the change for each switch, from the factory or from what it runs."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from fabric.checks.static import impossibilities, passed_over, require_sound
+from fabric.checks.static import passed_over, require_sound
 from fabric.checks.waivers import apply_waivers
 from fabric.compiler.change import Change
 from fabric.compiler.planner import plan_change
 from fabric.errors import UnknownError
 from fabric.findings import ExitCode, FailOn, Verdict
 from fabric.observe.progress import Progress
-from fabric.parallel import LEAST_SWITCHES, beside
 from fabric.qos.state import State
 from fabric.report import change_text, json_report
 from fabric.site.model import Site, Switch
 from fabric.transport.options import Options
-from fabric.vrp.commands import CONFIGURATION
 
 if TYPE_CHECKING:
     from fabric.observe.evidence import Evidence
@@ -60,19 +54,9 @@ def status_of(change: Change) -> Literal["same", "differs", "refused", "unknown"
 
 
 def from_factory(site: Site, switches: Sequence[Switch]) -> Comparison:
-    with _checking(site, switches) as sound:
-        changes = [plan_change(site, switch, None) for switch in switches]
-        return replace(_comparison(site, changes, sound()), factory=True)
-
-
-@contextmanager
-def _checking(site: Site, switches: Sequence[Switch]) -> Iterator[Callable[[], Verdict]]:
-    """Planning needs only a plan that is possible, so in a large fabric the other checks run beside it."""
-    with beside(lambda: require_sound(site, switches), len(switches)) as result:
-        sound = cache(result)
-        if len(switches) < LEAST_SWITCHES or impossibilities(site):
-            sound()
-        yield sound
+    sound = require_sound(site, switches)
+    changes = [plan_change(site, switch, None) for switch in switches]
+    return replace(_comparison(site, changes, sound), factory=True)
 
 
 def from_running(
@@ -86,36 +70,21 @@ def from_running(
     remove: bool = False,
 ) -> Comparison:
     """The switches are dialled only once the plan is known to be sound."""
-    from fabric.observe.evidence import gather
-    from fabric.observe.reboots import BootProof
-    from fabric.vrp.snapshot import READING_COMMANDS, Snapshot, each_snapshot
+    from fabric.observe.readings import SwitchReading, readings_of
 
-    proof = BootProof(site)
-
-    def change(switch: Switch, snapshot: Snapshot) -> Change:
+    def change(switch: Switch, own: SwitchReading) -> Change:
         try:
-            return plan_change(site, switch, proof.reading(snapshot), prune=prune, remove=remove)
+            return plan_change(site, switch, own.reading(), prune=prune, remove=remove)
         except UnknownError as error:
             return Change(switch, State(), State(), findings=error.findings)
 
-    changes, texts, unjudged = [], {}, {}
-    with _checking(site, switches) as sound:
-        if source is None:
-            sound()
-        snapshots: Iterable[Snapshot]
-        if isinstance(source, str | PathLike):  # one at a time: a large fabric's backups fill the memory
-            snapshots = each_snapshot(Path(source), [switch.name for switch in switches])
-        else:
-            gathered = gather(site, switches, READING_COMMANDS, source, ssh, progress)
-            snapshots = (gathered[switch.name] for switch in switches)
-        for switch, snapshot in zip(switches, snapshots, strict=True):
-            changes.append(change(switch, snapshot))
-            if site.plan.rollout.drain != "none" and CONFIGURATION in snapshot.outputs:
-                texts[switch.name] = snapshot.outputs[CONFIGURATION]
-            if snapshot.passed_over:
-                unjudged[switch.name] = snapshot
-        comparison = _comparison(site, changes, sound())
-    return replace(comparison, verdict=comparison.verdict + passed_over(unjudged), configurations=texts)
+    with readings_of(site, switches, source, ssh, progress) as readings:
+        sound = require_sound(site, switches)
+        read = readings()
+    comparison = _comparison(site, list(map(change, switches, read)), sound)
+    snapshots = {own.rest.host: own.rest for own in read}
+    texts = {host: text for host, each in snapshots.items() for text in each.outputs.values()}
+    return replace(comparison, verdict=comparison.verdict + passed_over(snapshots), configurations=texts)
 
 
 def _comparison(site: Site, changes: Sequence[Change], sound: Verdict) -> Comparison:

@@ -205,9 +205,11 @@ class State:
         nameless = self.nameless
         if sysname == FACTORY_NAME:
             return nameless
+        values = vars(nameless).copy()
+        values.update(sysname=sysname, _nameless=nameless)
+        values.pop("_hash", None)
         named = object.__new__(State)
-        vars(named).update(vars(nameless), sysname=sysname, _nameless=nameless)
-        vars(named).pop("_hash", None)
+        object.__setattr__(named, "__dict__", values)
         return named
 
     @property

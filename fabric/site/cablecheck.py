@@ -87,6 +87,7 @@ def _bad_links(site: Site) -> Iterator[Finding]:
             and b.host in switches
             and isinstance(a.port, Port)
             and isinstance(b.port, Port)
+            and (a.port.gbps != b.port.gbps or switches[a.host].speeds or switches[b.host].speeds)
         ):
             here, there = switches[a.host].speed(a.port), switches[b.host].speed(b.port)
             if here != there and here and there:

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from fabric.findings import Finding, Place
 from fabric.site.breakout import gone, lane_speeds, lanes_of
 from fabric.site.catalogue import Model, refusal
+from fabric.site.equipment import NOTHING
 from fabric.site.hosts import HOST_NAME, HOST_NAME_RULE
 from fabric.site.inventory import Host, misspelt_fact
 from fabric.site.model import Server, Switch
@@ -58,7 +59,7 @@ def _report_missing(host: Host, fact: str, values: str, problems: Problems) -> N
 
 def _server(host: Host) -> Server:
     layer, facts = host.layer, host.layer.facts
-    rdma, bonds = facts.get("rdma", {}), facts.get("bonds", {})
+    rdma, bonds = facts.get("rdma", NOTHING), facts.get("bonds", NOTHING)
     return Server(
         host.name, facts.get("nic"), rdma, bonds, host.groups, layer.data, layer.access, host.source
     )

@@ -9,6 +9,8 @@ from fabric.site.catalogue import Model
 from fabric.site.dialects import Dialect
 from fabric.site.ports import Port
 
+NOTHING: Mapping[str, Any] = {}  # one for all the hosts of a large inventory
+
 
 @dataclass(frozen=True, slots=True)
 class Access:
@@ -18,7 +20,7 @@ class Access:
     port: int | None = None
     username: str | None = None
     password: str | None = field(default=None, repr=False)
-    extras: Mapping[str, Any] = field(default_factory=dict, repr=False)  # of the netmiko connection options
+    extras: Mapping[str, Any] = field(default_factory=lambda: NOTHING, repr=False)  # of netmiko's options
 
 
 @dataclass(frozen=True, eq=False, slots=True)

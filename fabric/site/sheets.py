@@ -63,9 +63,8 @@ def _rows(name: str, lines: list[str], separator: str) -> Iterator[Row]:
             if reader.line_num > number and any(_holds_rows(cell, separator) for cell in cells):
                 raise csv.Error
             if any(cells):
-                yield Row(
-                    number, cells[:MAX_COLUMNS], lines[number - 1][:MAX_SHOWN], reader.line_num - number + 1
-                )
+                del cells[MAX_COLUMNS:]
+                yield Row(number, cells, lines[number - 1][:MAX_SHOWN], reader.line_num - number + 1)
             number = reader.line_num + 1
     except csv.Error:
         message = "a quote is not closed, or a cell is far too long"

@@ -136,7 +136,7 @@ def _several(value: Any) -> Any:
         return entries(value)
     if value is None:
         return ()
-    return value if isinstance(value, list | tuple | dict) else [value]
+    return value if isinstance(value, (list, tuple, dict)) else [value]
 
 
 def _patterns(texts: tuple[str, ...]) -> tuple[str, ...]:

@@ -26,7 +26,9 @@ _END = re.compile(r"\nreturn[ \t]*\n")
 _RELEASE = re.compile(r"\n!Software Version (V\d{3}R\w+)")
 _MODEL = re.compile(r"\ndevice board \d+ board-type (\S+)")
 
-_UNUSED = re.compile(r"\ninterface (\d\S+)[ \t]*(?:\n[ \t]+(?:shutdown|device transceiver|~).*)*+(?=\n+\S)")
+_UNUSED = re.compile(
+    r"\ninterface (\d\S++)[ \t]*+(?:\n[ \t]++(?:shutdown|device transceiver|~).*+)*+(?=\n++\S)"
+)
 _PARENT = re.compile(r"\ninterface (\d[^\s.]++)\.")
 _LANE = re.compile(r"interface (\d+GE[\d/]+):\d+(\.\d+)?\b")
 _IDLE_LINE = re.compile(rf"{OWN_LINE}|device transceiver.*|~.*|")
@@ -42,18 +44,17 @@ _BEARS_ON_LOSSLESS = (
 
 def read_config(text: str) -> Reading:
     """Read a whole configuration. One that is cut short or holds an error is unreadable, never empty."""
-    text = "\n" + text.replace("\r", "").replace("\N{NO-BREAK SPACE}", " ") + "\n"
-    text = _BANNER.sub("", text) if " information " in text else text  # a word is found sooner than a pattern
+    text = _BANNER.sub("", "\n" + text.replace("\r", "").replace("\N{NO-BREAK SPACE}", " ") + "\n")
     again = "take the configuration again with `display current-configuration`, paging off"
-    if "Error" in text and (error := _ERROR.search(text)):
+    if error := _ERROR.search(text):
         raise UnknownError(f"the configuration holds an error message: {error[1].strip()[:120]}", again)
-    end = _END.search(text, max(text.find("\nreturn"), 0))
+    end = _END.search(text)
     if not end or _START.search(text, end.end() - 1):
         problem = "holds more than one configuration" if end else "is cut short: it has no final `return`"
         raise UnknownError(f"the configuration {problem}", again)
     if not _START.search(text):
         raise UnknownError("the configuration lacks its beginning: it has no `sysname` line", again)
-    model, release = "board-type" in text and _MODEL.search(text), _RELEASE.search(text)
+    model, release = _MODEL.search(text), _RELEASE.search(text)
     blocks = _BLOCK.findall(text, 0, end.start())
     forwarding = read_forwarding({head.strip(): body for head, body in blocks}, text)
     unused = frozenset(_UNUSED.findall(text))

@@ -7,12 +7,13 @@ from fabric.qos.reading import PORT_KEYWORDS, with_lines
 from fabric.qos.state import Interface
 
 _QOS = (
-    r"(?:undo )?(?:trust|qos|dcb|rpfc|flow-control|traffic-policy|port priority|port pfc-deadlock"
-    r"|abs-pfc|mice-elephant-flow|mac-security-profile)"  # never `mka`, whose lines hold keys
+    "trust|qos|dcb|rpfc|flow-control|traffic-policy|port priority|port pfc-deadlock"
+    "|abs-pfc|mice-elephant-flow|mac-security-profile"  # never `mka`, whose lines hold keys
 )
 _READ = "|".join(sorted(PORT_KEYWORDS)).replace(" ", r"[^\S\n]+")
-_RELEVANT = re.compile(rf"\n[ \t]++((?:{_QOS}|{_READ})\b.*)")
-_IS_QOS = re.compile(_QOS)
+_LINE = rf"\n[ \t]++(?:{_QOS}|undo (?:{_QOS})|{_READ})\b.*"
+_RELEVANT = re.compile(rf"{_LINE}(?:{_LINE})*+")  # they mostly stand together, and one match is faster
+_IS_QOS = re.compile(f"(?:undo )?(?:{_QOS})")
 
 
 def read_interface(body: str) -> Interface:
@@ -21,7 +22,7 @@ def read_interface(body: str) -> Interface:
 
 def relevant_lines(body: str) -> str:
     """Without descriptions, addresses and keys, in which equal ports differ."""
-    return "\n".join(_RELEVANT.findall(body))
+    return "".join(_RELEVANT.findall(body))
 
 
 @lru_cache(maxsize=1024)  # most ports of a fabric have the same lines
