@@ -3,7 +3,10 @@ import threading
 
 import pytest
 
+from benchmarks import fabrics
+from fabric import api, parallel
 from fabric.errors import InputError
+from fabric.observe.reboots import BootProof
 from fabric.parallel import LEAST_SWITCHES, beside
 
 
@@ -31,3 +34,24 @@ def test_work_that_a_dead_process_left_is_done_here():
     parent = os.getpid()
     with beside(lambda: os.getpid() == parent or os._exit(1), LEAST_SWITCHES) as result:
         assert result() is True
+
+
+def test_backups_give_the_same_diff_on_two_cores_as_on_one(tmp_path, monkeypatch):
+    inventory = fabrics.flat(tmp_path / "inventory", 6)
+    backups = fabrics.backups(inventory, tmp_path / "backups")
+    (backups / "leaf2.cfg").unlink()
+    for name, old, new in (("leaf3", "weight 65", "weight 60"), ("leaf4", "sysname leaf4", "sysname leaf5")):
+        path = backups / f"{name}.cfg"
+        path.write_text(path.read_text().replace(old, new))
+    site = api.load(inventory)
+    alone = api.diff(site, source=backups).document()
+    statuses = [switch["status"] for switch in alone["switches"]]
+    assert statuses == ["same", "same", "unknown", "differs", "refused", "same"]
+
+    read_here, reading = [], BootProof.reading
+    monkeypatch.setattr(
+        BootProof, "reading", lambda *given: read_here.append(given[1].host) or reading(*given)
+    )
+    monkeypatch.setattr(parallel, "LEAST_SWITCHES", 1)
+    assert api.diff(site, source=backups).document() == alone
+    assert read_here == ["leaf0"]
