@@ -5,6 +5,7 @@ It is a small process of its own, because Linux starts a child's peak memory at 
 
 import json
 import os
+import re
 import sys
 import threading
 import time
@@ -13,12 +14,15 @@ from pathlib import Path
 
 
 def family_kilobytes(pid):
-    """A process and its forks together, with each page that they share counted once; 0 if it has no fork."""
-    with suppress(OSError, IndexError):  # one of them has just ended
+    """All that a process holds, and the pages that its forks do not share; 0 if it has no fork."""
+    with suppress(OSError, TypeError):  # one of them has just ended
         if forks := Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-            sizes = (Path(f"/proc/{each}/smaps_rollup").read_text() for each in (pid, *forks))
-            return sum(int(size.split("\nPss:")[1].split()[0]) for size in sizes)
+            return _kilobytes(pid, "Rss") + sum(_kilobytes(each, "Private_Dirty") for each in forks)
     return 0
+
+
+def _kilobytes(pid, field):
+    return int(re.search(rf"\n{field}: *(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1])
 
 
 def main(target, *command):

@@ -107,6 +107,13 @@ def probe(
     return snapshots, Report("probe", assumptions.judge(site, snapshots), site)
 
 
+def read_ahead(source: Path, inventory: Path) -> AbstractContextManager[Evidence]:
+    """For `diff --from`: a source whose backups are read on a second core, while the site loads."""
+    from fabric.observe import readings
+
+    return readings.read_ahead(source, inventory)
+
+
 def diff(
     site: Site,
     *,

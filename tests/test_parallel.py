@@ -40,18 +40,22 @@ def test_backups_give_the_same_diff_on_two_cores_as_on_one(tmp_path, monkeypatch
     inventory = fabrics.flat(tmp_path / "inventory", 6)
     backups = fabrics.backups(inventory, tmp_path / "backups")
     (backups / "leaf2.cfg").unlink()
+    (backups / "leaf5.cfg").rename(backups / "LEAF5.cfg")
+    (backups / "leaf1.cfg").write_text("sysname leaf1\n")
+    (backups / "stranger.cfg").write_text("sysname stranger\n")
     for name, old, new in (("leaf3", "weight 65", "weight 60"), ("leaf4", "sysname leaf4", "sysname leaf5")):
         path = backups / f"{name}.cfg"
         path.write_text(path.read_text().replace(old, new))
     site = api.load(inventory)
     alone = api.diff(site, source=backups).document()
     statuses = [switch["status"] for switch in alone["switches"]]
-    assert statuses == ["same", "same", "unknown", "differs", "refused", "same"]
+    assert statuses == ["same", "unknown", "unknown", "differs", "refused", "same"]
 
     read_here, reading = [], BootProof.reading
     monkeypatch.setattr(
         BootProof, "reading", lambda *given: read_here.append(given[1].host) or reading(*given)
     )
     monkeypatch.setattr(parallel, "LEAST_SWITCHES", 1)
-    assert api.diff(site, source=backups).document() == alone
-    assert read_here == ["leaf0"]
+    with api.read_ahead(backups, inventory) as source:
+        assert api.diff(site, source=source).document() == alone
+    assert read_here == ["leaf2", "leaf5"]

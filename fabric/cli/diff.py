@@ -1,5 +1,6 @@
 """`fabricc diff`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -64,13 +65,20 @@ def diff(
             "`--factory` reads no switch: it takes no `--from`, `--prune` or `--remove`, and saves nothing",
             "write the document with `-o change.html`; `apply` shows the same fingerprint later",
         )
-    site = api.load(inventory)
-    if factory:
-        comparison = api.compile(site, limit=limit)
-    else:
-        comparison = api.diff(
-            site, limit=limit, source=source, prune=prune, remove=remove, ssh=ssh, progress=output.progress
-        )
+    with api.read_ahead(source, inventory) if source and limit is None else nullcontext(source) as evidence:
+        site = api.load(inventory)
+        if factory:
+            comparison = api.compile(site, limit=limit)
+        else:
+            comparison = api.diff(
+                site,
+                limit=limit,
+                source=evidence,
+                prune=prune,
+                remove=remove,
+                ssh=ssh,
+                progress=output.progress,
+            )
     if format == "text":
         _show(comparison, rollback)
     else:

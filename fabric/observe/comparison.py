@@ -78,11 +78,10 @@ def from_running(
         except UnknownError as error:
             return Change(switch, State(), State(), findings=error.findings)
 
-    with readings_of(site, switches, source, ssh, progress) as readings:
-        sound = require_sound(site, switches)
-        read = readings()
-    comparison = _comparison(site, list(map(change, switches, read)), sound)
-    snapshots = {own.rest.host: own.rest for own in read}
+    sound = require_sound(site, switches)
+    read = readings_of(site, switches, source, ssh, progress)
+    comparison = _comparison(site, [change(switch, read[switch.name]) for switch in switches], sound)
+    snapshots = {host: own.rest for host, own in read.items()}
     texts = {host: text for host, each in snapshots.items() for text in each.outputs.values()}
     return replace(comparison, verdict=comparison.verdict + passed_over(snapshots), configurations=texts)
 

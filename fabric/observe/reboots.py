@@ -42,8 +42,10 @@ def reading_with_proof(snapshot: Snapshot, standing: Standing) -> Reading:
 class BootProof:
     """`BootProof(site).reading(snapshot)` is `reading_of(snapshot)`, with what the journal proves."""
 
-    def __init__(self, site: Site, state: Path | None = None) -> None:
-        self._standings = History(state or state_folder(site.folder)).standings
+    def __init__(self, site: Site | Path, state: Path | None = None) -> None:
+        """The inventory's folder serves as well as the site."""
+        inventory = site if isinstance(site, Path) else site.folder
+        self._standings = History(state or state_folder(inventory)).standings
 
     def reading(self, snapshot: Snapshot) -> Reading:
         return reading_with_proof(snapshot, self._standings[snapshot.host])

@@ -103,7 +103,8 @@ class _Reader:
     column_map: Mapping[str, str]
     ends: EndReader
     problems: Problems
-    links: dict[tuple[Place, Place], Link] = field(default_factory=dict)
+    # By its first end or, where a port has several cables, by both.
+    links: dict[Place | tuple[Place, Place], Link] = field(default_factory=dict)
     patched: list[Segment] = field(default_factory=list)  # the rows with an end on a patch panel
     skipped: dict[str, list[tuple[str | None, range]]] = field(default_factory=dict)  # rows, by cause
     other_statuses: dict[str, None] = field(default_factory=dict)
@@ -284,10 +285,13 @@ class _Reader:
 
     def _add(self, link: Link) -> None:
         """A cable may be listed from both ends."""
-        a, b = key = link[:2]
-        if (b, a) in self.links:
-            key = b, a
-        if (first := self.links.setdefault(key, link)) is link:
+        links, a, b = self.links, link.a, link.b
+        if a not in links and b not in links:
+            links[a] = link
+            return
+        listed = (key for key in (a, b, (b, a)) if key in links and links[key][:2] in ((a, b), (b, a)))
+        key = next(listed, (a, b))
+        if (first := links.setdefault(key, link)) is link:
             return
         if first.kind != link.kind:
             message = f"this cable is `{link.kind}` here, but `{first.kind}` at {first.source}"
@@ -300,7 +304,7 @@ class _Reader:
         if len(lengths) > 1:
             message = f"this cable is {link.length_m:g} m here, but {first.length_m:g} m at {first.source}"
             fix = "correct one row; until then the longer length counts"
-            self.problems.note(Finding("cabling-irregular", "warning", message, fix, key, link.source))
+            self.problems.note(Finding("cabling-irregular", "warning", message, fix, first[:2], link.source))
 
     def note_skipped(self, sheets: list[Sheet]) -> None:
         messages = [_skipped_rows(why, rows) for why, rows in self.skipped.items()]

@@ -35,6 +35,10 @@ class Port(str):
         port.order = (slot, gbps, card, number, lane)
         return port
 
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        """Back from another process it is the usual object, which a dictionary finds much sooner."""
+        return parse_port, (str(self),)
+
     def __lt__(self, other: str) -> bool:
         return self.order < other.order if isinstance(other, Port) else str.__lt__(self, other)
 

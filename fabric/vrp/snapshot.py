@@ -160,19 +160,19 @@ def _low_latency_active(
 
 def read_snapshots(folder: Path, hosts: Iterable[str] | None = None) -> dict[str, Snapshot]:
     """One for each host, or for each that the folder holds. What is missing or unreadable is its failure."""
-    return {snapshot.host: snapshot for snapshot in each_snapshot(folder, hosts)}
+    return dict(each_snapshot(folder, hosts))
 
 
-def each_snapshot(folder: Path, hosts: Iterable[str] | None = None) -> Iterator[Snapshot]:
+def each_snapshot(folder: Path, hosts: Iterable[str] | None = None) -> Iterator[tuple[str, Snapshot]]:
     entries = snapshot_files.Entries(folder)
     for host in entries.hosts() if hosts is None else hosts:
         try:
-            yield Snapshot(host, *entries.read(host))
+            yield host, Snapshot(host, *entries.read(host))
         except (InputError, UnknownError) as error:
             failure = replace(
                 error.findings[0], code=UnknownError.code, severity="unknown", where=(Place(host),)
             )
-            yield Snapshot(host, failure=failure)
+            yield host, Snapshot(host, failure=failure)
 
 
 def write_snapshots(folder: Path, snapshots: Mapping[str, Snapshot] | Iterable[Snapshot]) -> None:
