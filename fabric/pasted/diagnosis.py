@@ -19,7 +19,7 @@ from fabric.checks.verify import Examination, planned_queues
 from fabric.errors import FabriccError, InputError, UnknownError
 from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Verdict
 from fabric.pasted import sketch
-from fabric.pasted.replies import Reply, Unused, read_logs
+from fabric.pasted.replies import LoggedReply, Unused, read_logs
 from fabric.pasted.samples import Samples
 from fabric.qos.state import State
 from fabric.report.document import Report
@@ -131,7 +131,7 @@ def _by_switch(
     """A prompt gives the sysname, which an inventory may know under another name."""
     switches = site.switches.values() if site else ()
     names = {known.lower(): switch.name for switch in switches for known in (switch.name, switch.sysname)}
-    replies: dict[str, list[Reply]] = {}
+    replies: dict[str, list[LoggedReply]] = {}
     unused: list[Unused] = []
     for part in read_logs(paths):
         part = part._replace(host=names.get(part.host.lower(), part.host))

@@ -36,7 +36,7 @@ _CUT = "(cut at the pager)"
 _OWN_TIME = re.compile(r"Current system time *:(.*)")  # in `display interface`
 
 
-class Reply(NamedTuple):
+class LoggedReply(NamedTuple):
     host: str
     command: str  # in full; `CHANGE` and `RESET` stand for those lines
     text: str
@@ -56,7 +56,7 @@ class Unused(NamedTuple):
 CHANGE, RESET = "commit", "reset"
 
 
-def read_logs(paths: Sequence[Path]) -> Iterator[Reply | Unused]:
+def read_logs(paths: Sequence[Path]) -> Iterator[LoggedReply | Unused]:
     """Without secrets. Text before any prompt is of the first switch named, or else named for its file."""
     for path in paths:
         text = clean(_LEFT_PAGER.sub(f"{_CUT}\n", read_text(path).replace("\xa0", " ")))
@@ -80,7 +80,7 @@ def read_logs(paths: Sequence[Path]) -> Iterator[Reply | Unused]:
             yield from _parts(each, host, source, time or clocks.get(host))
 
 
-def _parts(each: Exchange, host: str, source: Source, time: float | None) -> Iterator[Reply | Unused]:
+def _parts(each: Exchange, host: str, source: Source, time: float | None) -> Iterator[LoggedReply | Unused]:
     was_cut, each = _CUT in each.reply, each._replace(reply=each.reply.replace(_CUT, ""))
     command = each.command if each.typed else _recognised(each.reply)
     is_display = bool(command) or each.starts("display")
@@ -90,17 +90,19 @@ def _parts(each: Exchange, host: str, source: Source, time: float | None) -> Ite
         why = "the pager was left before its end; send `screen-length 0 temporary` first"
         yield Unused(host, f"the rest of `{command}`", why, source, command not in (show.LOG, show.VERSION))
     if command:
-        yield Reply(host, command, redact(_LOGGERS_TITLE.sub("", each.reply)), source, time, each.refused)
+        yield LoggedReply(
+            host, command, redact(_LOGGERS_TITLE.sub("", each.reply)), source, time, each.refused
+        )
     elif each.refused or each.typed.endswith("?"):
         return  # a slip of the hand, or the switch's own help
     elif backups.is_change(each):
-        yield Reply(host, CHANGE, "", source)
+        yield LoggedReply(host, CHANGE, "", source)
     elif each.starts("display"):
         typed, filtered, _ = " ".join(each.words).partition("|")
         why = "a filter narrows it" if filtered else "fabricc does not read it"
         yield Unused(host, f"`{redact(typed.strip())[:80]}`", why, source, backups.is_evidence(each))
     elif len("".join(each.words)) > 2 and (each.starts("reset") or each.starts("reboot")):
-        yield Reply(host, RESET, "", source)
+        yield LoggedReply(host, RESET, "", source)
 
 
 def _recognised(text: str) -> str | None:

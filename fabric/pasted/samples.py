@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from fabric.pasted.replies import CHANGE, RESET, Reply, Unused
+from fabric.pasted.replies import CHANGE, RESET, LoggedReply, Unused
 from fabric.vrp import commands as show
 from fabric.vrp.snapshot import COUNTER_COMMANDS, HEALTH_COMMANDS, Snapshot
 
@@ -16,7 +16,7 @@ _NO_TIME = "nothing says how long before its repeat it was shown: pass `--interv
 class Shown(Mapping[str, str]):
     """Replies by command. It notes which were read, so that the rest can be named."""
 
-    def __init__(self, replies: Mapping[str, Reply]) -> None:
+    def __init__(self, replies: Mapping[str, LoggedReply]) -> None:
         self.replies, self.unread = replies, dict(replies)
 
     def __getitem__(self, command: str) -> str:
@@ -34,12 +34,12 @@ class Shown(Mapping[str, str]):
 
 
 class Samples:
-    def __init__(self, host: str, replies: Sequence[Reply], interval_s: float | None) -> None:
+    def __init__(self, host: str, replies: Sequence[LoggedReply], interval_s: float | None) -> None:
         self.host, self._replies, self._interval_s = host, replies, interval_s
         self.closer: set[str] = set()  # displays of single ports, beside the same of all ports
         self.unused: list[Unused] = []
-        firsts: dict[str, Reply] = {}
-        lasts: dict[str, Reply] = {}
+        firsts: dict[str, LoggedReply] = {}
+        lasts: dict[str, LoggedReply] = {}
         for command, own in self._current(replies).items():
             lasts[command], older = own[-1], own[:-1]
             if older and show.split_scope(command)[0] in _COUNTERS:
@@ -64,7 +64,7 @@ class Samples:
             self.host, {form: self._shown[1].replies[form].text for form in self.later.asked(command)}
         )
 
-    def unread(self) -> Iterator[Reply]:
+    def unread(self) -> Iterator[LoggedReply]:
         unread = (reply for shown in self._shown for reply in shown.unread.values())
         return (reply for reply in unread if reply.command != show.CLOCK)  # it has dated the others
 
@@ -74,17 +74,17 @@ class Samples:
         kept = [reply for reply in self._replies if show.split_scope(reply.command) not in names]
         return Samples(self.host, kept, self._interval_s)
 
-    def _drop(self, reply: Reply, why: str, matters: bool = False) -> None:
+    def _drop(self, reply: LoggedReply, why: str, matters: bool = False) -> None:
         if reply.command != show.CLOCK:
             self.unused.append(Unused(self.host, f"`{reply.command}`", why, reply.source, matters))
 
-    def _current(self, replies: Sequence[Reply]) -> dict[str, list[Reply]]:
+    def _current(self, replies: Sequence[LoggedReply]) -> dict[str, list[LoggedReply]]:
         """By command, oldest first, without what a commit or a reset has outdated."""
         if all(reply.time for reply in replies if reply.command not in (CHANGE, RESET)):
             timed = (reply for reply in reversed(replies) if reply.time and reply.command != show.CLOCK)
             begun = {reply.source.file: reply.time or 0 for reply in timed}
             replies = sorted(replies, key=lambda reply: begun.get(reply.source.file, 0))  # given in any order
-        found: dict[str, list[Reply]] = {}
+        found: dict[str, list[LoggedReply]] = {}
         cleared: set[str] = set()
         for reply in replies:
             if reply.command == RESET:
@@ -112,7 +112,9 @@ class Samples:
         return found
 
 
-def _unfit(first: Reply, last: Reply, firsts: Mapping[str, Reply], lasts: Mapping[str, Reply]) -> str | None:
+def _unfit(
+    first: LoggedReply, last: LoggedReply, firsts: Mapping[str, LoggedReply], lasts: Mapping[str, LoggedReply]
+) -> str | None:
     if not first.time or not last.time or last.time <= first.time:
         return _NO_TIME
     name = show.split_scope(first.command)[0]
