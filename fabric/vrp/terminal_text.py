@@ -14,6 +14,7 @@ _PAGER = re.compile(
 _BARE_ERASE = re.compile(
     rf"^ *+(?:(?:{_LEFT} *+)?{_LEFT}|\x08++ *+\x08*|\r ++\r|(?<= {{16}})\r(?![\r\n]))", re.MULTILINE
 )
+_MOVES_LEFT = re.compile(r"\[[0-9]{1,3}D")  # quick to look for, which `_BARE_ERASE` is not
 _WRAP = " \x1b[1D"  # what an echo gains at the right margin
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[@-Z\\-_])")
 _MOVE = re.compile(r"(\x1b\[[0-9]{0,3}[CD]|\x08)")
@@ -30,7 +31,7 @@ def clean(text: str) -> str:
         text = _PAGER.sub("", text)
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
-    if "[" in text or "\x08" in text or "\r" in text:
+    if ("[" in text and _MOVES_LEFT.search(text)) or "\x08" in text or "\r" in text:
         text = _BARE_ERASE.sub("", text).replace("\r", "\n")
     if text.isascii() and not text.encode().translate(None, _PRINTABLE):
         return text
