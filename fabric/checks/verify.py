@@ -140,13 +140,13 @@ class Examination:
             if traffic := measure(old, sample, lossless, self._site.plan.thresholds, self._interval_s):
                 counters.check(self._site, old, sample, traffic, lossless)
                 self._traffic[sample.switch.name] = traffic
-        self._health.add(old, sample, traffic)
-        self.results += old.results if old else ()
         if traffic and earlier and earlier.asked(PFC) and sample.pfc is not None:
             self._ports += traffic.rates.values()
         else:
             counters.check_standing(self._site, sample, lossless)
             self._ports += standing_rates(sample)
+        self._health.add(old, sample, traffic)
+        self.results += old.results if old else ()
 
     def conclude(self, hosts: tuple[str, ...]) -> Diagnosis:
         tally = self._tally

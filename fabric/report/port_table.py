@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from fabric.checks.codes import declared
 from fabric.checks.live.diagnosis import PortHealth, PortRates
-from fabric.errors import InputError
-from fabric.findings import Place
+from fabric.errors import InputError, UnknownError
+from fabric.findings import Finding, Place, Verdict
 from fabric.grouping import by_key
 from fabric.report.document import TONES, Report
 from fabric.site.model import TIERS, Link, Site
@@ -129,10 +129,16 @@ def tabulate(report: Report, sort: str = "worst", worst: int | None = None) -> P
         far = ends.get(peer, _UNREAD) if peer else _UNREAD
         rows.append(CableRow(place, peer, status, codes, ends.get(place, _UNREAD), far))
     balance = sorted(_balance(site, rows), key=lambda each: each.mean - each.loads[each.busiest])
+    verdict = report.verdict
+    if verdict.status == "pass" and (unread := tuple(row.place for row in rows if row.status == "unknown")):
+        help = "read the live switches, or a snapshot from `collect`: a backup holds no counters"
+        verdict += Verdict.of(
+            [Finding(UnknownError.code, "unknown", "the port has no figures", help, unread)]
+        )
     rows.sort(key=SORT_KEYS[sort])
     return PortTable(
         "ports",
-        report.verdict,
+        verdict,
         site,
         diagnosis,
         created=report.created,

@@ -11,6 +11,7 @@ from fabric.vrp.redaction import redact
 from fabric.vrp.tables import no_table, reply_of
 
 _LOG = re.compile(r" %%\d\d[\w-]+/([0-7])/([\w-]+)(?:\(\w\))?(?:\[\d+\])?:(?:CID=[^;]*;)?(.*)")
+_TROUBLE = re.compile(r"/(?:linkDown_active|hwXQoS\w*Pfc)")
 _RECORD = re.compile(r"^ *Sequence *:", re.MULTILINE)
 _NAMED_PORT = re.compile(r"\b(?i:ifName|InterfaceName|hwIfMonitorName|E\w\wPhysicalName)=([^\s,()]+)")
 _PORT = re.compile(r"\b\d+GE\d+/\d+/\d+(?::\d)?(?:\.\d+)?")  # for events whose keys are not published
@@ -34,9 +35,9 @@ def log(text: str) -> tuple[Event, ...]:
     return tuple(map(_logged, _log_lines(text)))
 
 
-def link_downs(text: str) -> tuple[Event, ...]:
-    """Only these lines of a log, which is much quicker."""
-    return tuple(_logged(line) for line in _log_lines(text) if "/linkDown_active" in line)
+def port_troubles(text: str) -> tuple[Event, ...]:
+    """Only a log's lines on links that went down and on PFC, which is much quicker."""
+    return tuple(map(_logged, filter(_TROUBLE.search, _log_lines(text))))
 
 
 def _log_lines(text: str) -> list[str]:

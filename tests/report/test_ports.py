@@ -145,3 +145,17 @@ def test_live_commands_send_only_displays_and_a_gate_none_of_the_slow_ones(cli, 
             True,
             set(),
         )
+
+
+def test_backups_give_no_figures_and_no_pass(site):
+    table = api.ports(site, source=Fabric(site).snapshots((show.VERSION, show.CONFIGURATION)))
+    assert ({row.status for row in table.rows}, table.verdict.exit_code) == ({"unknown"}, 3)
+
+
+def test_without_queue_counters_the_drops_are_the_ports_discards(site):
+    fabric = Fabric(site, readings=["no-v200-counters"])
+    (origin,) = play(fabric.lab, "lossless-drops", 1)
+    earlier = fabric.snapshots()
+    fabric.lab.advance(30)
+    (row,) = api.ports(site, source=fabric.snapshots(), since=earlier, sort="drops", worst=1).rows
+    assert (row.place, row.near.drop_rate) == (origin[1:3], pytest.approx(1200, rel=0.02))

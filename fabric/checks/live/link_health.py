@@ -75,8 +75,10 @@ class LinkHealth:
             ends = [end for end in ((link.a, link.b) if link else (at,)) if end in self.ports]
             done.update(ends)
             found = [each for end in ends for each in self._symptoms.get(end, ())]
-            if flaps := self._flaps(ends, link):  # it may have been dark while its light was read
-                found = [*flaps, *(each for each in found if not self._is_dark(each))]
+            flaps = self._flaps(ends, link)
+            if any(each.severity != "info" for each in flaps):  # it may have been dark as its light was read
+                found = [each for each in found if not self._is_dark(each)]
+            found += flaps
             if any(each.severity != "info" for each in found):
                 yield self._finding(found, link)
             else:
@@ -216,6 +218,9 @@ class LinkHealth:
         if end.was and not (is_down and link):  # the check of the cabling reports a cable that is down
             message, states = "the link went up or down between the samples", f"{end.was}, then {end.state}"
             return [Symptom(CODE, "warning", at, message, self._reseat(at), evidence=states)]
+        if downs and not is_down:
+            message, help = "the link has gone down in the last hour", "see if a job failed at that time"
+            return [Symptom("link-flapping", "info", at, message, help, True, evidence=_last(last))]
         return []
 
     def _compare_fec(self) -> Iterator[NotEvaluated | Proof]:

@@ -9,6 +9,7 @@ from fabric.checks.live.diagnosis import Damage, LinkDown, PortHealth
 from fabric.checks.live.sample import Sample
 from fabric.checks.live.traffic import Traffic, elapsed, note_reset, port_speeds
 from fabric.errors import UnknownError
+from fabric.findings import Finding, Place, Severity
 from fabric.vrp import commands as show
 from fabric.vrp import events, port_details, transceivers
 from fabric.vrp.blocks import seconds_between
@@ -19,6 +20,13 @@ from fabric.vrp.snapshot import version_of
 RECENT_S = 3600  # how far back the log is judged
 # Other alarms of a port, such as that of a high load, say nothing against its cable.
 _CABLE_ALARMS = ("hwOptical", "hwIfMonitorCrcError")
+# By the start of the name, as releases have renamed them.
+_PFC_ALARMS = {
+    "hwXQoSPfcDeadLock": "deadlock-detected",
+    "hwXQoSPfcTurnOff": "pfc-auto-disabled",
+    "hwXQoSOutPfcTurnOff": "pfc-auto-disabled",
+    "hwXQoSPfcApplyFail": "port-alarm",
+}
 _NO_DETAIL = PortDetail._make(["", "", *[None] * (len(PortDetail._fields) - 2)])
 _NO_ROW = InterfaceRow("", "", None, None, None, None, None)
 
@@ -28,7 +36,7 @@ def read_ports(old: Sample | None, new: Sample, traffic: Traffic | None) -> Iter
     host, briefs, details = new.switch.name, new.links or {}, _details(new)
     modules = new.table(show.TRANSCEIVERS, transceivers.transceivers)
     by_port = {row.port: row for row in modules or ()}
-    downs, alarms, speeds = _logged_downs(new, details), _alarms(new), port_speeds(new)
+    alarms, downs, speeds = _alarms(new), _logged_downs(new, details), port_speeds(new)
     interval = _Interval(old, new, traffic) if old and traffic else None
     drops: dict[str, int] = defaultdict(int)
     for (name, _), dropped in traffic.drops.items() if traffic else ():
@@ -44,6 +52,9 @@ def read_ports(old: Sample | None, new: Sample, traffic: Traffic | None) -> Iter
         age = _age(detail.last_down, detail)
         loads = traffic.loads.get(port) if traffic else None
         damage, in_bits, bounced, was = interval.of(port, brief, detail) if interval else _UNMEASURED
+        if brief.up and detail.state and not detail.up:  # it fell while the switch was being read
+            was = brief.state
+        discards = interval.discard_rate(port, detail) if interval else None
         in_average = None if brief.in_percent is None else brief.in_percent / 100
         out_average = None if brief.out_percent is None else brief.out_percent / 100
         yield PortHealth(
@@ -66,7 +77,7 @@ def read_ports(old: Sample | None, new: Sample, traffic: Traffic | None) -> Iter
             in_load=in_average if in_bits is None else in_bits / (speeds[port] * 1e9),
             out_load=out_average if loads is None else sum(loads),
             queue_loads=loads,
-            drop_rate=drops.get(port, 0) / traffic.seconds if traffic and loads else None,
+            drop_rate=drops.get(port, 0) / traffic.seconds if traffic and loads else discards,
             last_down=detail.last_down,
             last_down_s=age,
             bounced=bounced,
@@ -148,6 +159,10 @@ class _Interval:
             return damage, None if octets is None else 8 * octets / self._detail_s, bounced, former
         return None, None, bounced, former
 
+    def discard_rate(self, port: str, detail: PortDetail) -> float | None:
+        rise = _rise(self._details.get(port, _NO_DETAIL).out_discards, detail.out_discards)
+        return None if rise is None or rise < 0 else rise / self._detail_s
+
     def _moved(self, before: str | None, after: str | None, was: PortDetail, now: PortDetail) -> bool:
         """Whether a printed time lies between the samples. It is printed in whole seconds."""
         if not after or (was.state and before == after):
@@ -166,7 +181,7 @@ def _logged_downs(
     sample: Sample, details: Mapping[str, PortDetail] | None
 ) -> Mapping[str, Sequence[LinkDown]] | None:
     """By port, the latest first. Without a clock, ages count from the latest of them."""
-    lines = sample.table(show.LOG, events.link_downs)
+    lines = sample.table(show.LOG, events.port_troubles)
     if not lines:
         return None if lines is None else {}
     now = next((row.time for row in (details or {}).values() if row.time), None)
@@ -175,7 +190,12 @@ def _logged_downs(
     now = now or max(line.time or "" for line in lines)
     found: dict[str, list[LinkDown]] = defaultdict(list)
     for line in lines:
-        if not line.time:
+        if line.name != "linkDown_active":
+            if not line.name.endswith("_clear") and not (
+                line.time and seconds_between(line.time, now) > RECENT_S
+            ):
+                _pfc_alarm(sample, line, active=False)
+        elif not line.time:
             sample.skip("link-flapping", "the log's lines have no whole date", [line.port])
         elif line.port and (age := seconds_between(line.time, now)) <= RECENT_S:
             found[line.port].append(LinkDown(max(age, 0), line.time, "AdminStatus=DOWN" in line.text))
@@ -192,11 +212,29 @@ def _alarms(sample: Sample) -> Mapping[str, Sequence[events.Event]]:
         of_cable = alarm.name.startswith(_CABLE_ALARMS) and "certified" not in alarm.text.lower()
         if of_cable and alarm.port in sample.switch.ports:
             found[alarm.port].append(alarm)
-        elif alarm.name != "linkDown":
+        elif alarm.name != "linkDown" and not _pfc_alarm(sample, alarm, active=True):
             message, help = f"the switch has the active alarm {alarm.name}", f"see `{show.ALARMS}`"
             evidence = f"{alarm.severity}, since {alarm.time}: {alarm.text}"
             sample.report("port-alarm", "info", message, help, None, evidence)
     return found
+
+
+def _pfc_alarm(sample: Sample, event: events.Event, active: bool) -> bool:
+    """Whether it is one. Where a release lacks the counters' displays, it is the only evidence."""
+    code = next((code for start, code in _PFC_ALARMS.items() if event.name.startswith(start)), None)
+    if not code or (event.port and event.port not in sample.switch.ports):
+        return False
+    at = (Place(sample.switch.name, event.port),)
+    told = [
+        each for each in sample.results if isinstance(each, Finding) and (each.code, each.where) == (code, at)
+    ]
+    if not any(each.severity == "error" or not active for each in told):
+        name, said = event.name.removesuffix("_active"), f"{event.time}: {event.text}"
+        message = f"the switch has the active alarm {name}" if active else f"the switch has logged {name}"
+        severity: Severity = "error" if active else "warning"
+        help = f"see `{show.PFC}` and `{show.TRIGGERS}` for the port"
+        sample.report(code, severity, message, help, event.port, said, past=not active)
+    return True
 
 
 def _configured_fec(sample: Sample, port: str) -> str | None:

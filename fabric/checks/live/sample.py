@@ -164,7 +164,9 @@ class Sample:
         if command in _REQUIRED or not isinstance(error, NoTableError):
             return False
         unconfirmed = command in _STATISTICS and not self.switch.dialect.statistics_confirmed
-        optional = command == show.NEIGHBORS or command in HEALTH_COMMANDS
+        # A switch that is busy, or lists no port at all, has not said that it lacks the display.
+        failed = "busy" in str(error) or (command == show.PORT_DETAILS and "no table" in str(error))
+        optional = command == show.NEIGHBORS or (command in HEALTH_COMMANDS and not failed)
         return unconfirmed or optional or not isinstance(error, DisplayRefusedError)
 
 

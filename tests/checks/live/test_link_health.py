@@ -284,3 +284,41 @@ def test_the_first_finding_names_the_true_cable(site):
     """A share of `benchmarks/culprit_sweep.py`, on a smaller fabric."""
     fabric = Fabric(site)
     assert [line for name in EXPECTED for seed in range(4) for line in mistakes(fabric, name, seed)[0]] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("hwXQoSPfcDeadLockAlarm", "deadlock-detected"),
+        ("hwXQoSPfcTurnOffAlarm", "pfc-auto-disabled"),
+        ("hwXQoSPfcApplyFailAlarm", "port-alarm"),
+    ],
+)
+def test_an_alarm_of_pfc_is_an_error_and_its_log_line_a_warning(site, samples_of, name, code):
+    now = re.search("Current system time: (.*)", samples_of[0]["Leaf1"].outputs[show.PORT_DETAILS])[1]
+    text = f"(Interface={NEAR.port})"
+    line = f"\n{now} Leaf1 %%01QOS/4/{name}_active(l):CID=0x1;{text}\n"
+    later = edited(samples_of[0], "Leaf1", show.LOG, r"\Z", line)
+    assert only(verify(site, later), code, "warning", (NEAR,)).past
+    alarm = f"Sequence : 1\nAlarmName : {name}\nSeverity : Major\nStartTime : {now}\nDescription : {text}\n"
+    only(verify(site, edited(later, "Leaf1", show.ALARMS, r"\A", alarm)), code, "error", (NEAR,))
+
+
+@pytest.mark.parametrize("reply", ["", "Error: The system is busy.\n"])
+def test_a_busy_switch_has_not_refused_the_display(site, samples_of, reply):
+    later = edited(samples_of[0], "Leaf1", show.PORT_DETAILS, r"(?s)\A.*\Z", reply)
+    only(verify(site, later), "sample-incomplete", "unknown", (Place("Leaf1"),))
+
+
+def test_a_link_that_falls_while_it_is_read_and_one_that_fell_just_before(site, samples_of):
+    only(
+        verify(site, changed(samples_of[0], show.PORT_DETAILS, "current state", "DOWN")),
+        "link-degraded",
+        "warning",
+    )
+    fabric = busy(site)
+    bounce(fabric, NEAR, 1, 13)
+    found = verify(site, fabric.snapshots()).findings
+    assert [(each.severity, each.where) for each in found if each.code == "link-flapping"] == [
+        ("info", (NEAR,))
+    ]
