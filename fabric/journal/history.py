@@ -164,7 +164,7 @@ class Run:
                 self.outcome = "failed"
                 self.failures.append("the journal could not be written to the end")
                 for progress in self.switches.values():
-                    if progress.begun:
+                    if progress.begun or progress.phase == "finished":  # a drain begins no stage
                         progress.take({"event": "astray"})
             case "end":
                 self.outcome = event["outcome"]

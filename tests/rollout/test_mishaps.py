@@ -191,5 +191,12 @@ def test_a_drain_that_a_restart_took_away_is_not_reported_as_done():
     assert play(Case.parse("V200+ospf drain | restart:Spine1@Spine1:save:1")).codes == [1, 0]
 
 
+def test_history_does_not_vouch_for_a_drain_once_the_disk_is_full():
+    with world_of("V200+ospf") as world:
+        world.due = [Mishap("full-disk", None, ("Spine1", "save", 1))]
+        assert world.command("drain Spine1")[0] == 1
+        assert world.history()[-1]["switches"][0]["state"] == "unknown"
+
+
 def test_a_drain_whose_answer_is_lost_is_not_taken_for_a_colleagues_commit():
     assert play(Case.parse("V200+ospf drain | drop-after:Spine1@Spine1:commit:1")).codes == [0]
