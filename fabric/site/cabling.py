@@ -32,6 +32,7 @@ from fabric.site.sheets import FAILED_FORMULAS, Row, Sheet, delimited_sheet
 from fabric.words import counted, in_backticks
 
 _End = tuple[str, str, Passage | None]  # as `PatchEnd`, which is too slow to build for every row
+_new = tuple.__new__  # makes a named tuple in half the time
 
 WORKBOOKS = (".xlsx", ".xlsm")
 _READABLE = (".csv", ".tsv", ".txt", *WORKBOOKS)
@@ -142,8 +143,8 @@ class _Reader:
                     pattern = first[1], second[1], rest(row.cells)
                     if like := patterns.get(pattern):
                         (_, port_a), (_, port_b), metres, kind, _, medium = like
-                        a, b = Place(first[0], port_a), Place(second[0], port_b)
-                        self._add(Link(a, b, metres, kind, source_of(row), medium))
+                        a, b = _new(Place, (first[0], port_a)), _new(Place, (second[0], port_b))
+                        self._add(_new(Link, (a, b, metres, kind, source_of(row), medium)))
                         following += row.height
                         continue
             if not (cells := cells_of(row)):
@@ -189,7 +190,7 @@ class _Reader:
 
         def source_of(row: Row) -> Source:
             text = row.text if row.text and not secret else ",".join(filter(None, cells_of(row) or ()))
-            return Source(self.file, row.number, text[:MAX_SHOWN], sheet.name)
+            return _new(Source, (self.file, row.number, text[:MAX_SHOWN], sheet.name))
 
         return cells_of, source_of
 
