@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fabric.compiler.change import PRIORITY_3_REMAINS
+from fabric.grouping import by_key
 from fabric.qos import breakout, deadlock, pfc, static_ecn
 from fabric.qos.setting import StageName
 from fabric.qos.settings import SETTINGS
@@ -47,7 +48,7 @@ def sequence(
     )
     to_shut = [name for name in to_shut if name in now().interfaces]
     # V200 is known to take commands for a group's members only after they are committed.
-    go("set the port group", replace(now(), port_groups={**now().port_groups, **wanted.port_groups}))
+    go("set the port group", _with(now(), port_groups={**now().port_groups, **wanted.port_groups}))
     go("turn the old ECN off", _old_ecn_off(now(), wanted))
     if any(deadlock.resets(running, wanted)):
         go("shut the PFC ports", _shut(now(), to_shut))
@@ -68,23 +69,33 @@ def sequence(
     elif reboot_pending:
         go("reboot, so that low-latency fabric takes effect", now(), reboot=True)
     if wanted.dynamic_ecn_off:
-        go("turn dynamic ECN off", replace(now(), dynamic_ecn_off=True))
-    go("set ECN", replace(wanted, port_groups=now().port_groups))
+        go("turn dynamic ECN off", _with(now(), dynamic_ecn_off=True))
+    go("set ECN", _with(wanted, port_groups=now().port_groups))
     go("remove the port group", wanted)
     return steps
 
 
 def _advanced(state: State, wanted: State, stage: StageName) -> State:
     """With the settings of one stage as they are wanted."""
-    places = [field.split(".") for setting in SETTINGS if setting.stage == stage for field in setting.fields]
+    fields = (field.split(".") for setting in SETTINGS if setting.stage == stage for field in setting.fields)
+    names = by_key((holder, name) for holder, name in fields)
 
     def taken(source: State | Interface | Queue) -> dict[str, Any]:
-        return {name: getattr(source, name) for holder, name in places if holder == type(source).__name__}
+        return {name: getattr(source, name) for name in names.get(type(source).__name__, ())}
+
+    def queue(old: Queue, new: Queue) -> Queue:
+        return old if old == new else old._replace(**taken(new))
 
     def mixed(old: Interface, new: Interface) -> Interface:
-        return old._replace(**taken(new)).with_each_queue(lambda n, own: own._replace(**taken(new.queues[n])))
+        return old._replace(**taken(new), queues=tuple(map(queue, old.queues, new.queues)))
 
-    return replace(_combined(state, wanted, mixed), **taken(wanted))
+    return _with(_combined(state, wanted, mixed), **taken(wanted))
+
+
+def _with(state: State, **values: Any) -> State:
+    """Most steps change nothing, and need no new state."""
+    same = all(getattr(state, name) == value for name, value in values.items())
+    return state if same else replace(state, **values)
 
 
 def _combined(state: State, other: State, combine: Callable[[Interface, Interface], Interface]) -> State:
@@ -106,13 +117,17 @@ def _old_ecn_off(state: State, wanted: State) -> State:
 
     def unmarked(old: Queue, new: Queue) -> Queue:
         profile = old.drop_profile if new.drop_profile else None
-        return old._replace(ecn=old.ecn and new.ecn, drop_profile=profile)
+        return (
+            old._replace(ecn=old.ecn and new.ecn, drop_profile=profile)
+            if old.ecn or old.drop_profile
+            else old
+        )
 
     state = _combined(
         state, wanted, lambda old, new: old._replace(queues=tuple(map(unmarked, old.queues, new.queues)))
     )
     dynamic_comes_on = wanted.low_latency and not state.low_latency
-    return replace(
+    return _with(
         static_ecn.without_profiles(state, state.drop_profiles.keys() - wanted.drop_profiles.keys()),
         static_ecn=state.static_ecn and wanted.static_ecn,
         ai_service=state.ai_service and wanted.ai_service,
