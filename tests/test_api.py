@@ -84,3 +84,39 @@ def test_a_display_that_the_reader_passed_over_is_named(cli, site, tmp_path, com
     outcome = cli(command, "--from", logs, *own, *["-v"] * (command == "check"))
     assert "display dcb pfc" in outcome.out + outcome.err
     assert outcome.code == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "call"),
+    [
+        (["history"], lambda site: fabric.history(site).document),
+        (["explain", "--dscp", "24"], lambda site: fabric.explain_dscp(site, 24).document),
+        (["ncd", "gpu01", "gpu04"], lambda site: fabric.ncd(site, ["gpu01", "gpu04"]).content),
+        (["topology"], lambda site: fabric.topology(site).content),
+        (
+            ["place", "--order", "gpu04,gpu01"],
+            lambda site: fabric.place(site, order=["gpu04", "gpu01"]).content,
+        ),
+    ],
+)
+def test_a_function_prints_nothing_and_gives_the_values_of_its_command(cli, site, capsys, words, call):
+    values = json.loads(json.dumps(call(site)))
+    assert capsys.readouterr() == ("", "")
+    assert values and values.items() <= json.loads(cli(*words, "-i", EXAMPLE, "--format", "json").out).items()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda site: fabric.topology(site, format="pdf"),
+        lambda site: fabric.place(site, 2, slots=0),
+        lambda site: fabric.link_plan(site, duration=1),
+        lambda site: fabric.watch(site, interval=0),
+        lambda site: fabric.job(site, hardware="a900"),
+        lambda site: fabric.pin(launcher="mpich"),
+        lambda site: fabric.speedup(single=1, total=2, nodes=0),
+    ],
+)
+def test_a_function_refuses_what_its_command_would(site, call):
+    with pytest.raises(fabric.InputError, match="cannot be"):
+        call(site)

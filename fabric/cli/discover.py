@@ -26,14 +26,10 @@ def discover(
 
     Example: fabricc discover -o inventory/cabling.csv
     """
-    from fabric.checks.live import discovery
-    from fabric.observe.evidence import gather
     from fabric.report import json_report
-    from fabric.vrp.commands import NEIGHBORS
 
     site = api.load(inventory)
-    snapshots = gather(site, site.select_switches(limit), [NEIGHBORS], source, ssh, progress)
-    found = discovery.discover(site, snapshots, strangers=strangers)
+    found = api.discover(site, limit=limit, source=source, strangers=strangers, ssh=ssh, progress=progress)
     if output and output.is_dir():
         output /= f"cabling.{'json' if format == 'json' else 'csv'}"
     if format == "json":

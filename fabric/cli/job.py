@@ -2,20 +2,15 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Context, Exit, Option
 
 from fabric import api
+from fabric.api.jobs import Arch, FrameworkChoice, HardwareChoice, Kind
 from fabric.cli.options import INVENTORY, FailOn, Limit, Output
 from fabric.cli.output import emit, show_findings
 from fabric.cli.placement import Among, Exclude
-from fabric.findings import Verdict
-
-Kind = Literal["vcjob", "deployment"]
-HardwareChoice = Literal["a800", "a800-half", "a300t"]
-FrameworkChoice = Literal["tensorflow", "pytorch", "mindspore"]
-Arch = Literal["arm", "x86"]
 
 
 def job(
@@ -64,26 +59,15 @@ def job(
     --nfs-server nfs1 --code-path /export/code --data-path /export/data
     --output-path /export/out --script train.py -- --epochs=90
     """
-    from fabric.jobs.kubernetes import to_yaml
-    from fabric.jobs.manifests.manifest import manifests
     from fabric.jobs.manifests.request import JobRequest
 
     given = {field.name: context.params[field.name] for field in fields(JobRequest)}
-    given["arguments"] = tuple(arguments or ())
-    request = JobRequest(**given)
+    given["arguments"] = arguments or ()
     place = place or among is not None or exclude is not None
-    if not (inventory or place or limit or (INVENTORY / "plan.yaml").exists()):
-        emit(to_yaml(manifests(request)), output)
-        return
-
-    from fabric.jobs.manifests.on_site import placed_manifests, site_manifests
-
-    site = api.load(inventory or INVENTORY)
+    if place or limit or (INVENTORY / "plan.yaml").exists():
+        inventory = inventory or INVENTORY
+    manifest = api.job(inventory, place=place, among=among, exclude=exclude, limit=limit, **given)
     if place:
-        documents, findings = placed_manifests(site, request, among, exclude, limit)
-        verdict = Verdict.of(findings)
-        show_findings(verdict)
-    else:
-        documents, verdict = site_manifests(site, request, limit), Verdict()
-    emit(to_yaml(documents), output)
-    raise Exit(verdict.exit_code_on(fail_on or ()))
+        show_findings(manifest.verdict)
+    emit(manifest.text, output)
+    raise Exit(manifest.verdict.exit_code_on(fail_on or ()))

@@ -1,6 +1,7 @@
 """`fabricc link`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -9,14 +10,13 @@ import typer
 from fabric import api
 from fabric.cli import options
 from fabric.cli.conventions import with_groups
-from fabric.cli.measurements import finish_with, optional_site
+from fabric.cli.measurements import finish_with, optional_inventory
 from fabric.cli.output import Reporting, confirm, emit, emit_json, note, progress
 from fabric.findings import Verdict
 from fabric.report.document import Report
 
 if TYPE_CHECKING:
     from fabric.servers.prbs.plan import LinkPlan
-    from fabric.servers.prbs.results import LinkResult
 
 app = typer.Typer(help="Test the NPU-to-NPU links between servers with a PRBS stream.")
 
@@ -41,9 +41,9 @@ def plan(
     Example: fabricc link plan
     """
     from fabric.report import json_report
-    from fabric.servers.prbs.plan import GAP_S, plan_links
+    from fabric.servers.prbs.plan import GAP_S
 
-    planned = plan_links(api.load(inventory), limit, duration)
+    planned = api.link_plan(api.load(inventory), limit=limit, duration=duration)
     skipped = Verdict.of(planned.skipped)
     if format == "json":
         rounds = [
@@ -90,27 +90,29 @@ def run(
     Example: fabricc link run --save results
     """
     from fabric.report.wording import names
-    from fabric.servers.prbs import over_ssh
-    from fabric.servers.prbs.plan import GAP_S, plan_links
-    from fabric.transport.fleet import Fleet
+    from fabric.servers.prbs.plan import GAP_S
 
-    site = api.load(inventory)
-    planned = plan_links(site, limit, duration)
-    with Fleet(site, ssh) as fleet:
-        chips = over_ssh.check_servers(fleet, site, planned)
+    def ask(planned: "LinkPlan", servers: Collection[str]) -> None:
         note(
             f"{_summary(planned)}\nOnly the Atlas 650E supports this test. "
-            f"It takes down the NPU ports of {names(chips)}."
+            f"It takes down the NPU ports of {names(servers)}."
         )
         confirm("Run the tests?", yes)
-        running = over_ssh.LinkRun(fleet, site, planned, chips, save)
+
+    @contextmanager
+    def rounds(label: str, count: int) -> Iterator[Callable[..., None]]:
         try:
-            with progress("Rounds", len(planned.rounds)) as advance:
-                verdict = running.run(advance)
+            with progress(label, count) as advance:
+                yield advance
         except KeyboardInterrupt:
             note(f"Stopped. Wait {GAP_S} s, and see that the NPU ports are up, before another test or a job.")
             raise
-    _finish("link run", running.results, verdict, reporting)
+
+    site = api.load(inventory)
+    tested = api.link_run(
+        site, confirm=ask, limit=limit, duration=duration, save=save, ssh=ssh, progress=rounds
+    )
+    _finish("link run", tested, reporting)
 
 
 @app.command()
@@ -126,14 +128,7 @@ def report(
 
     Example: fabricc link report results/*.txt
     """
-    from fabric.servers.prbs.plan import mpi_address
-    from fabric.servers.prbs.results import judge_results
-    from fabric.servers.prbs.saved import read_results
-
-    site = optional_site(inventory)
-    servers = site.servers.values() if site else ()
-    results, unused = read_results(files, {mpi_address(server): server.name for server in servers})
-    _finish("link report", results, judge_results(results) + Verdict.of(unused), reporting)
+    _finish("link report", api.link_report(files, optional_inventory(inventory)), reporting)
 
 
 def _summary(planned: "LinkPlan") -> str:
@@ -147,7 +142,8 @@ def _summary(planned: "LinkPlan") -> str:
     return f"{len(planned.tests):,} tests in {rounds} rounds ({bound}): at least {minutes} min {seconds} s."
 
 
-def _finish(title: str, results: Sequence["LinkResult"], verdict: Verdict, reporting: Reporting) -> NoReturn:
+def _finish(title: str, tested: api.LinkReport, reporting: Reporting) -> NoReturn:
     from fabric.servers.prbs.results import as_json, as_table
 
+    results, verdict = tested
     finish_with(reporting, Report(title, verdict), as_table(results), {"results": [*map(as_json, results)]})

@@ -3,22 +3,18 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import typer
 
-from fabric import api
 from fabric.cli import options
 from fabric.cli.output import Reporting, emit, note
 from fabric.report.document import Report
 
-if TYPE_CHECKING:
-    from fabric.site.model import Site
 
-
-def optional_site(inventory: Path) -> "Site | None":
+def optional_inventory(inventory: Path) -> Path | None:
     """Only the default folder may be absent."""
-    return None if inventory == options.INVENTORY and not inventory.is_dir() else api.load(inventory)
+    return None if inventory == options.INVENTORY and not inventory.is_dir() else inventory
 
 
 def finish_with(

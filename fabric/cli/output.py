@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import typer
 
+from fabric.api.answer import Answer
 from fabric.cli.streams import changing
 from fabric.errors import FabriccError, InputError
 from fabric.files import write_text
@@ -50,6 +51,13 @@ def emit(text: str, output: Path | None = None) -> bool:
 
 def emit_json(document: Mapping[str, Any], output: Path | None = None) -> None:
     emit(json.dumps({"version": 1, **document}, indent=2, ensure_ascii=False), output)
+
+
+def emit_answer(answer: Answer, format: str, output: Path | None) -> None:
+    if format == "json":
+        emit_json(answer.document, output)
+    else:
+        emit(answer.text, output)
 
 
 def note(text: str) -> None:

@@ -7,7 +7,6 @@ from typer import Argument, Option
 from fabric import api
 from fabric.cli import options, output, rollout_console
 from fabric.cli.output import Reporting
-from fabric.errors import InputError
 
 
 def rollback(
@@ -61,14 +60,4 @@ def history(
     It reads only the journal:
     fabricc history --format json
     """
-    from fabric.journal import listing
-    from fabric.journal.history import History
-    from fabric.journal.store import state_folder
-
-    if not inventory.is_dir():
-        raise InputError(f"there is no inventory folder `{inventory}`", "name it with `-i DIR`")
-    runs = History(state_folder(inventory))
-    if format == "json":
-        output.emit_json(listing.document(runs), path)
-    else:
-        output.emit(listing.text(runs), path)
+    output.emit_answer(api.history(inventory), format, path)

@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,15 +11,12 @@ from typer import Exit, Option
 
 from fabric import api
 from fabric.cli import options, output
-from fabric.errors import InputError
 from fabric.findings import ExitCode, Verdict
 
 if TYPE_CHECKING:
     from fabric.observe.watch import Round
 
 Show = Callable[["Round"], None]
-
-_KEEP = "14d"
 
 
 def watch(
@@ -38,7 +34,8 @@ def watch(
         Path | None, Option(metavar="FILE", help="Store each round here, for `verify --at`.")
     ] = None,
     keep: Annotated[
-        str | None, Option(metavar="SPAN", help=f"How long the recording keeps a round. By default {_KEEP}.")
+        str | None,
+        Option(metavar="SPAN", help=f"How long the recording keeps a round. By default {api.KEEP}."),
     ] = None,
     rules: Annotated[bool, Option("--rules", help="Print alert rules for Prometheus, and stop.")] = False,
     dashboard: Annotated[bool, Option("--dashboard", help="Print a Grafana dashboard, and stop.")] = False,
@@ -57,28 +54,19 @@ def watch(
         output.emit((resources.folder("templates") / "prometheus" / name).read_text(encoding="utf-8"))
         return
 
-    from fabric.observe.recording import Recorder
-    from fabric.observe.times import parse_duration
-    from fabric.observe.watch import rounds
-
-    if keep is not None and not record:
-        raise InputError("`--keep` is for a recording", "add `--record FILE`")
-    keep_s = parse_duration(_KEEP if keep is None else keep, "--keep")
-    site = api.load(inventory)
-    switches = site.select_switches(limit)
-    code = ExitCode.UNKNOWN
+    rounds = api.watch(
+        inventory, limit=limit, interval=interval, count=count, record=record, keep=keep, ssh=ssh
+    )
+    code, stopped = ExitCode.UNKNOWN, None
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         shows = [stack.enter_context(_endpoint(listen, interval))] if listen is not None else []
         if format == "json":
             shows.append(_print_json)
         elif listen is None:
             shows.append(stack.enter_context(_table()))
-        recorder = stack.enter_context(Recorder(record, keep_s)) if record else None
-        watched = stack.enter_context(closing(rounds(site, switches, ssh, interval, recorder)))
-        for latest in islice(watched, count):
-            if recorder and recorder.stopped:
-                output.show_findings(Verdict((recorder.stopped,)))
-                recorder = None
+        for latest in stack.enter_context(closing(rounds)):
+            if not stopped and (stopped := latest.recorder and latest.recorder.stopped):
+                output.show_findings(Verdict((stopped,)))
             code = latest.report.verdict.exit_code_on(fail_on or ())
             for show in shows:
                 show(latest)
