@@ -198,5 +198,21 @@ def test_history_does_not_vouch_for_a_drain_once_the_disk_is_full():
         assert world.history()[-1]["switches"][0]["state"] == "unknown"
 
 
+@pytest.mark.parametrize("command", ["cat /usr", "systemctl is-enabled"])
+def test_a_boot_script_that_cannot_be_read_is_not_taken_for_absent(command):
+    with world_of("V300-B+nics") as world:
+        before = world.everything()
+        world.due = [Mishap("refuse", "plain", ("plain", f"sudo -n sh -c '{command}", 1))]
+        assert (world.command("nic apply")[0], world.everything()) == (3, before)
+
+
+def test_a_nic_value_whose_first_read_fails_still_goes_back():
+    with world_of("V300-B+nics") as world:
+        before = world.everything()
+        world.due = [Mishap("refuse", "gpu", ("gpu", "sudo -n sh -c 'cma_roce_tos", 1))]
+        assert world.command("nic apply")[0] == world.command("nic rollback")[0] == 0
+        assert world.struck and world.everything() == before
+
+
 def test_a_drain_whose_answer_is_lost_is_not_taken_for_a_colleagues_commit():
     assert play(Case.parse("V200+ospf drain | drop-after:Spine1@Spine1:commit:1")).codes == [0]

@@ -1,5 +1,6 @@
 """Reading and setting the servers' NICs over SSH."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ from fabric.vrp.terminal_text import clean
 OnDone = Callable[[str], None] | None
 Task = Callable[[Root, str], Evidence]  # on the server of that name
 
+_AGAIN = "see on the server why that fails, and run it again"
 _INSTALL = (
     f"install the script of `fabricc nic compile` as {scripts.SCRIPT_PATH}, and enable {scripts.UNIT_NAME}"
 )
@@ -170,6 +172,8 @@ def read_server(root: Root, host: str, steps: Mapping[NicPort, Iterable[NicStep]
     for port, own in steps.items():
         for command in recipe_of(port).reads_for(own):
             result = root.run(command)
+            if result.status:  # a value that is overwritten unread cannot be put back
+                result = root.run(command)
             if result.status:
                 evidence.errors[command] = complaint(result)
             output = "" if result.status else clean(result.stdout)
@@ -185,10 +189,20 @@ def read_server(root: Root, host: str, steps: Mapping[NicPort, Iterable[NicStep]
 
 
 def _boot(root: Root) -> Boot:
-    if (installed := root.run(f"cat {scripts.SCRIPT_PATH}")).status:
+    """A rollback removes what is found absent here, so a failure counts as that only if the tool says it."""
+    installed = root.run(f"cat {scripts.SCRIPT_PATH}")
+    if installed.status:
+        if scripts.SCRIPT_PATH not in installed.stderr or re.search("denied|error", installed.stderr):
+            raise UnknownError(f"cannot read `{scripts.SCRIPT_PATH}`: {complaint(installed)}", _AGAIN)
         return Boot()
+    unit = root.run(f"systemctl is-enabled {scripts.UNIT_NAME}")
+    is_answer = re.search(
+        f"disabled|not-found|masked|systemctl|{scripts.UNIT_NAME}", unit.stdout + unit.stderr
+    )
+    if unit.status and not is_answer:
+        raise UnknownError(f"cannot tell whether `{scripts.UNIT_NAME}` is enabled: {complaint(unit)}", _AGAIN)
     start = max(0, installed.stdout.find("#!"))  # a login script may print before the command does
-    return Boot(installed.stdout[start:], not root.run(f"systemctl is-enabled {scripts.UNIT_NAME}").status)
+    return Boot(installed.stdout[start:], not unit.status)
 
 
 def _persistence(boot: Boot, host: str, ports: tuple[NicPort, ...]) -> Iterator[Finding]:
