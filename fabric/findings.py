@@ -54,6 +54,17 @@ class Finding:
     past: bool = False  # of a count that may be much older than the samples
     start: float | None = None  # of an episode in the past, in seconds since the epoch
     end: float | None = None
+    cause: str = ""  # what stays the same from round to round, where the message holds a measurement
+    located: bool = False  # the message names its first place, a port
+    dropped: tuple[tuple[Place, int], ...] = ()  # packets lost between the samples
+
+    def by_place(self) -> tuple[dict[Place, list[str]], list[str]]:
+        """The lines of evidence that each place heads, and those that hold for all."""
+        own: dict[Place, list[str]] = {place: [] for place in self.where}
+        headed, shared = {str(place): lines for place, lines in own.items()}, list[str]()
+        for line in self.evidence:
+            headed.get(line.partition(": ")[0], shared).append(line)
+        return own, shared
 
 
 class NotEvaluated(NamedTuple):
@@ -66,6 +77,14 @@ class NotEvaluated(NamedTuple):
 
 class Waived(NotEvaluated):
     """A finding that the plan accepts."""
+
+
+class Unconfirmed(NotEvaluated):
+    """A cable that LLDP does not confirm. No counter is missing."""
+
+
+class TooSoon(NotEvaluated):
+    """Samples further apart would settle it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +107,7 @@ class Verdict:
     @classmethod
     def of(cls, results: Iterable[Finding | NotEvaluated | Proof], hosts: Iterable[str] = ()) -> "Verdict":
         """Merge results that differ only in their places, add up the proofs, and put the worst first."""
-        findings: dict[Finding, tuple[dict[Place, None], dict[str, None]]] = {}
+        findings: dict[Finding, tuple[dict[Place, None], dict[str, None], dict[tuple[Place, int], None]]] = {}
         skipped: dict[NotEvaluated, dict[Place, None]] = {}
         proved: dict[tuple[str, str], Proof] = {}
         for result in results:
@@ -98,14 +117,16 @@ class Verdict:
                 proved[key] = replace(result, count=count + result.count, of=of + result.of)
                 continue
             if isinstance(result, Finding):
-                places, evidence = findings.setdefault(replace(result, where=(), evidence=()), ({}, {}))
+                bare = replace(result, where=(), evidence=(), dropped=())
+                places, evidence, dropped = findings.setdefault(bare, ({}, {}, {}))
+                dropped.update(dict.fromkeys(result.dropped))
                 evidence.update(dict.fromkeys(result.evidence))
             else:
                 places = skipped.setdefault(result._replace(where=()), {})
             places.update(dict.fromkeys(result.where))
         merged = (
-            replace(cause, where=tuple(places), evidence=tuple(evidence))
-            for cause, (places, evidence) in findings.items()
+            replace(cause, where=tuple(places), evidence=tuple(evidence), dropped=tuple(dropped))
+            for cause, (places, evidence, dropped) in findings.items()
         )
         return cls(
             tuple(sorted(merged, key=lambda finding: SEVERITIES.index(finding.severity))),

@@ -1,6 +1,5 @@
 """A finding that lasts from round to round is one episode."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -10,11 +9,9 @@ from fabric.checks.live.cabling import CODE
 from fabric.checks.live.diagnosis import Diagnosis, Storm
 from fabric.checks.live.losses import INGRESS
 from fabric.findings import SEVERITIES, Finding, Place
+from fabric.grouping import by_key
 from fabric.report import wording
 from fabric.report.window import Incident, Span, amount
-
-_DROPPED = re.compile(r": ([0-9,]+) dropped$")  # the evidence of `lossless-drop`
-_FIGURES = re.compile(r"(?<!queue )(?<!priority )-?[0-9][0-9,.]*|s\b")  # and plurals, which follow them
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Episode:
     @property
     def key(self) -> tuple[object, ...]:
         finding = self.finding
-        cause = self.storm[:2] if self.storm else _FIGURES.sub("", finding.message)
+        cause = self.storm[:2] if self.storm else finding.cause or finding.message
         if declared(finding.code).places == "cable":  # either end may show it, and counts make it graver
             return finding.code, frozenset(finding.where), finding.code == CODE and cause
         return finding.code, finding.severity, finding.where[:1], cause
@@ -58,9 +55,9 @@ class Episode:
         if storm and other.storm:
             known = {hop[:2] for hop in storm.hops}
             hops = (*storm.hops, *(hop for hop in other.storm.hops if hop[:2] not in known))
-            servers, reach = tuple(dict.fromkeys(storm.servers + other.storm.servers)), storm.reach
+            servers = tuple(dict.fromkeys(storm.servers + other.storm.servers))
             storm = storm._replace(hops=hops, servers=servers)
-            message = message.replace(reach, storm.reach)
+            message = storm.message if storm.lead else message
         where = tuple(dict.fromkeys(worst.finding.where + other.finding.where))
         finding = replace(worst.finding, message=message, where=where)
         dropped, rounds = self.dropped + later.dropped, self.rounds + later.rounds
@@ -81,10 +78,7 @@ def episodes_of(diagnosis: Diagnosis, start: float, end: float) -> Iterator[Epis
         if declared(finding.code).places == "cable":
             yield Episode(finding, start, end, peak=damaged.get(finding.where[0]) or 0)
             continue
-        for own in _by_place(finding):
-            counts = (found[1] for found in map(_DROPPED.search, own.evidence) if found)
-            dropped = sum(int(count.replace(",", "")) for count in counts) * (not own.past)
-            yield Episode(own, start, end, dropped=dropped, peak=dropped)
+        yield from _by_place(finding, start, end)
 
 
 def joined(episodes: Iterable[Episode]) -> list[Episode]:
@@ -115,14 +109,13 @@ def storms_of(episodes: Iterable[Episode]) -> tuple[Storm, ...]:
     return tuple(each.storm for each in origins.values() if each.storm)
 
 
-def _by_place(finding: Finding) -> Iterator[Finding]:
+def _by_place(finding: Finding, start: float, end: float) -> Iterator[Episode]:
     """A finding merges its places, but each begins and ends in its own time."""
-    lines: dict[str, list[str]] = {str(place): [] for place in finding.where}
-    shared: list[str] = []
-    for line in finding.evidence:
-        lines.get(line.partition(": ")[0], shared).append(line)
+    (lines, shared), counts = finding.by_place(), by_key(finding.dropped)
     for place in finding.where:
-        yield replace(finding, where=(place,), evidence=(*lines[str(place)], *shared))
+        own = replace(finding, where=(place,), evidence=(*lines[place], *shared), dropped=())
+        dropped = sum(counts.get(place, ()))
+        yield Episode(own, start, end, dropped=dropped, peak=dropped)
 
 
 def events_of(episodes: Iterable[Episode]) -> list[Incident]:
@@ -146,7 +139,7 @@ def _in_brief(episodes: Iterable[Episode]) -> str:
         elif what in ("past-event", "recording-gap"):
             what = each.finding.message
         elif each.dropped:
-            what = f"dropped {amount(each.dropped)}" + " on the way in" * (each.finding.message == INGRESS)
+            what = f"dropped {amount(each.dropped)}" + " on the way in" * (each.finding.cause == INGRESS)
         places[what] |= dict.fromkeys(where)
     parts = [f"{', '.join(wording.places(where, 2))} {what}".lstrip() for what, where in places.items()]
     return "; ".join(wording.capped(parts, 4))

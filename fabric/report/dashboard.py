@@ -39,7 +39,7 @@ def board(report: Report, height: int) -> Group:
 
 
 def _finding_line(finding: Finding) -> Text:
-    named = not finding.where or (finding.where[0].port and str(finding.where[0]) in finding.message)
+    named = finding.located or not finding.where
     text = finding.message if named else f"{wording.places(finding.where, 1)[0]}: {finding.message}"
     label = f"{finding.severity}[{finding.code}] ", terminal.STYLES[finding.severity]
     return Text.assemble(label, one_line(text))

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from fabric.checks.codes import declared
 from fabric.checks.gate import new_errors
-from fabric.checks.live.counters import STALE_TRIGGERS, TRIGGER_REFRESH_S
+from fabric.checks.live.counters import TRIGGER_REFRESH_S
 from fabric.checks.verify import verify
 from fabric.errors import FabriccError, UnknownError
-from fabric.findings import Finding, Verdict
+from fabric.findings import Finding, TooSoon, Verdict
 from fabric.observe.reboots import reading_with_proof
 from fabric.rollout.crew import Crew
 from fabric.rollout.live_cables import neighbours
@@ -56,7 +56,7 @@ class Gate:
         samples = self._sample(judged, interval) if interval else (None, self._after_hitless(read_back))
         errors = self._errors(wave.hosts, judged, *samples)
         assert self._last
-        stale = (each for each in self._last.not_evaluated if each.reason == STALE_TRIGGERS)
+        stale = (each for each in self._last.not_evaluated if isinstance(each, TooSoon))
         if errors or not any(place.host in samples[1] for each in stale for place in each.where):
             return errors
         # Deadlocks were counted, and the status that tells if they turned PFC off may be this old.

@@ -7,7 +7,7 @@ from fabric.checks.codes import declared
 from fabric.checks.live.neighbors import Neighbors
 from fabric.checks.live.sample import Sample
 from fabric.checks.proofs import Tally
-from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity
+from fabric.findings import Finding, NotEvaluated, Place, Proof, Severity, Unconfirmed
 from fabric.qos.state import State
 from fabric.site.model import Link, Site
 from fabric.site.ports import Port
@@ -46,7 +46,8 @@ class CableCheck:
         rows = sample.table(show.NEIGHBORS, displays.neighbors)
         if not rows:
             if rows is not None:
-                sample.skip(CODE, "LLDP sees no neighbour, so the cabling is unproved; is `lldp enable` set?")
+                reason = "LLDP sees no neighbour, so the cabling is unproved; is `lldp enable` set?"
+                sample.skip(CODE, reason, kind=Unconfirmed)
             return
         self._speaking.add(host)
         self._compare(host, rows)
@@ -104,12 +105,12 @@ class CableCheck:
                 faulty.add(link)
                 yield self._dead(link)
             else:
-                yield NotEvaluated(
+                yield Unconfirmed(
                     CODE, "the device on the port sends no LLDP, so the cable is unproved", (near,)
                 )
         for near, doubt in self._vague.items():
             if (link := self._neighbors.planned[near]) not in self._confirmed and link not in faulty:
-                yield NotEvaluated(CODE, f"{doubt}, so the cable is unproved", (near,))
+                yield Unconfirmed(CODE, f"{doubt}, so the cable is unproved", (near,))
         # A cable with a wrong speed or damaged frames is not right, even if it leads to the right port.
         doubted = {self._site.cables[host].get(port) for host, port in filter(None, tally.doubted[CODE])}
         self.proved = frozenset((self._cables & self._confirmed) - faulty - doubted)
@@ -126,7 +127,7 @@ class CableCheck:
             help = "plug it in and check its transceivers and the far end, or take it out of the cabling"
         where = tuple(dict.fromkeys((*shut, *cable)))
         states = tuple(f"{end}: {self._down[end]}" for end in where if end in self._down)
-        return Finding(CODE, "warning", message, help, where, link.source, states)
+        return Finding(CODE, "warning", message, help, where, link.source, states, located=True)
 
     def _miscabled(self, cables: list[Cable], links: list[Link]) -> Finding:
         seen = " and ".join(map(_named, cables))
@@ -139,12 +140,23 @@ class CableCheck:
             severity: Severity = "warning" if len(where) > 1 else "info"
             help = "add it to the cabling, or unplug it"
             return Finding(
-                CODE, severity, f"extra cable: LLDP sees {seen}, which the cabling lacks", help, where
+                CODE,
+                severity,
+                f"extra cable: LLDP sees {seen}, which the cabling lacks",
+                help,
+                where,
+                located=True,
             )
         kind = "swapped cables" if len(links) > 1 and len(ends) == 2 * len(links) else "wrong cable"
         message = f"{kind}: LLDP sees {seen}, and the cabling says {planned}"
         return Finding(
-            CODE, "warning", message, "move the plugs, or correct the cabling", where, links[0].source
+            CODE,
+            "warning",
+            message,
+            "move the plugs, or correct the cabling",
+            where,
+            links[0].source,
+            located=True,
         )
 
 

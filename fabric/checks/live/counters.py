@@ -5,13 +5,14 @@ from collections.abc import Collection
 from fabric.checks.live import load, losses
 from fabric.checks.live.sample import Key, Sample
 from fabric.checks.live.traffic import Traffic, port_speeds, stall_rate
+from fabric.findings import TooSoon
 from fabric.site.model import Site
 from fabric.site.plan import Policy
 
 Lossless = Collection[Key]
 
 TRIGGER_REFRESH_S = 20
-STALE_TRIGGERS = (
+_STALE_TRIGGERS = (
     "the queue has deadlocked often enough to lose PFC, and the status that shows this "
     f"can be {TRIGGER_REFRESH_S} s old: take two samples at least that far apart"
 )
@@ -118,7 +119,7 @@ def _stale_triggers(sample: Sample, lossless: Lossless, steady: Collection[Key])
         if row.deadlocks and key in lossless and key not in steady:
             trigger = (sample.triggers or {}).get(key)
             if trigger and trigger.status == "LinkUp" and row.deadlocks >= trigger.threshold:
-                sample.skip("pfc-auto-disabled", STALE_TRIGGERS, [row.port])
+                sample.skip("pfc-auto-disabled", _STALE_TRIGGERS, [row.port], TooSoon)
 
 
 def _deadlocks(old: Sample, new: Sample, traffic: Traffic) -> None:

@@ -116,12 +116,17 @@ class Storm(NamedTuple):
     depth: int  # the most switch-to-switch cables between a victim and the origin
     servers: tuple[str, ...]  # those that it stalls
     confirmed: bool = True  # False for a stuck NIC or a deadlock that is only suspected
+    lead: str = ""  # its finding's words for the origin
 
     @property
     def reach(self) -> str:
         """The one count of its victims, for every format."""
         cables, servers = counted(len(self.hops), "cable"), counted(len(self.servers), "server")
         return f"holding up {cables} and {servers}, across {counted(self.depth, 'switch hop')}"
+
+    @property
+    def message(self) -> str:
+        return f"{self.lead}; {self.reach}"
 
     def path(self, victims: Collection[str] = ()) -> list[Hop]:
         """To the origin, from the farthest of these hosts that it holds up; else from the farthest of all."""

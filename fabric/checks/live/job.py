@@ -1,6 +1,5 @@
 """Is it the network? A diagnosis, narrowed to the cables that carry one job."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,11 +10,9 @@ from fabric.checks.live.diagnosis import NIC_STATES, Diagnosis, JobNic, NicState
 from fabric.checks.live.traffic import stall_rate
 from fabric.checks.mesh import Mesh, far_end, peers
 from fabric.errors import UnknownError
-from fabric.findings import Finding, Place, Verdict, Waived
+from fabric.findings import Finding, Place, Unconfirmed, Verdict, Waived
 from fabric.site.model import Site
 
-# Set aside with no counter missing: a server does not confirm its cable by LLDP.
-_NO_GAP = re.compile(r"so the cabl(e|ing) is unproved")
 # These need no rates, yet nothing else shows their faults. The last is set aside with `display interface`,
 # which alone shows a flap between the samples.
 _OF_ONE_SAMPLE = ("pfc-auto-disabled", "uplink-imbalance", "port-error-down")
@@ -121,8 +118,9 @@ def _split(paths: JobPaths, finding: Finding) -> Iterator[Finding]:
 
 
 def _only(finding: Finding, where: Sequence[Place]) -> Finding:
-    others = {str(place) for place in set(finding.where).difference(where)}
-    evidence = tuple(line for line in finding.evidence if line.partition(": ")[0] not in others)
+    own, _ = finding.by_place()
+    others = {line for place in own.keys() - where for line in own[place]}
+    evidence = tuple(line for line in finding.evidence if line not in others)
     return replace(finding, where=tuple(where), evidence=evidence)
 
 
@@ -175,11 +173,11 @@ def _gaps(paths: JobPaths, diagnosis: Diagnosis) -> Iterator[Finding]:
         help = "make it a managed port with a lossless queue, and take two samples that cover it"
         yield gap("the port carries the job, and has no measured rates", help, where)
     for code, reason, skipped in (
-        each for each in diagnosis.verdict.not_evaluated if not isinstance(each, Waived)
+        each for each in diagnosis.verdict.not_evaluated if not isinstance(each, Waived | Unconfirmed)
     ):
         inside = paths.among(skipped)
         needed = declared(code).samples != "none" or code in _OF_ONE_SAMPLE
-        if needed and (inside or not skipped) and not _NO_GAP.search(reason):
+        if needed and (inside or not skipped):
             yield gap(f"the job's ports are not fully judged: {reason}", "see what was not evaluated", inside)
 
 

@@ -36,6 +36,8 @@ class Symptom(NamedTuple):
     past: bool = False
     cure: int = 0  # how well `help` names the cause: light explains errors and flaps
     evidence: str = ""
+    cause: str = ""  # as a finding's, and so is `located`
+    located: bool = True
 
 
 class LinkHealth:
@@ -115,7 +117,18 @@ class LinkHealth:
         severity = min((each.severity for each in symptoms if each.past == lead.past), key=SEVERITIES.index)
         help = lead.help if lead.code in ("port-error-down", "fec-mismatch") else cause.help
         source = link.source if link else None
-        return Finding(lead.code, severity, lead.message, help, where, source, tuple(evidence), lead.past)
+        return Finding(
+            lead.code,
+            severity,
+            lead.message,
+            help,
+            where,
+            source,
+            tuple(evidence),
+            lead.past,
+            cause=lead.cause,
+            located=lead.located,
+        )
 
     def _errors(self, sample: Sample, at: Place, end: PortHealth) -> Iterator[Symptom]:
         total, rise, limits = (end.in_errors or 0) + (end.out_errors or 0), end.damage, self._limits
@@ -124,9 +137,12 @@ class LinkHealth:
             kind, help = self._kind_of_errors(at, end, crc, giants, rise.left)
             rate = count / rise.seconds
             grave = total >= limits.damaged_frames or (count >= _A_FEW and rate >= limits.damaged_rate)
-            message = f"{at} counts {kind}: {rate:,.2f} a second, {count:,} in {rise.seconds:,.0f} s"
+            cause = f"{at} counts {kind}"
+            message = f"{cause}: {rate:,.2f} a second, {count:,} in {rise.seconds:,.0f} s"
             counts = f"{rise.arrived:,} in, {rise.left:,} out between the samples; {total:,} in all"
-            yield Symptom(CODE, "error" if grave else "warning", at, message, help, evidence=counts)
+            yield Symptom(
+                CODE, "error" if grave else "warning", at, message, help, evidence=counts, cause=cause
+            )
         elif total:  # plugging a cable in damages a few frames
             kind, help = self._kind_of_errors(at, end, end.crc, end.giants, end.out_errors or 0)
             counts = f"{end.in_errors or 0:,} in, {end.out_errors or 0:,} out{age_of_count(sample)}"
@@ -217,7 +233,7 @@ class LinkHealth:
             return [Symptom("link-flapping", "warning", at, message, help, over, evidence=_last(last))]
         if end.was and not (is_down and link):  # the check of the cabling reports a cable that is down
             message, states = "the link went up or down between the samples", f"{end.was}, then {end.state}"
-            return [Symptom(CODE, "warning", at, message, self._reseat(at), evidence=states)]
+            return [Symptom(CODE, "warning", at, message, self._reseat(at), evidence=states, located=False)]
         if downs and not is_down:
             message, help = "the link has gone down in the last hour", "see if a job failed at that time"
             return [Symptom("link-flapping", "info", at, message, help, True, evidence=_last(last))]
@@ -264,5 +280,5 @@ def _last(time: str) -> str:
 
 def _note(symptom: Symptom) -> Finding:
     """Without the cable's row, so that equal notes become one."""
-    code, severity, at, message, help, past, _, evidence = symptom
+    code, severity, at, message, help, past, _, evidence, *_ = symptom
     return Finding(code, severity, message, help, (at,), None, (f"{at}: {evidence}",) * bool(evidence), past)

@@ -17,7 +17,8 @@ _TIME = re.compile(r"(\d{4}-\d\d-\d\d)\s+(\d\d:\d\d:\d\d)")
 _SPANS = (("day", 86400), ("hour", 3600), ("minute", 60))
 _EGRESS = "lossless queue {} drops packets on their way out"
 _EGRESS_HELP = "its buffer limit is below what the senders' xoff and headroom admit: lower xoff"
-INGRESS = "packets are dropped on their way in, although PFC is on"
+INGRESS = "ingress"  # a cause
+_INGRESS = "packets are dropped on their way in, although PFC is on"
 _INGRESS_HELP = "raise the headroom, or check that the neighbour obeys pauses"
 _OLD_HELP = "if the cause is fixed, clear the counter on the switch; else "
 
@@ -46,7 +47,15 @@ def _drop_rates(sample: Sample, lossless: Collection[Key]) -> None:
     ):
         for port, rate in rates.items():
             if not sample.has_finding("lossless-drop", port):
-                sample.report("lossless-drop", "error", INGRESS, _INGRESS_HELP, port, f"{rate:,} a second")
+                sample.report(
+                    "lossless-drop",
+                    "error",
+                    _INGRESS,
+                    _INGRESS_HELP,
+                    port,
+                    f"{rate:,} a second",
+                    cause=INGRESS,
+                )
 
 
 def check(old: Sample, new: Sample, traffic: Traffic, lossless: Collection[Key]) -> None:
@@ -65,7 +74,13 @@ def _egress_drops(sample: Sample, traffic: Traffic, lossless: Collection[Key]) -
                 "deadlock recovery discards packets: fix the deadlock first" if deadlocked else _EGRESS_HELP
             )
             sample.report(
-                "lossless-drop", "error", _EGRESS.format(key[1]), help, key[0], f"{dropped:,} dropped"
+                "lossless-drop",
+                "error",
+                _EGRESS.format(key[1]),
+                help,
+                key[0],
+                f"{dropped:,} dropped",
+                dropped=dropped,
             )
 
 
@@ -79,7 +94,16 @@ def _ingress_drops(old: Sample, new: Sample, traffic: Traffic, lossless: Collect
         if rise and explained:
             new.skip("lossless-drop", "ingress drops are no more than those of the lossy queues", [port])
         elif rise:
-            new.report("lossless-drop", "error", INGRESS, _INGRESS_HELP, port, f"{rise:,} dropped")
+            new.report(
+                "lossless-drop",
+                "error",
+                _INGRESS,
+                _INGRESS_HELP,
+                port,
+                f"{rise:,} dropped",
+                cause=INGRESS,
+                dropped=rise,
+            )
     if drops and _tail_drops(new) > _tail_drops(old) and not lossy:
         message = "the switch began to drop at the tail of a queue, and no lossy queue dropped anything"
         evidence = "`Tail drop occurs` turned to yes between the samples"

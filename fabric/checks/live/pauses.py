@@ -31,10 +31,11 @@ def check(
     findings: list[Finding] = []
     storms = []
     for found in traces:
-        if own := list(_of_trace(site, traffic, found)):
+        storm = found.storm._replace(lead=_origin(traffic, found))
+        if own := list(_of_trace(site, traffic, found._replace(storm=storm))):
             findings += own
-            suspected = found.storm.kind in ("stuck-nic", "deadlock") and own[0].severity != "error"
-            storms.append(found.storm._replace(confirmed=not suspected))
+            suspected = storm.kind in ("stuck-nic", "deadlock") and own[0].severity != "error"
+            storms.append(storm._replace(confirmed=not suspected))
     stalled = {place for found in traces if found.stalled for place in _places(found.storm)}
     findings += _high_rates(site, traffic, stalled)
     findings += _asymmetries(site, traffic, tally)
@@ -58,9 +59,12 @@ def _of_trace(site: Site, traffic: Mapping[str, Traffic], found: Trace) -> Itera
     storm, limits = found.storm, site.plan.thresholds
 
     def finding(code: str, severity: Severity, help: str = "") -> Finding:
-        message = f"{_origin(traffic, found)}; {storm.reach}"
-        evidence = _evidence(traffic, storm, limits.saturated_share)
-        return Finding(code, severity, message, help + _HELP[storm.kind], _places(storm), evidence=evidence)
+        evidence, where = _evidence(traffic, storm, limits.saturated_share), _places(storm)
+        cause, help = f"{storm.kind} at {storm.origin}, priority {storm.priority}", help + _HELP[storm.kind]
+        located = storm.origin.port is not None
+        return Finding(
+            code, severity, storm.message, help, where, None, evidence, cause=cause, located=located
+        )
 
     if found.stalled or (storm.kind == "deadlock" and any(channel.deadlocking for channel in found.start)):
         yield finding("pause-storm", "error")

@@ -107,17 +107,28 @@ class Sample:
         evidence: str = "",
         source: Source | None = None,
         past: bool = False,
+        cause: str = "",
+        dropped: int = 0,
     ) -> None:
         """Keep a port's numbers in `evidence`, so that equal causes become one finding."""
         place = Place(self.switch.name, port)
         lines = (f"{place}: {evidence}",) if evidence else ()
-        self.results.append(Finding(code, severity, message, help, (place,), source, lines, past=past))
+        lost = ((place, dropped),) if dropped else ()
+        self.results.append(
+            Finding(code, severity, message, help, (place,), source, lines, past, cause=cause, dropped=lost)
+        )
         if severity != "info":
             self._found.add((code, port))
 
-    def skip(self, code: str, reason: str, ports: Iterable[str | None] = (None,)) -> None:
+    def skip(
+        self,
+        code: str,
+        reason: str,
+        ports: Iterable[str | None] = (None,),
+        kind: type[NotEvaluated] = NotEvaluated,
+    ) -> None:
         if where := tuple(Place(self.switch.name, port) for port in ports):
-            self.results.append(NotEvaluated(code, reason, where))
+            self.results.append(kind(code, reason, where))
 
     def lacks(self, command: str, port: str | None, queue: int | None = None) -> None:
         """A row that should be there is not. A port that is down need not have one."""
@@ -147,7 +158,8 @@ class Sample:
         except UnknownError as error:
             if optional and isinstance(error, NoTableError):
                 return None
-            message = f"{self._label}`{command}` cannot be read: {error}"
+            unread = f"{self._label}`{command}` cannot be read"  # the error may quote a line of counts
+            message = f"{unread}: {error}"
             if left_out := self.snapshot.pasted and not self.holds(command):
                 message = f"`{command}` is not {'repeated ' * bool(self._label)}in the log"
             if left_out or self._is_excused(command, error):
@@ -157,7 +169,7 @@ class Sample:
                 self.tally.doubt(_needing(command), Place(self.switch.name))
                 cause = error.findings[0]
                 help = cause.help or "run the command on the switch with the same account"
-                self.report(cause.code, "unknown", message, help, source=cause.source)
+                self.report(cause.code, "unknown", message, help, source=cause.source, cause=unread)
             return None
 
     def _is_excused(self, command: str, error: UnknownError) -> bool:

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from fabric.checks.live.counters import STALE_TRIGGERS
 from fabric.checks.verify import examine, verify
 from fabric.errors import InputError
+from fabric.findings import TooSoon
 from fabric.lab.scenarios import play
 from fabric.lab.traffic import Load, Meter, line_rate
 from fabric.vrp import commands as show
@@ -166,7 +166,7 @@ def test_the_plan_can_quieten_a_check(fabric, tmp_path, addition):
 def test_a_trigger_status_that_may_be_stale_proves_nothing(fabric, deadlocks, seconds, stale):
     run(fabric, SERVER, start=Load(deadlocks=deadlocks, recoveries=deadlocks))
     skipped = fabric.diagnose(seconds).verdict.not_evaluated
-    assert [each.where for each in skipped if each.reason == STALE_TRIGGERS] == [(("Leaf1", SERVER),)] * stale
+    assert [each.where for each in skipped if isinstance(each, TooSoon)] == [(("Leaf1", SERVER),)] * stale
 
 
 def test_a_storm_and_its_victims_are_not_proved(fabric):

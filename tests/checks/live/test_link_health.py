@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 
 import fabric as api
-from fabric.checks.verify import verify
+from fabric.checks.verify import examine, verify
 from fabric.findings import Place
 from fabric.lab.history import LinkEvent
 from fabric.lab.scenarios import play
 from fabric.lab.spec import End
+from fabric.observe.episodes import episodes_of
 from fabric.vrp import commands as show
 from fabric.vrp.snapshot import GATE_COMMANDS, HEALTH_COMMANDS
 from tests.support.culprits import EXPECTED, mistakes
@@ -322,3 +323,15 @@ def test_a_link_that_falls_while_it_is_read_and_one_that_fell_just_before(site, 
     assert [(each.severity, each.where) for each in found if each.code == "link-flapping"] == [
         ("info", (NEAR,))
     ]
+
+
+def test_errors_at_another_rate_are_the_same_episode_and_giants_are_not(site, samples_of):
+    later, earlier = samples_of
+
+    def key(label, count):
+        (episode,) = episodes_of(
+            examine(site, changed(later, show.PORT_DETAILS, label, count), earlier), 0, 30
+        )
+        return episode.key
+
+    assert key("CRC", 6) == key("CRC", 90) != key("Giants", 90)
