@@ -31,7 +31,6 @@ def in_flight(gbps: int, length_m: float, mtu: Mtu = _DEFAULT_MTU, peer_delay_by
     return frames + round(_BYTES_PER_GBPS_METRE * gbps * length_m) + 64 * quanta + peer_delay_bytes
 
 
-@lru_cache(maxsize=64)
 def occupancy(cell_bytes: int, smallest_frame: int) -> Fraction:
     """The most buffer that one byte on the wire can take."""
     # The ratio peaks at the smallest frame, or at the first one that spills into another cell.

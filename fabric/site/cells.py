@@ -48,7 +48,6 @@ _KINDS: dict[str, LinkKind] = {
 }
 
 
-@lru_cache(maxsize=4096)
 def clean(cell: str) -> str:
     """Without padding, invisible or full-width characters; a dash or `N/A` is an empty cell."""
     if not cell.isascii():
@@ -57,12 +56,10 @@ def clean(cell: str) -> str:
     return cell if cell.strip("-:/\u2013\u2014") and cell.lower() not in _BLANKS else ""
 
 
-@lru_cache(maxsize=4096)
 def is_management_port(port: str) -> bool:
     return bool(_MANAGEMENT_PORT.fullmatch(port))
 
 
-@lru_cache(maxsize=4096)
 def is_power_cable(cable_type: str, *ports: str) -> bool:
     """NetBox's table does not tell what kind of port an end is, and its `Type` may be empty."""
     named = cable_type.lower() in ("power", "usb", "电源") or any(map(_POWER_PORT.fullmatch, ports))
@@ -73,7 +70,6 @@ def is_idle(status: str) -> bool:
     return bool(_IDLE.fullmatch(status.lower()))
 
 
-@lru_cache(maxsize=4096)
 def unlabelled(port: str) -> str:
     """NetBox prints `port (label)`."""
     match = port.endswith(")") and _LABELLED.fullmatch(port)
@@ -173,7 +169,6 @@ def _refuse_date(port: str) -> None:
         )
 
 
-@lru_cache(maxsize=1024)
 def _netdev(port: str) -> str:
     """Linux names start in lower case, but some hold capitals: `enP5p1s0`."""
     _refuse_date(port)

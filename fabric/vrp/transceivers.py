@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fabric.errors import UnknownError
 from fabric.vrp.blocks import OTHER_LAYOUT, column, split
-from fabric.vrp.displays import SHARED_REPLIES, rows_of
+from fabric.vrp.displays import rows_of
 from fabric.vrp.tables import no_table, reply_of
 
 _TITLE = re.compile(r" transceiver (?:diagnostic )?information *:")
@@ -33,7 +33,6 @@ class Transceiver(NamedTuple):
     alarms: tuple[str, ...] | None  # free text; being uncertified is one, and no fault
 
 
-@lru_cache(maxsize=SHARED_REPLIES)
 def transceivers(text: str) -> tuple[Transceiver, ...]:
     """An empty cage has no row."""
     text = reply_of(text)
@@ -66,6 +65,5 @@ def _dbm(token: str) -> float:
     return value
 
 
-@lru_cache(maxsize=64)
 def _lines(printed: str) -> tuple[str, ...]:
     return tuple(line.strip() for line in printed.split("\n")[1:])
