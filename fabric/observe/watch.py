@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
@@ -49,7 +50,8 @@ def rounds(
     with Fleet(site, options) as fleet:
         for number in count(1):
             start = time.monotonic()
-            snapshots = sample(fleet, switches, ALL_COMMANDS, keep=True)
+            sampled = sample(fleet, switches, ALL_COMMANDS, keep=True)
+            snapshots = {name: replace(snapshot, kept={}) for name, snapshot in sampled.items()}
             if snapshots.keys() <= fleet.dialer.barred.keys():
                 failures = (each.failure for each in snapshots.values() if each.failure)
                 raise UnknownError.of(Verdict.of(failures).findings)

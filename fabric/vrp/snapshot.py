@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from fabric.errors import InputError, UnknownError
 from fabric.findings import Finding, NotEvaluated, Place
@@ -54,6 +54,8 @@ class Snapshot:
     failure: Finding | None = None  # why the switch could not be reached, or its backup read
     passed_over: tuple[Finding | NotEvaluated, ...] = ()  # displays of a terminal log that were not read
     pasted: bool = False  # someone chose the displays and their ports, so a missing one is no fault
+    # For a snapshot that is judged twice, as the later sample and then as the earlier: its slowest tables.
+    kept: dict[tuple[str, object], Sequence[Any]] | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def _commands(self) -> Mapping[str, Sequence[str]]:
@@ -69,8 +71,17 @@ class Snapshot:
         if not forms:
             raise NoTableError("the snapshot does not hold it")
         if len(forms) == 1:
-            return reader(self.outputs[forms[0]])
-        return [row for form in forms for row in reader(self.outputs[form])]
+            return self.parse(forms[0], reader)
+        return [row for form in forms for row in self.parse(form, reader)]
+
+    def parse(self, form: str, reader: Callable[..., Sequence[Row]], *more: object) -> Sequence[Row]:
+        """The rows of one reply. `more` goes to the reader, and must follow from the form."""
+        if self.kept and (form, reader) in self.kept:
+            return self.kept.pop((form, reader))
+        rows = reader(self.outputs[form], *more)
+        if self.kept is not None and show.split_scope(form)[0] in (show.QUEUES, show.PORT_DETAILS):
+            self.kept[form, reader] = rows
+        return rows
 
     @property
     def is_backup(self) -> bool:

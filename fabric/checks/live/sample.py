@@ -92,8 +92,8 @@ class Sample:
             forms = self.snapshot.asked(show.QUEUES)
             if not forms:
                 raise NoTableError("the snapshot does not hold it")
-            outputs = self.snapshot.outputs
-            return [row for form in forms for row in reader(outputs[form], show.split_scope(form)[1])]
+            parse = self.snapshot.parse
+            return [row for form in forms for row in parse(form, reader, show.split_scope(form)[1])]
 
         return self._attempt(show.QUEUES, lambda: _by_queue(read()))
 
