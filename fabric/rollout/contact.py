@@ -83,8 +83,9 @@ class Contact:
             self.note("reverted")
             return False
         whole = not unmet(self.switch, stage, reading)
-        self.note("committed", partly=not whole)
         self.note_open_ports(reading.state)
+        self.note("committed", partly=not whole)
+        self.note_open_ports(reading.state)  # those that this stage failed to shut
         return whole or None
 
     def _end_trial(self, begin: Event, stage: Stage) -> None:

@@ -221,6 +221,11 @@ class Execution:
             transaction.roll_back_to_point()
         stages = [self.run.stage_of(begin) for begin in progress.above_floor]
         change = leftovers.taking_back(site, switch, transaction.reread(), stages, keep_low_latency=True)
+        if transaction.has_lost_its_start():
+            raise FabriccError(
+                "the run began on unsaved changes, and the switch now runs its startup file",
+                "run it again: the preview shows what differs now",
+            )
         if risks := [*change.findings, *lifeline_risks(site, change, transaction.configuration)]:
             raise FabriccError.of(risks)
         if "shutdown" in change.needs and "shutdown" not in self.crew.settings.allow:

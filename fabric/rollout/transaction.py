@@ -154,6 +154,12 @@ class Transaction:
         self.contact.note_open_ports(reading.state)
         return reading
 
+    def has_lost_its_start(self) -> bool:
+        """After a restart, taking the stages back would lead to a state that the switch never had."""
+        progress = self.run.switches[self.contact.switch.name]
+        on_unsaved = not progress.floor and self._begun[0]["unsaved"]
+        return on_unsaved and progress.astray and self.contact.twice(_is_unsaved) is False
+
     def last_look(self) -> None:
         """Before the report: raises unless the switch is as the run left it. The journal learns of either."""
         try:
@@ -252,9 +258,9 @@ class Transaction:
         elif session.prompt.pending:
             dialogues.commit(session)
         self._prove(stage, session)  # also after a confirmation, which succeeds even if the trial has run out
+        self.contact.note_open_ports(self.running.state)  # first, or a kill would leave them listed as shut
         self.record("committed")
         self.expected = self.running.state
-        self.contact.note_open_ports(self.expected)
 
     def _start_trial(self, session: Session, name: str) -> Callable[[], object] | None:
         """Commit on trial in the best form that the release knows. Returns how to confirm it."""

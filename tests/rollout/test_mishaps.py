@@ -8,9 +8,9 @@ from fabric.errors import InputError
 from fabric.lab.traffic import Load, Meter
 from fabric.rollout.transaction import Transaction
 from tests.support import mishaps
-from tests.support.mishaps import Mishap, world_of
+from tests.support.mishaps import DISK, KILLED, Mishap, count, world_of
 from tests.support.rollouts import SWITCHES, bench_of
-from tests.support.sweep import Case, play
+from tests.support.sweep import Case, play, undisturbed
 
 
 def blamed(result):
@@ -212,6 +212,24 @@ def test_a_nic_value_whose_first_read_fails_still_goes_back():
         world.due = [Mishap("refuse", "gpu", ("gpu", "sudo -n sh -c 'cma_roce_tos", 1))]
         assert world.command("nic apply")[0] == world.command("nic rollback")[0] == 0
         assert world.struck and world.everything() == before
+
+
+def test_an_undo_leaves_a_switch_alone_that_restarted_out_of_an_earlier_runs_half():
+    with world_of("V300-B") as world:
+        world.due = [Mishap("kill", None, ("Leaf2", "system-view", 1))]
+        world.command("apply --remove")
+        world.steps, world.due = [], [Mishap("restart", "Leaf1", ("Leaf1", "trust dscp", 1))]
+        code, report = world.command("rollback")
+        assert (code, report["switches"][0]["state"]) == (1, "unknown")
+        assert world.running() == world.saved() == world.original
+
+
+def test_a_kill_just_after_ports_reopen_does_not_list_them_as_shut():
+    steps = undisturbed("V200", "rollback").steps
+    reopened = steps.index(("Leaf1", "commit"), steps.index(("Leaf1", "undo shutdown")))
+    for write in (1, 2):
+        kill = Mishap("kill", None, (DISK, "", count(steps[:reopened], DISK, "") + write))
+        assert play(Case("V200", "rollback", (kill,))).codes == [KILLED, 0]
 
 
 def test_a_drain_whose_answer_is_lost_is_not_taken_for_a_colleagues_commit():
