@@ -54,7 +54,7 @@ def judge(site: Site, snapshots: Mapping[str, Snapshot]) -> Verdict:
             try:
                 seen = contrary()
             except (_OpenError, UnknownError) as reason:
-                results.append(NotEvaluated("assumption-failed", f"{assumption}: {reason}", where))
+                results.append(NotEvaluated("assumption-open", f"{assumption}: {reason}", where))
                 continue
             if seen:
                 help = "attach the bundle to a bug report; docs/unconfirmed.md says what follows from it"
