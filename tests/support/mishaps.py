@@ -174,7 +174,8 @@ class World(migrations.Fabric):
     def _step(self, where, line):
         if not self.killed:
             self.steps.append((where, line))
-            for mishap in self.due:
+            # Threads may reach a later mishap's step first, and the child must live to be killed.
+            for mishap in self.due[:1] if self.child else self.due:
                 host, start, number = mishap.step or (None, "", 0)
                 if host == where and line.startswith(start) and count(self.steps, host, start) == number:
                     self.strike(mishap)
@@ -218,7 +219,8 @@ class World(migrations.Fabric):
         self.child = processes.Process(target=_quietly, args=(words, dict(os.environ)))
         self.child.start()
         self.child.join()
-        assert self.child.exitcode == -signal.SIGKILL, f"it ended with {self.child.exitcode} before that step"
+        code, self.child = self.child.exitcode, None
+        assert code == -signal.SIGKILL, "it ended before that step"
         raise Killed
 
     def kill(self, _):
