@@ -214,6 +214,7 @@ class World(migrations.Fabric):
             self.lab.advance(301)  # trials run out, restarts end, and accounts are unlocked
 
     def _until_killed(self, words):
+        self.before[len(self.history()) + 1] = self.running(), self.saved()
         processes = multiprocessing.get_context("forkserver")
         processes.set_forkserver_preload([__name__])
         self.child = processes.Process(target=_quietly, args=(words, dict(os.environ)))

@@ -114,7 +114,7 @@ def _judge_claims(world, run, attempt, goals):
         told = [each["shut"] for listed in end.runs for each in listed["switches"] if each["name"] == name]
         assert world.shut(name) <= set(*told[-1:]), f"{name} has ports shut, and history does not say so"
     last = next((each for each in reversed(attempt.runs) if each["switches"]), None)
-    claims, before = (last["switches"], world.before.get(last["run"], start)) if last else ([], start)
+    claims, before = (last["switches"], world.before[last["run"]]) if last else ([], start)
     step = last and History(world.state).runs[last["run"]].start.get("step")
     wanted = goals["halfway" if step == 1 else attempt.goal].running
     for claim in [*claims, *attempt.report.get("switches", ())]:
