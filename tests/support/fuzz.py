@@ -156,6 +156,7 @@ def _displays(folder):
                 ["verify", "-i", site, "--from", new, "--since", old, "--format", "html"],
                 ["verify", "-i", site, "--from", new],
                 ["verify", "-i", site, "--from", new, "--at", "02:10"],
+                ["ports", "-i", site, "--from", new, "--since", old],
                 ["discover", "-i", site, "--from", new],
                 ["parse", path.stem.replace("_", " "), path],
             ],
