@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from types import UnionType
 from typing import Any, Literal, Self
 
 from fabric.compiler.change import Stage
@@ -15,6 +16,12 @@ from fabric.errors import FabriccError, InputError
 from fabric.journal import store
 
 PLAIN_REBOOT = "reboot"  # the purpose of one that no setting calls for
+# What is looked up long after loading, when a damaged line could no longer be named.
+_READ_LATER: dict[str, dict[str, type | UnionType]] = {
+    "start": {"command": str, "user": str, "time": int | float},
+    "begin": {"purpose": str, "shuts": dict, "reboot": bool},
+    "note": {"lines": list},
+}
 
 
 @dataclass
@@ -227,6 +234,9 @@ class History:
     def _load(self, run: int) -> None:
         for line, event in store.read_events(self.folder(run)):
             try:
+                needed = _READ_LATER.get(event["event"], {})
+                if not all(isinstance(event[key], kind) for key, kind in needed.items()):
+                    raise ValueError
                 self._take(run, event)
             except (LookupError, TypeError, ValueError):
                 raise store.damaged(self.folder(run) / store.EVENTS, line) from None

@@ -46,7 +46,12 @@ def test_a_torn_last_line_is_ignored_and_then_replaced(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line", ["nonsense", "[]", '{"event": "committed", "host": "x"}', '{"event": "start", "version": 3}']
+    "line",
+    [
+        *("nonsense", "[]", '{"event": "committed", "host": "x"}', '{"event": "start", "version": 3}'),
+        '{"event": "start", "version": 1, "allow": [], "command": "apply", "time": 1}',
+        '{"event": "note"}',
+    ],
 )
 def test_a_damaged_journal_is_named_with_its_line(tmp_path, line):
     history, run = started(tmp_path)
