@@ -16,6 +16,7 @@ from fabric.errors import FabriccError, InputError
 from fabric.journal import store
 
 PLAIN_REBOOT = "reboot"  # the purpose of one that no setting calls for
+_YEAR_9999_S = 253e9
 # What is looked up long after loading, when a damaged line could no longer be named.
 _READ_LATER: dict[str, dict[str, type | UnionType]] = {
     "start": {"command": str, "user": str, "time": int | float},
@@ -236,6 +237,8 @@ class History:
             try:
                 needed = _READ_LATER.get(event["event"], {})
                 if not all(isinstance(event[key], kind) for key, kind in needed.items()):
+                    raise ValueError
+                if event["event"] == "start" and not 0 <= event["time"] < _YEAR_9999_S:
                     raise ValueError
                 self._take(run, event)
             except (LookupError, TypeError, ValueError):

@@ -50,6 +50,7 @@ def test_a_torn_last_line_is_ignored_and_then_replaced(tmp_path):
     [
         *("nonsense", "[]", '{"event": "committed", "host": "x"}', '{"event": "start", "version": 3}'),
         '{"event": "start", "version": 1, "allow": [], "command": "apply", "time": 1}',
+        '{"event": "start", "version": 1, "allow": [], "command": "apply", "user": "a", "time": 1e15}',
         '{"event": "note"}',
     ],
 )

@@ -49,6 +49,11 @@ def test_over_ssh(case):
     assert play(sweep.Case.parse(case)).codes[0]
 
 
+def test_a_disk_that_fills_after_a_migrations_last_step():
+    case = sweep.Case.parse("V300-B+nics migrate back | full-disk:@disk::5 | full-disk:@disk::11")
+    assert play(case).codes[-1] == 0
+
+
 def nothing(*_):
     pass
 

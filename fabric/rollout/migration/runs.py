@@ -295,7 +295,8 @@ def _ways_on(run: Run, outcome: str) -> Finding:
     ways = f"`fabricc apply --resume` goes on; `fabricc rollback {run.id}` takes it back"
     if "undoes" in run.start:
         ways = f"`fabricc rollback {run.start['undoes']}` goes on"
-    message = f"run {run.id} is not finished: it is {run.notes[-1]['lines'][0]}"
+    where = run.notes[-1]["lines"] or ["past its last step, but its journal lacks the end"]
+    message = f"run {run.id} is not finished: it is {where[0]}"
     evidence = tuple(_for_jobs(dict(run.start)).splitlines()) * (outcome == "waiting")
     return Finding(
         "run-unfinished", "error" if outcome == "stopped" else "info", message, ways, evidence=evidence
